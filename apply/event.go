@@ -1,0 +1,36 @@
+// Package apply deploys instances to a cluster: it plans, writes, waits, prunes
+// and records, and reports how an instance stands. It prints nothing: results
+// and events are data.
+package apply
+
+import "time"
+
+// Phase is a step of a job.
+type Phase string
+
+// The steps, in their usual order. Writing and waiting overlap: Waiting begins
+// when the last object is written.
+const (
+	Planning Phase = "planning"
+	Locking  Phase = "locking"
+	Applying Phase = "applying"
+	Waiting  Phase = "waiting"
+	Pruning  Phase = "pruning"
+	Deleting Phase = "deleting"
+	Done     Phase = "done"
+)
+
+// Event is progress in a job. Exactly one of Phase, Object and Note is set.
+// Events are delivered one at a time, so a receiver must not block.
+type Event struct {
+	Time      time.Time
+	Instance  string
+	Namespace string
+	// Phase is set when a step begins, with the number of objects in the job.
+	Phase Phase
+	Total int
+	// Object is set when an object's action, state or cause has changed.
+	Object *ObjectResult
+	// Note is something to say once, such as a webhook that is being retried.
+	Note string
+}

@@ -1,0 +1,54 @@
+package health
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"berth.dev/berth/object"
+)
+
+// Situation is what is known about an object beyond its own fields. Every time
+// in it is on the API server's clock, so it compares with times in objects.
+type Situation struct {
+	Now time.Time
+	// Written is when this run created or changed the object; zero if it did not.
+	Written time.Time
+	// Before is the object as it was before that write; nil if there was none.
+	Before *unstructured.Unstructured
+	// Progress is the last time that an object or a replica of the run became
+	// ready, or else the start of the wait. It is zero in a single look, such
+	// as status takes, where the objects' own times are all there is to go by.
+	Progress time.Time
+	// Grace is how long a cause that rarely heals is given before it is final.
+	Grace time.Duration
+	// Settle is how long a container that this run started, and that has no
+	// readiness probe, must stay up.
+	Settle time.Duration
+	// Expired says that the wait has run out and this is the last look.
+	Expired bool
+	Cluster Cluster
+}
+
+// Cluster gives the objects around the one being judged. Asking is what makes
+// the caller follow a kind, so a rule asks only for what it needs. The results
+// are shared and must not be changed.
+//
+// known is false when the answer is not to be had: the user may not read it,
+// or it has not arrived yet. The caller tells the two apart, and does not act
+// on a verdict that was reached while an answer was on its way.
+type Cluster interface {
+	// Get returns one object, or nil if it does not exist.
+	Get(ref object.Ref) (obj *unstructured.Unstructured, known bool)
+	// Names returns the names of all objects of a kind in a namespace.
+	Names(kind schema.GroupKind, namespace string) (names []string, known bool)
+	// List returns all objects of a kind in a namespace. It is the costly way
+	// to ask: a change to any of them has the object judged again.
+	List(kind schema.GroupKind, namespace string) (objs []*unstructured.Unstructured, known bool)
+	// Owned returns the objects of a kind that name owner among their owners.
+	Owned(kind schema.GroupKind, namespace string, owner types.UID) (objs []*unstructured.Unstructured, known bool)
+	// Events returns the core Warning events about one object, oldest first.
+	Events(namespace string, about types.UID) (events []*unstructured.Unstructured, known bool)
+}

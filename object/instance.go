@@ -1,0 +1,50 @@
+package object
+
+// Instance is a named set of objects, built and ready to deploy.
+type Instance struct {
+	Name      string
+	Namespace string
+	// Bundle names the bundle that the instance belongs to, if any.
+	Bundle string
+	// DependsOn names the instances of the same bundle that must pass first.
+	DependsOn []string
+	Source    Source
+	// Values is the CUE text of a module's merged values, secrets included.
+	Values string
+	// HealthRules are the user's own rules, kept so that a later status
+	// judges as the apply did.
+	HealthRules []HealthRules
+	// Secrets are values that no output may show, beyond those of the Secrets
+	// among Objects: runtime values that were read from Secrets, for one.
+	Secrets []string
+	Objects []Object
+}
+
+// SourceKind is the sort of input that an instance was built from.
+type SourceKind string
+
+// The sorts of input.
+const (
+	Manifests     SourceKind = "manifests"
+	Kustomization SourceKind = "kustomization"
+	Module        SourceKind = "module"
+)
+
+// Source says where an instance came from.
+type Source struct {
+	Kind SourceKind `json:"kind"`
+	// Location is the path or URL as given, without credentials.
+	Location string `json:"location"`
+	// Module, Version and Digest are set for modules only.
+	Module  string `json:"module,omitempty"`
+	Version string `json:"version,omitempty"`
+	Digest  string `json:"digest,omitempty"`
+}
+
+// HealthRules is self-contained CUE text with a top-level field healthChecks,
+// a struct of checks in timoni's format. It may import the standard library only.
+type HealthRules struct {
+	// File names the text in error messages.
+	File string `json:"file"`
+	CUE  string `json:"cue"`
+}
