@@ -1,0 +1,132 @@
+package oci
+
+import (
+	"bytes"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+)
+
+// cache keeps manifests and layers under blobs/ and unpacked modules under
+// modules/, each by digest. Nothing in it is trusted: a blob is hashed and a
+// module compared with its layers at every use.
+//
+// It needs no lock. A path has only one right content and files arrive by
+// rename, so processes that fill or repair it at once cannot undo each other.
+type cache struct{ root *os.Root }
+
+func openCache(dir string) (cache, error) {
+	if dir == "" {
+		base, err := os.UserCacheDir()
+		if err != nil {
+			return cache{}, cacheError(err)
+		}
+		dir = filepath.Join(base, "berth")
+	}
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return cache{}, cacheError(err)
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return cache{}, cacheError(err)
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return cache{}, cacheError(err)
+	}
+	return cache{root: root}, nil
+}
+
+func cacheError(err error) error {
+	return fmt.Errorf("using the module cache: %w; name a folder you can write to with --cache-dir", err)
+}
+
+func (c cache) close() { _ = c.root.Close() }
+
+func digestOf(data []byte) v1.Hash {
+	sum := sha256.Sum256(data)
+	return v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(sum[:])}
+}
+
+// read returns a blob, unless it is missing or damaged.
+func (c cache) read(digest v1.Hash) ([]byte, bool) {
+	data, err := c.root.ReadFile(path.Join("blobs", digest.Hex))
+	return data, err == nil && digestOf(data) == digest
+}
+
+func (c cache) write(digest v1.Hash, data []byte) error {
+	return c.publish(path.Join("blobs", digest.Hex), data)
+}
+
+// publish puts a file in place whole. It does not sync: a file that a crash
+// damaged is noticed like any other.
+func (c cache) publish(name string, data []byte) error {
+	temporary := "tmp-" + rand.Text()
+	err := c.root.MkdirAll(path.Dir(name), 0o700)
+	if err == nil {
+		err = c.root.WriteFile(temporary, data, 0o600)
+	}
+	if err == nil {
+		err = c.root.Rename(temporary, name)
+	}
+	if err != nil {
+		_ = c.root.Remove(temporary)
+		return cacheError(err)
+	}
+	return nil
+}
+
+// unpack makes a module's folder hold exactly files, and returns its path.
+func (c cache) unpack(digest v1.Hash, files tree) (string, error) {
+	dir := path.Join("modules", digest.Hex)
+	missing, err := c.sweep(dir, files)
+	if err != nil {
+		return "", cacheError(err)
+	}
+	for name, file := range missing {
+		if err := c.publish(path.Join(dir, name), file.data); err != nil {
+			return "", err
+		}
+	}
+	return filepath.Join(c.root.Name(), dir), nil
+}
+
+// sweep removes from dir what does not belong there, and returns the files that
+// are absent or altered.
+func (c cache) sweep(dir string, files tree) (tree, error) {
+	missing, folders := maps.Clone(files), files.folders()
+	top := filepath.Join(c.root.Name(), dir)
+	err := filepath.WalkDir(top, func(at string, entry fs.DirEntry, err error) error {
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		name, err := filepath.Rel(top, at)
+		if err != nil {
+			return err
+		}
+		name = filepath.ToSlash(name)
+		if want, ok := files[name]; ok && entry.Type().IsRegular() {
+			if data, err := os.ReadFile(at); err == nil && bytes.Equal(data, want.data) { //nolint:gosec // Only compared.
+				delete(missing, name)
+			}
+			return nil
+		}
+		if entry.IsDir() && folders[name] {
+			return nil
+		}
+		return c.root.RemoveAll(path.Join(dir, name))
+	})
+	return missing, err
+}

@@ -1,0 +1,158 @@
+// Package oci keeps modules in OCI registries, in the artifact format that
+// timoni reads and writes.
+package oci
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+	"golang.org/x/sync/singleflight"
+)
+
+// Scheme starts the URL of every module in a registry.
+const Scheme = "oci://"
+
+// Latest is the tag that stands in when no version is given. It is an ordinary
+// tag, not the highest version.
+const Latest = "latest"
+
+const (
+	configMediaType       = "application/vnd.timoni.config.v1+json"
+	layerMediaType        = "application/vnd.timoni.content.v1.tar+gzip"
+	contentTypeAnnotation = "sh.timoni.content.type"
+	imagesAnnotation      = "sh.timoni.images"
+	versionAnnotation     = "org.opencontainers.image.version"
+	revisionAnnotation    = "org.opencontainers.image.revision"
+	sourceAnnotation      = "org.opencontainers.image.source"
+	createdAnnotation     = "org.opencontainers.image.created"
+
+	userAgent = "berth"
+)
+
+// Options configure a [Client].
+type Options struct {
+	// CacheDir holds pulled modules. The default is berth's folder in
+	// [os.UserCacheDir].
+	CacheDir string
+	// Creds is "user:password" or a bearer token. The default is what Docker's
+	// configuration, or a credential helper named there, has for the registry.
+	Creds string
+	// Insecure allows plain HTTP and unverified certificates.
+	Insecure bool
+}
+
+// Client talks to registries. It is safe for concurrent use, and several
+// processes may share its cache. It is meant to last for one run: it resolves
+// each tag once.
+type Client struct {
+	options   Options
+	transport http.RoundTripper
+	// puller shares one login per repository among all requests.
+	puller func() (*remote.Puller, error)
+
+	pulling singleflight.Group
+	mu      sync.Mutex
+	pulled  map[string]*Module
+}
+
+// New returns a client. It does no I/O.
+func New(options Options) *Client {
+	c := &Client{options: options, transport: newTransport(options.Insecure), pulled: map[string]*Module{}}
+	c.puller = sync.OnceValues(func() (*remote.Puller, error) { return remote.NewPuller(c.remoteOptions()...) })
+	return c
+}
+
+func (c *Client) remoteOptions() []remote.Option {
+	auth := remote.WithAuthFromKeychain(authn.DefaultKeychain)
+	if user, password, ok := strings.Cut(c.options.Creds, ":"); ok {
+		auth = remote.WithAuth(&authn.Basic{Username: user, Password: password})
+	} else if c.options.Creds != "" {
+		auth = remote.WithAuth(&authn.Bearer{Token: c.options.Creds})
+	}
+	return []remote.Option{auth, remote.WithTransport(c.transport), remote.WithUserAgent(userAgent)}
+}
+
+func (c *Client) nameOptions() []name.Option {
+	if c.options.Insecure {
+		return []name.Option{name.Insecure}
+	}
+	return nil
+}
+
+// repository parses a module's URL.
+func (c *Client) repository(url string) (name.Repository, error) {
+	address, ok := strings.CutPrefix(url, Scheme)
+	host, path, _ := strings.Cut(strings.TrimSuffix(address, "/"), "/")
+	// These messages leave the URL out, since it may hold a password.
+	switch {
+	case !ok || path == "":
+		return name.Repository{}, errors.New("a module's URL must have the form oci://HOST/REPOSITORY")
+	case strings.Contains(host, "@"):
+		return name.Repository{}, errors.New("a module's URL cannot hold credentials: use --creds or 'berth registry login'")
+	case strings.ContainsAny(path, ":@"):
+		return name.Repository{}, errors.New("a module's URL cannot hold a tag or digest: give the version or digest on its own")
+	}
+	repo, err := name.NewRepository(host+"/"+path, c.nameOptions()...)
+	if err != nil {
+		return name.Repository{}, fmt.Errorf("%q is not of the form oci://HOST/REPOSITORY: %w", url, err)
+	}
+	return repo, nil
+}
+
+func newTransport(insecure bool) http.RoundTripper {
+	base, ok := remote.DefaultTransport.(*http.Transport)
+	if !insecure || !ok {
+		return encryptedOnly{next: remote.DefaultTransport}
+	}
+	unverified := base.Clone()
+	unverified.TLSClientConfig = &tls.Config{InsecureSkipVerify: true} //nolint:gosec // The user asked for it.
+	return unverified
+}
+
+// encryptedOnly refuses plain HTTP beyond this machine. Left alone,
+// go-containerregistry falls back to it, credentials and all, for every private
+// address.
+type encryptedOnly struct{ next http.RoundTripper }
+
+func (t encryptedOnly) RoundTrip(req *http.Request) (*http.Response, error) {
+	host := req.URL.Hostname()
+	local := host == "localhost" || strings.HasSuffix(host, ".localhost") || net.ParseIP(host).IsLoopback()
+	if req.URL.Scheme == "https" || local {
+		return t.next.RoundTrip(req)
+	}
+	if req.Body != nil {
+		_ = req.Body.Close()
+	}
+	return nil, errors.New("plain HTTP needs --registry-insecure")
+}
+
+// statusOf returns the HTTP status behind err, or 0 if no registry answered.
+func statusOf(err error) int {
+	if answer, ok := errors.AsType[*transport.Error](err); ok {
+		return answer.StatusCode
+	}
+	return 0
+}
+
+// advise adds to a registry's error what the user can do about it.
+func advise(err error, repo name.Repository) error {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	switch status := statusOf(err); {
+	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+		return fmt.Errorf("%w; check the URL, then log in with 'berth registry login %s' or pass --creds", err, repo.RegistryStr())
+	case status == http.StatusNotFound:
+		return fmt.Errorf("%w; check the URL, and see the versions with 'berth mod list %s%s'", err, Scheme, repo)
+	case untrusted:
+		return fmt.Errorf("%w; trust the registry's certificate authority, or pass --registry-insecure", err)
+	}
+	return err
+}

@@ -1,0 +1,275 @@
+package oci
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"regexp"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"golang.org/x/sync/errgroup"
+)
+
+// tagCheckTimeout is how long a module that is pinned and cached waits for a
+// silent registry to confirm its tag.
+const tagCheckTimeout = 5 * time.Second
+
+// Module is a pulled module. Callers share it, and must only read it.
+type Module struct {
+	// Dir is the folder that holds the module's files.
+	Dir string
+	// Version is the version that the module was pushed as, whatever tag found it.
+	Version     string
+	Digest      string
+	Annotations map[string]string
+}
+
+// Pull returns the module at url, unpacked in the cache. An empty version means
+// [Latest]. A digest alone selects the module; beside another version, that tag
+// must point at it. A cached module with a digest needs no registry.
+func (c *Client) Pull(ctx context.Context, url, version, digest string) (*Module, error) {
+	key := fmt.Sprintf("%q %q %q", url, cmp.Or(version, Latest), digest)
+	_, err, _ := c.pulling.Do(key, func() (any, error) {
+		if c.remembered(key) != nil {
+			return nil, nil
+		}
+		module, err := c.pull(ctx, url, version, digest, func(store cache, m manifest, files tree) (string, error) {
+			return store.unpack(m.digest, files)
+		})
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.pulled[key] = module
+		return nil, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return c.remembered(key), nil
+}
+
+// PullTo is [Client.Pull] into a folder of the caller's. It replaces files of
+// the same name and leaves others alone.
+func (c *Client) PullTo(ctx context.Context, url, version, digest, dir string) (*Module, error) {
+	return c.pull(ctx, url, version, digest, func(_ cache, _ manifest, files tree) (string, error) {
+		return dir, files.writeTo(dir)
+	})
+}
+
+func (c *Client) remembered(key string) *Module {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.pulled[key]
+}
+
+// pull fetches a module and has place put its files in a folder.
+func (c *Client) pull(ctx context.Context, url, version, digest string, place func(cache, manifest, tree) (string, error)) (*Module, error) {
+	repo, err := c.repository(url)
+	if err != nil {
+		return nil, err
+	}
+	store, err := openCache(c.options.CacheDir)
+	if err != nil {
+		return nil, err
+	}
+	defer store.close()
+	from := source{client: c, repo: repo, cache: store}
+	found, err := from.resolve(ctx, cmp.Or(version, Latest), digest)
+	if err != nil {
+		return nil, fmt.Errorf("pulling %s: %w", url, advise(err, repo))
+	}
+	files, err := from.files(ctx, found)
+	if err != nil {
+		return nil, fmt.Errorf("pulling %s: %w", url, advise(err, repo))
+	}
+	dir, err := place(store, found, files)
+	if err != nil {
+		return nil, fmt.Errorf("unpacking %s: %w", url, err)
+	}
+	return &Module{Dir: dir, Version: found.version(), Digest: found.digest.String(), Annotations: found.Annotations}, nil
+}
+
+// manifest is a module's manifest and the digest of its bytes.
+type manifest struct {
+	*v1.Manifest
+
+	digest v1.Hash
+}
+
+func parseManifest(raw []byte) (manifest, error) {
+	parsed, err := v1.ParseManifest(bytes.NewReader(raw))
+	if err != nil {
+		return manifest{}, fmt.Errorf("reading the manifest: %w", err)
+	}
+	if parsed.Config.MediaType != configMediaType {
+		return manifest{}, fmt.Errorf("this is not a module: its type is %q, not %q; check the URL",
+			cmp.Or(parsed.Config.MediaType, parsed.MediaType), configMediaType)
+	}
+	return manifest{Manifest: parsed, digest: digestOf(raw)}, nil
+}
+
+func (m manifest) version() string {
+	return cmp.Or(m.Annotations[versionAnnotation], m.Annotations[revisionAnnotation])
+}
+
+// source is one repository, read through the cache.
+type source struct {
+	client *Client
+	repo   name.Repository
+	cache  cache
+}
+
+func (s source) resolve(ctx context.Context, tag, digest string) (manifest, error) {
+	if !regexp.MustCompile(`^\w[\w.-]{0,127}$`).MatchString(tag) {
+		return manifest{}, fmt.Errorf("version %q is not a tag: give one exact version, such as 1.2.3", tag)
+	}
+	if digest == "" {
+		return s.fetchManifest(ctx, s.repo.Tag(tag))
+	}
+	pin, err := v1.NewHash(digest)
+	if err != nil || pin.Algorithm != "sha256" {
+		return manifest{}, fmt.Errorf("digest %q must be sha256: and 64 hexadecimal digits", digest)
+	}
+	raw, cached := s.cache.read(pin)
+	if tag == Latest {
+		if cached {
+			return parseManifest(raw)
+		}
+		return s.fetchManifest(ctx, s.repo.Digest(digest))
+	}
+	if cached {
+		if known, err := parseManifest(raw); err == nil && known.version() == tag {
+			return s.confirmTag(ctx, tag, known)
+		}
+	}
+	return s.fetchPinned(ctx, tag, pin)
+}
+
+// confirmTag checks that tag has not moved away from a cached module. Without a
+// registry to ask, the digest is proof enough of the content.
+func (s source) confirmTag(ctx context.Context, tag string, known manifest) (manifest, error) {
+	brief, cancel := context.WithTimeout(ctx, tagCheckTimeout)
+	defer cancel()
+	_, err := s.fetchPinned(brief, tag, known.digest)
+	status := statusOf(err)
+	refused := status != 0 && status < http.StatusInternalServerError && status != http.StatusTooManyRequests
+	if refused || errors.Is(err, errMoved) || ctx.Err() != nil {
+		return known, err
+	}
+	return known, nil
+}
+
+var errMoved = errors.New("digest mismatch")
+
+func (s source) fetchPinned(ctx context.Context, tag string, pin v1.Hash) (manifest, error) {
+	raw, err := s.download(ctx, s.repo.Tag(tag))
+	if err != nil {
+		return manifest{}, err
+	}
+	if got := digestOf(raw); got != pin {
+		return manifest{}, fmt.Errorf("%w: version %s is %s, not %s; if the tag was moved on purpose, pin the new digest", errMoved, tag, got, pin)
+	}
+	return s.keepManifest(raw)
+}
+
+func (s source) fetchManifest(ctx context.Context, ref name.Reference) (manifest, error) {
+	raw, err := s.download(ctx, ref)
+	if err != nil {
+		return manifest{}, err
+	}
+	return s.keepManifest(raw)
+}
+
+func (s source) download(ctx context.Context, ref name.Reference) ([]byte, error) {
+	puller, err := s.client.puller()
+	if err != nil {
+		return nil, err
+	}
+	found, err := puller.Get(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	return found.Manifest, nil
+}
+
+func (s source) keepManifest(raw []byte) (manifest, error) {
+	parsed, err := parseManifest(raw)
+	if err != nil {
+		return manifest{}, err
+	}
+	if _, cached := s.cache.read(parsed.digest); cached {
+		return parsed, nil
+	}
+	return parsed, s.cache.write(parsed.digest, raw)
+}
+
+// files returns the module's layers, laid over each other in order.
+func (s source) files(ctx context.Context, m manifest) (tree, error) {
+	layers, err := contentLayers(m)
+	if err != nil {
+		return nil, err
+	}
+	blobs := make([][]byte, len(layers))
+	group, ctx := errgroup.WithContext(ctx)
+	for i, layer := range layers {
+		group.Go(func() (err error) {
+			blobs[i], err = s.blob(ctx, layer)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return readLayers(blobs)
+}
+
+func contentLayers(m manifest) ([]v1.Descriptor, error) {
+	var layers []v1.Descriptor
+	room := int64(maxBytes)
+	for _, layer := range m.Layers {
+		if layer.MediaType != layerMediaType {
+			continue
+		}
+		if layer.Size < 0 || layer.Size > room || len(layers) == maxLayers {
+			return nil, errTooLarge
+		}
+		room -= layer.Size
+		layers = append(layers, layer)
+	}
+	if len(layers) == 0 {
+		return nil, fmt.Errorf("the module has no layer of type %s; push it again", layerMediaType)
+	}
+	return layers, nil
+}
+
+func (s source) blob(ctx context.Context, layer v1.Descriptor) ([]byte, error) {
+	if data, cached := s.cache.read(layer.Digest); cached {
+		return data, nil
+	}
+	puller, err := s.client.puller()
+	if err != nil {
+		return nil, err
+	}
+	remote, err := puller.Layer(ctx, s.repo.Digest(layer.Digest.String()))
+	if err != nil {
+		return nil, err
+	}
+	body, err := remote.Compressed()
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = body.Close() }()
+	data, err := io.ReadAll(io.LimitReader(body, layer.Size))
+	if err != nil {
+		return nil, fmt.Errorf("reading layer %s: %w", layer.Digest, err)
+	}
+	if digestOf(data) != layer.Digest {
+		return nil, fmt.Errorf("layer %s does not match its digest; try again, or push the module anew", layer.Digest)
+	}
+	return data, s.cache.write(layer.Digest, data)
+}
