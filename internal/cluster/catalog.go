@@ -1,0 +1,126 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	discoveryv2 "k8s.io/api/apidiscovery/v2"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// The two versions of aggregated discovery have the same shape.
+const acceptDiscovery = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList," +
+	"application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json"
+
+// Resource is a kind at one version, with what is needed to address it.
+type Resource struct {
+	schema.GroupVersionKind
+
+	Plural     string
+	Namespaced bool
+}
+
+// APIVersion returns the value of an object's apiVersion field.
+func (r Resource) APIVersion() string { return r.GroupVersion().String() }
+
+// Catalog is what the server serves, as of one discovery.
+type Catalog struct {
+	exact     map[schema.GroupVersionKind]Resource
+	preferred map[schema.GroupKind]Resource
+	broken    map[string]bool
+}
+
+// Exact returns the resource that serves a kind at the given version.
+func (c *Catalog) Exact(kind schema.GroupVersionKind) (Resource, bool) {
+	resource, ok := c.exact[kind]
+	return resource, ok
+}
+
+// Any returns a resource that serves the kind: at the given version if that is
+// still served, else at the one the server prefers.
+func (c *Catalog) Any(kind schema.GroupKind, version string) (Resource, bool) {
+	if resource, ok := c.exact[kind.WithVersion(version)]; ok {
+		return resource, true
+	}
+	resource, ok := c.preferred[kind]
+	return resource, ok
+}
+
+// Broken reports whether the server failed to discover a group. A kind that is
+// missing from such a group may well exist.
+func (c *Catalog) Broken(group string) bool { return c.broken[group] }
+
+// Kinds returns every kind and version that is served.
+func (c *Catalog) Kinds() []schema.GroupVersionKind { return slices.Collect(maps.Keys(c.exact)) }
+
+// Catalog returns the last discovery, making one if there is none.
+func (c *Client) Catalog(ctx context.Context) (*Catalog, error) {
+	return c.Rediscover(ctx, nil)
+}
+
+// Rediscover returns a catalog newer than outdated. Callers that hold the same
+// outdated catalog share one discovery.
+func (c *Client) Rediscover(ctx context.Context, outdated *Catalog) (*Catalog, error) {
+	c.catalogMu.Lock()
+	defer c.catalogMu.Unlock()
+	if c.catalog != nil && c.catalog != outdated {
+		return c.catalog, nil
+	}
+	// client-go asks for the two documents in turn, which costs a round trip.
+	var (
+		documents [2]discoveryv2.APIGroupDiscoveryList
+		group     errgroup.Group
+	)
+	for i, path := range []string{"/api", "/apis"} {
+		group.Go(func() error {
+			return decode(do(ctx, c.rest.Get().AbsPath(path).SetHeader("Accept", acceptDiscovery)), &documents[i])
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	if len(documents[0].Items) == 0 {
+		return nil, errors.New("the server offers no aggregated discovery; berth needs Kubernetes 1.27 or newer")
+	}
+	c.catalog = newCatalog(append(documents[0].Items, documents[1].Items...))
+	return c.catalog, nil
+}
+
+func newCatalog(groups []discoveryv2.APIGroupDiscovery) *Catalog {
+	catalog := &Catalog{
+		exact:     map[schema.GroupVersionKind]Resource{},
+		preferred: map[schema.GroupKind]Resource{},
+		broken:    map[string]bool{},
+	}
+	for _, group := range groups {
+		// Versions come in the server's order of preference.
+		for _, version := range group.Versions {
+			if version.Freshness == discoveryv2.DiscoveryFreshnessStale {
+				catalog.broken[group.Name] = true
+				continue
+			}
+			for _, served := range version.Resources {
+				if served.ResponseKind != nil && served.ResponseKind.Kind != "" {
+					catalog.add(Resource{
+						GroupVersionKind: schema.GroupVersionKind{Group: group.Name, Version: version.Version, Kind: served.ResponseKind.Kind},
+						Plural:           served.Resource,
+						Namespaced:       served.Scope == discoveryv2.ScopeNamespace,
+					})
+				}
+			}
+		}
+	}
+	return catalog
+}
+
+func (c *Catalog) add(resource Resource) {
+	if _, ok := c.exact[resource.GroupVersionKind]; !ok {
+		c.exact[resource.GroupVersionKind] = resource
+	}
+	if _, ok := c.preferred[resource.GroupKind()]; !ok {
+		c.preferred[resource.GroupKind()] = resource
+	}
+}

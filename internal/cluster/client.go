@@ -1,0 +1,101 @@
+// Package cluster is berth's access to one API server: discovery, reads and
+// writes, all behind one adaptive limit and one policy on retries.
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+)
+
+// dialTimeout makes an address that swallows packets fail within seconds.
+const dialTimeout = 5 * time.Second
+
+// Client talks to one API server. It is safe for concurrent use.
+type Client struct {
+	host  string
+	rest  *rest.RESTClient
+	core  corev1client.CoreV1Interface
+	clock *serverClock
+
+	catalogMu sync.Mutex
+	catalog   *Catalog
+}
+
+// New returns a client. It sends nothing yet. A qps above zero is a ceiling on
+// the rate of requests; trace, if not nil, gets a line for each of them.
+func New(config *rest.Config, qps float64, trace func(string)) (*Client, error) {
+	config = rest.CopyConfig(config)
+	config.QPS, config.RateLimiter = -1, nil
+	config.WarningHandler = rest.NoWarnings{}
+	if config.Dial == nil {
+		config.Dial = (&net.Dialer{Timeout: dialTimeout, KeepAlive: 30 * time.Second}).DialContext
+	}
+	authenticated, err := rest.TransportFor(config)
+	if err != nil {
+		return nil, err
+	}
+	clock := newServerClock()
+	shared := &http.Client{Transport: &transport{next: authenticated, limiter: newLimiter(qps), clock: clock, trace: trace}}
+
+	core, err := corev1client.NewForConfigAndClient(config, shared)
+	if err != nil {
+		return nil, err
+	}
+	untyped := dynamic.ConfigFor(config)
+	untyped.GroupVersion = &schema.GroupVersion{}
+	raw, err := rest.RESTClientForConfigAndClient(untyped, shared)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{host: config.Host, rest: raw, core: core, clock: clock}, nil
+}
+
+// Host returns the server's address.
+func (c *Client) Host() string { return c.host }
+
+// Core returns a typed client for the core group, behind the same limit.
+func (c *Client) Core() corev1client.CoreV1Interface { return c.core }
+
+// Now returns the time on the API server's clock.
+func (c *Client) Now() time.Time { return time.Now().Add(c.clock.offset()) }
+
+// Version returns the server's gitVersion, such as "v1.34.1".
+func (c *Client) Version(ctx context.Context) (string, error) {
+	var info struct {
+		GitVersion string `json:"gitVersion"`
+	}
+	err := decode(do(ctx, c.rest.Get().AbsPath("/version")), &info)
+	return info.GitVersion, err
+}
+
+// UnreachableError is a request that got no answer from the server.
+type UnreachableError struct{ Err error }
+
+func (e *UnreachableError) Error() string { return e.Err.Error() }
+func (e *UnreachableError) Unwrap() error { return e.Err }
+
+// Plain strips the method and URL that net/http puts before a transport's
+// error, and marks a failure to reach the server as such.
+func Plain(ctx context.Context, err error) error {
+	var wrapped *url.Error
+	switch {
+	case !errors.As(err, &wrapped):
+		return err
+	case ctx.Err() != nil && !errors.Is(wrapped.Err, context.Cause(ctx)):
+		return fmt.Errorf("%w: %w", context.Cause(ctx), wrapped.Err)
+	case ctx.Err() != nil, errors.As(err, new(unsent)):
+		return wrapped.Err
+	}
+	return &UnreachableError{Err: wrapped.Err}
+}

@@ -1,0 +1,129 @@
+package cluster
+
+import (
+	"context"
+	"math"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+const (
+	initialWidth = 100
+	minWidth     = 2
+	maxWidth     = 200
+	// The requests that were under way together are refused together, which
+	// is one signal and not many.
+	narrowingPause = 250 * time.Millisecond
+)
+
+// limiter admits requests up to a width that follows what the server accepts,
+// and optionally no faster than a fixed rate. Unlike client-go's limiter it
+// never fails a request for a deadline that has not come yet.
+type limiter struct {
+	mu       sync.Mutex
+	width    float64
+	narrowed time.Time
+	active   int
+	urgent   []*ticket
+	ordinary []*ticket
+	ceiling  *rate.Limiter
+	timerSet bool
+}
+
+type ticket struct {
+	admitted  chan struct{}
+	abandoned bool
+}
+
+func newLimiter(qps float64) *limiter {
+	ceiling := rate.NewLimiter(rate.Inf, 0)
+	if qps > 0 {
+		ceiling = rate.NewLimiter(rate.Limit(qps), int(math.Ceil(qps)))
+	}
+	return &limiter{width: initialWidth, ceiling: ceiling}
+}
+
+// acquire waits for a slot, which the caller must release.
+func (l *limiter) acquire(ctx context.Context, urgent bool) error {
+	t := &ticket{admitted: make(chan struct{})}
+	l.mu.Lock()
+	if urgent {
+		l.urgent = append(l.urgent, t)
+	} else {
+		l.ordinary = append(l.ordinary, t)
+	}
+	l.admit()
+	l.mu.Unlock()
+
+	select {
+	case <-t.admitted:
+		return nil
+	case <-ctx.Done():
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	select {
+	case <-t.admitted:
+		l.active--
+		l.admit()
+	default:
+		t.abandoned = true
+	}
+	return context.Cause(ctx)
+}
+
+// release frees a slot and adapts the width to how the server answered.
+func (l *limiter) release(throttled bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.active--
+	switch {
+	case throttled && time.Since(l.narrowed) > narrowingPause:
+		l.width = max(minWidth, min(l.width, float64(l.active+1))/2)
+		l.narrowed = time.Now()
+	case throttled:
+	case l.narrowed.IsZero():
+		l.width = min(maxWidth, l.width+1)
+	default:
+		// The server has shown its limit, so it is approached slowly.
+		l.width = min(maxWidth, l.width+1/math.Sqrt(l.width))
+	}
+	l.admit()
+}
+
+func (l *limiter) admit() {
+	for l.active < int(l.width) {
+		queue := &l.urgent
+		if len(l.urgent) == 0 {
+			queue = &l.ordinary
+		}
+		if len(*queue) == 0 {
+			return
+		}
+		if next := (*queue)[0]; !next.abandoned {
+			if !l.ceiling.Allow() {
+				l.admitLater()
+				return
+			}
+			l.active++
+			close(next.admitted)
+		}
+		*queue = (*queue)[1:]
+	}
+}
+
+func (l *limiter) admitLater() {
+	if l.timerSet {
+		return
+	}
+	l.timerSet = true
+	seconds := (1 - l.ceiling.Tokens()) / float64(l.ceiling.Limit())
+	time.AfterFunc(time.Duration(seconds*float64(time.Second)), func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.timerSet = false
+		l.admit()
+	})
+}

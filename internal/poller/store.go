@@ -1,0 +1,118 @@
+package poller
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+)
+
+// store holds the newest state seen of each object. News comes from lists,
+// watches and the answers to berth's own writes, in any order, so it is
+// resourceVersion that decides and not the order of arrival.
+type store struct {
+	live map[Key]*unstructured.Unstructured
+	// gone holds the last state of what was deleted, which may be all there
+	// is to learn a short-lived Job's outcome from.
+	gone    map[Key]*unstructured.Unstructured
+	groups  map[Key]map[Key]struct{}
+	changed func(Key)
+}
+
+func newStore(changed func(Key)) store {
+	return store{
+		live:    map[Key]*unstructured.Unstructured{},
+		gone:    map[Key]*unstructured.Unstructured{},
+		groups:  map[Key]map[Key]struct{}{},
+		changed: changed,
+	}
+}
+
+// newer reports whether version a is after b. Versions that are not numbers,
+// as an aggregated server may give, count as newer whenever they differ.
+func newer(a, b string) bool {
+	order, err := resourceversion.CompareResourceVersion(a, b)
+	if err != nil {
+		return a != b
+	}
+	return order > 0
+}
+
+func (s *store) put(obj *unstructured.Unstructured) {
+	name := nameOf(obj)
+	known := s.live[name]
+	if known == nil {
+		known = s.gone[name]
+	}
+	if known != nil && !newer(obj.GetResourceVersion(), known.GetResourceVersion()) {
+		return
+	}
+	s.unlink(name)
+	delete(s.gone, name)
+	s.live[name] = obj
+	s.changed(name)
+	for _, key := range groupsOf(obj) {
+		if s.groups[key] == nil {
+			s.groups[key] = map[Key]struct{}{}
+		}
+		s.groups[key][name] = struct{}{}
+		s.changed(key)
+	}
+}
+
+// remove notes the deletion of an object, given its last state.
+func (s *store) remove(last *unstructured.Unstructured) {
+	name := nameOf(last)
+	if known := s.live[name]; known != nil && known.GetUID() != last.GetUID() && newer(known.GetResourceVersion(), last.GetResourceVersion()) {
+		return
+	}
+	s.unlink(name)
+	s.gone[name] = last
+	s.changed(name)
+}
+
+func (s *store) unlink(name Key) {
+	old := s.live[name]
+	if old == nil {
+		return
+	}
+	delete(s.live, name)
+	for _, key := range groupsOf(old) {
+		delete(s.groups[key], name)
+		s.changed(key)
+	}
+}
+
+// replace takes in a whole list. An object that it lacks is gone, unless it
+// was written after the list was made.
+func (s *store) replace(objs []*unstructured.Unstructured, version string) {
+	listed := make(map[Key]bool, len(objs))
+	for _, obj := range objs {
+		listed[nameOf(obj)] = true
+		s.put(obj)
+	}
+	for name, obj := range s.live {
+		order, err := resourceversion.CompareResourceVersion(obj.GetResourceVersion(), version)
+		if !listed[name] && (err != nil || order <= 0) {
+			s.remove(obj)
+		}
+	}
+}
+
+// pick returns the objects under a key, in the order of their names.
+func (s *store) pick(key Key) []*unstructured.Unstructured {
+	if key.kind == byName {
+		if obj := s.live[key]; obj != nil {
+			return []*unstructured.Unstructured{obj}
+		}
+		return nil
+	}
+	names := slices.SortedFunc(maps.Keys(s.groups[key]), func(a, b Key) int { return strings.Compare(a.value, b.value) })
+	objs := make([]*unstructured.Unstructured, len(names))
+	for i, name := range names {
+		objs[i] = s.live[name]
+	}
+	return objs
+}
