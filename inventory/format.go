@@ -1,0 +1,154 @@
+package inventory
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kjson "sigs.k8s.io/json"
+)
+
+const (
+	// Format is the version of the stored form that this package writes.
+	Format = 1
+
+	namePrefix   = "berth."
+	instanceType = "berth.dev/instance"
+	partType     = "berth.dev/part"
+
+	// These labels differ from those on deployed objects, so that a list of an
+	// instance's Secrets does not carry its record along.
+	recordLabel = "berth.dev/record"
+	partLabel   = "berth.dev/part-of"
+	bundleLabel = "berth.dev/bundle"
+
+	formatKey   = "format"
+	headKey     = "record"
+	contentsKey = "contents"
+	lockKey     = "lock"
+	partKey     = "part"
+
+	// maxUnpacked bounds what a damaged or planted Secret can make berth allocate.
+	maxUnpacked = 512 << 20
+)
+
+// storedState is what a write needs to know about the Secret it replaces.
+type storedState struct {
+	meta metav1.ObjectMeta
+	// Packed contents are either inline, or in parts when they are large.
+	inline []byte
+	parts  *Blob
+	// loose are blobs that may exist and that nothing needs.
+	loose []Blob
+}
+
+// head is the small part of a record, which is stored as plain JSON.
+type head struct {
+	*Record
+
+	ContentParts *Blob  `json:"contentParts,omitempty"`
+	Loose        []Blob `json:"loose,omitempty"`
+}
+
+// NewerFormatError is a record that a later berth wrote.
+type NewerFormatError struct{ Found int }
+
+func (e *NewerFormatError) Error() string {
+	return fmt.Sprintf("it has format %d and this berth knows up to %d; upgrade berth", e.Found, Format)
+}
+
+// SecretName returns the name of the Secret that records an instance.
+func SecretName(instance string) string { return namePrefix + instance }
+
+func instanceName(secret *corev1.Secret) string { return strings.TrimPrefix(secret.Name, namePrefix) }
+
+func encodeSecret(r *Record) (*corev1.Secret, error) {
+	headJSON, err := json.Marshal(head{Record: r, ContentParts: r.stored.parts, Loose: r.stored.loose})
+	if err != nil {
+		return nil, err
+	}
+	secret := &corev1.Secret{
+		// What others have put on the Secret, such as a backup label, stays.
+		ObjectMeta: *r.stored.meta.DeepCopy(),
+		Type:       instanceType,
+		Data:       map[string][]byte{formatKey: []byte(strconv.Itoa(Format)), headKey: headJSON},
+	}
+	secret.Name, secret.Namespace = SecretName(r.Name), r.Namespace
+	secret.ManagedFields = nil
+	metav1.SetMetaDataLabel(&secret.ObjectMeta, recordLabel, "instance")
+	delete(secret.Labels, bundleLabel)
+	if r.Bundle != "" {
+		secret.Labels[bundleLabel] = r.Bundle
+	}
+	if r.stored.inline != nil {
+		secret.Data[contentsKey] = r.stored.inline
+	}
+	if r.Lock != nil {
+		secret.Data[lockKey], err = json.Marshal(r.Lock)
+	}
+	return secret, err
+}
+
+// decodeSecret reads everything but contents that are kept in parts.
+func decodeSecret(secret *corev1.Secret) (*Record, error) {
+	if secret.Type != instanceType {
+		return nil, fmt.Errorf("it has type %q, so it is not berth's; choose another instance name", secret.Type)
+	}
+	format, err := strconv.Atoi(string(secret.Data[formatKey]))
+	if err != nil || format < 1 {
+		return nil, errors.New("it names no format")
+	}
+	if format > Format {
+		return nil, &NewerFormatError{Found: format}
+	}
+	record := &Record{Name: instanceName(secret), Namespace: secret.Namespace}
+	stored := head{Record: record}
+	if err := json.Unmarshal(secret.Data[headKey], &stored); err != nil {
+		return nil, fmt.Errorf("key %s: %w", headKey, err)
+	}
+	if lock, ok := secret.Data[lockKey]; ok {
+		if err := json.Unmarshal(lock, &record.Lock); err != nil {
+			return nil, fmt.Errorf("key %s: %w", lockKey, err)
+		}
+	}
+	record.stored = storedState{inline: secret.Data[contentsKey], parts: stored.ContentParts, loose: stored.Loose}
+	record.stored.meta = secret.ObjectMeta
+	if record.stored.parts == nil {
+		if err := unpack(record.stored.inline, &record.Contents); err != nil {
+			return nil, fmt.Errorf("key %s: %w", contentsKey, err)
+		}
+	}
+	return record, nil
+}
+
+func pack[T any](value T) ([]byte, error) {
+	var packed bytes.Buffer
+	zipper, err := gzip.NewWriterLevel(&packed, gzip.BestSpeed)
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(json.NewEncoder(zipper).Encode(value), zipper.Close()); err != nil {
+		return nil, err
+	}
+	return packed.Bytes(), nil
+}
+
+func unpack[T any](packed []byte, into *T) error {
+	unzipper, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return err
+	}
+	// Reading to the end is what makes gzip check its checksum.
+	plain, err := io.ReadAll(io.LimitReader(unzipper, maxUnpacked))
+	if err != nil {
+		return err
+	}
+	return kjson.UnmarshalCaseSensitivePreserveInts(plain, into)
+}

@@ -1,0 +1,160 @@
+// Package inventory keeps what berth knows about an instance in Secrets of the
+// instance's namespace: its objects, its revisions and its lock. The format is
+// described in docs/storage.md.
+package inventory
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"berth.dev/berth/object"
+)
+
+// Record is an instance as stored.
+type Record struct {
+	Name      string `json:"-"`
+	Namespace string `json:"-"`
+	Bundle    string `json:"bundle,omitempty"`
+	// Revisions are oldest first.
+	Revisions []Revision `json:"revisions"`
+	Contents  Contents   `json:"-"`
+	Lock      *Lock      `json:"-"`
+
+	stored storedState
+}
+
+// Contents is the part of a record that grows with the instance.
+type Contents struct {
+	Entries     []Entry              `json:"entries"`
+	HealthRules []object.HealthRules `json:"healthRules,omitempty"`
+}
+
+// Entry is one object that the instance has, or may have, in the cluster.
+type Entry struct {
+	object.Ref
+
+	Version string `json:"version"`
+	// UID is empty until the object is known to exist.
+	UID types.UID `json:"uid,omitempty"`
+	// Desired is the hash of the object as last applied. It is empty from
+	// before a write until the write is confirmed.
+	Desired string `json:"desired,omitempty"`
+	// Fields is the hash of the fields that berth owned after that write, and
+	// ResourceVersion a version of the object that had them.
+	Fields          string `json:"fields,omitempty"`
+	ResourceVersion string `json:"resourceVersion,omitempty"`
+	// Order is the object's depth in the order that the user declared.
+	// Deeper objects are deleted first.
+	Order int `json:"order,omitempty"`
+	// Stale says that the object has left the input and is not pruned yet.
+	Stale bool `json:"stale,omitempty"`
+	// NoWait says that the user turned waiting off for the object.
+	NoWait bool `json:"noWait,omitempty"`
+	// Completed says that the object ran to its end, so it is not missed
+	// once it has been cleaned up.
+	Completed bool `json:"completed,omitempty"`
+	// Generated says that berth made up the name from a generateName.
+	Generated bool `json:"generated,omitempty"`
+}
+
+// Outcome is how a run ended, or that it has not.
+type Outcome string
+
+// The outcomes. Applying and Deleting stay behind when a run is killed.
+const (
+	Applying    Outcome = "applying"
+	Deleting    Outcome = "deleting"
+	Ready       Outcome = "ready"
+	Unverified  Outcome = "unverified"
+	Pending     Outcome = "pending"
+	Failed      Outcome = "failed"
+	Errored     Outcome = "error"
+	Interrupted Outcome = "interrupted"
+)
+
+// Passed reports whether the run got through the gate.
+func (o Outcome) Passed() bool { return o == Ready || o == Unverified }
+
+// Revision is one run that changed the instance.
+type Revision struct {
+	Number   int           `json:"number"`
+	Outcome  Outcome       `json:"outcome"`
+	Message  string        `json:"message,omitempty"`
+	Source   object.Source `json:"source"`
+	Actor    Actor         `json:"actor"`
+	Started  time.Time     `json:"started"`
+	Finished time.Time     `json:"finished,omitzero"`
+	// RollbackTo is the revision whose manifests this one applied again.
+	RollbackTo int `json:"rollbackTo,omitempty"`
+	// Digest tells whether another input is the same as this one.
+	Digest string `json:"digest"`
+	// Manifests is where the input is kept. It may be incomplete if the run was killed.
+	Manifests Blob `json:"manifests"`
+}
+
+// Actor says who started a run.
+type Actor struct {
+	Name   string `json:"name"`
+	Commit string `json:"commit,omitempty"`
+	JobURL string `json:"jobURL,omitempty"`
+}
+
+// KeptRevisions is how many of the latest revisions a record holds, besides
+// the last one that passed.
+const KeptRevisions = 10
+
+// Exists reports whether the record has been stored.
+func (r *Record) Exists() bool { return r.stored.meta.ResourceVersion != "" }
+
+// Latest returns the newest revision, or nil.
+func (r *Record) Latest() *Revision {
+	if len(r.Revisions) == 0 {
+		return nil
+	}
+	return &r.Revisions[len(r.Revisions)-1]
+}
+
+// Revision returns the revision with that number, or nil.
+func (r *Record) Revision(number int) *Revision {
+	for i := range r.Revisions {
+		if r.Revisions[i].Number == number {
+			return &r.Revisions[i]
+		}
+	}
+	return nil
+}
+
+// LastPassed returns the newest revision below a number that passed, or nil.
+func (r *Record) LastPassed(below int) *Revision {
+	for i, revision := range slices.Backward(r.Revisions) {
+		if revision.Number < below && revision.Outcome.Passed() {
+			return &r.Revisions[i]
+		}
+	}
+	return nil
+}
+
+// Append numbers a revision and adds it, and lets go of those that are no
+// longer kept.
+func (r *Record) Append(revision Revision) {
+	revision.Number = 1
+	if latest := r.Latest(); latest != nil {
+		revision.Number = latest.Number + 1
+		if latest.Outcome == Applying {
+			latest.Outcome, latest.Message = Interrupted, "the run ended without recording its outcome"
+		}
+	}
+	passed := 0
+	if last := r.LastPassed(revision.Number); last != nil {
+		passed = last.Number
+	}
+	r.Revisions = slices.DeleteFunc(append(r.Revisions, revision), func(old Revision) bool {
+		if old.Number > revision.Number-KeptRevisions || old.Number == passed {
+			return false
+		}
+		r.stored.loose = append(r.stored.loose, old.Manifests)
+		return true
+	})
+}
