@@ -1,0 +1,4 @@
+package main
+
+// The defaults are in config.cue.
+values: {}
