@@ -126,7 +126,10 @@ func (c cache) sweep(dir string, files tree) (tree, error) {
 		if entry.IsDir() && folders[name] {
 			return nil
 		}
-		return c.root.RemoveAll(path.Join(dir, name))
+		if err := c.root.RemoveAll(path.Join(dir, name)); err != nil || !entry.IsDir() {
+			return err
+		}
+		return fs.SkipDir
 	})
 	return missing, err
 }
