@@ -1,0 +1,45 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"berth.dev/berth/bundles/oci"
+)
+
+func newModPullCommand() *cobra.Command {
+	var (
+		registry             registryFlags
+		version, digest, dir string
+	)
+	cmd := &cobra.Command{
+		Use:   "pull URL",
+		Short: "Unpack a module from a registry into a folder",
+		Long:  "Unpack a module from a registry into a folder. Files of the same name are replaced; others stay.",
+		Example: `  # Unpack the version tagged latest
+  berth mod pull oci://registry.example.com/modules/shop -o ./shop
+
+  # Unpack one version
+  berth mod pull oci://registry.example.com/modules/shop -v 1.2.0 -o ./shop`,
+		Args: cobra.ExactArgs(1),
+	}
+	runWithin(cmd, func(ctx context.Context, args []string) error {
+		module, err := registry.client().PullTo(ctx, args[0], version, digest, dir)
+		if err != nil {
+			return err
+		}
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "pulled version %q into %s\ndigest %s\n", module.Version, module.Dir, module.Digest)
+		return err
+	})
+	flags := cmd.Flags()
+	flags.StringVarP(&version, "version", "v", oci.Latest, "the version to pull")
+	flags.StringVarP(&digest, "digest", "d", "", "the digest to pull, or that --version must have")
+	flags.StringVarP(&dir, "output", "o", "", "the folder to unpack into (required)")
+	registry.bind(flags)
+	_ = cmd.MarkFlagRequired("output")
+	refuseFlags(cmd, "berth does not verify signatures: run 'cosign verify' on the digest, then pull it with --digest",
+		"verify", "cosign-key", "certificate-identity", "certificate-identity-regexp", "certificate-oidc-issuer", "certificate-oidc-issuer-regexp")
+	return cmd
+}

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"berth.dev/berth/bundles/oci"
+)
+
+func newModPushCommand() *cobra.Command {
+	var (
+		registry registryFlags
+		format   dataFormat
+		request  = oci.PushRequest{Annotations: map[string]string{}}
+	)
+	cmd := &cobra.Command{
+		Use:   "push PATH URL",
+		Short: "Publish a module to a registry",
+		Example: `  # Publish version 1.2.0, and move the tag latest to it
+  berth mod push ./shop oci://registry.example.com/modules/shop -v 1.2.0
+
+  # Publish a release candidate, and print its digest for a script
+  berth mod push ./shop oci://registry.example.com/modules/shop -v 2.0.0-rc.1 --latest=false -o json`,
+		Args: cobra.ExactArgs(2),
+	}
+	runWithin(cmd, func(ctx context.Context, args []string) error {
+		request.Dir, request.URL = args[0], args[1]
+		pushed, err := registry.client().Push(ctx, request)
+		if err != nil {
+			return err
+		}
+		if format != "" {
+			return format.write(cmd.OutOrStdout(), pushed)
+		}
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "pushed %s%s:%s\ndigest %s\n", oci.Scheme, pushed.Repository, pushed.Version, pushed.Digest)
+		return err
+	})
+	flags := cmd.Flags()
+	flags.StringVarP(&request.Version, "version", "v", "", "the version to publish, such as 1.2.0 (required)")
+	flags.BoolVar(&request.Latest, "latest", true, "move the tag latest to this version")
+	flags.BoolVar(&request.ResolveSymlinks, "resolve-symlinks", false, "push what symbolic links point at")
+	flags.VarP(&format, "output", "o", "print the result as json or yaml")
+	flags.FuncP("annotation", "a", "add `KEY=VALUE` to the manifest; may be repeated", func(pair string) error {
+		key, value, ok := strings.Cut(pair, "=")
+		if !ok || key == "" {
+			return errors.New("use KEY=VALUE")
+		}
+		request.Annotations[key] = value
+		return nil
+	})
+	registry.bind(flags)
+	_ = cmd.MarkFlagRequired("version")
+	refuseFlags(cmd, "berth does not sign: push, then run 'cosign sign' on the digest", "sign", "cosign-key")
+	return cmd
+}
