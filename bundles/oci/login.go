@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"strings"
 
 	"github.com/docker/cli/cli/config"
 	"github.com/docker/cli/cli/config/configfile"
+	"github.com/docker/cli/cli/config/credentials"
 	"github.com/docker/cli/cli/config/types"
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -55,13 +57,9 @@ func (c *Client) Logout(host string) error {
 		return nil
 	}
 	// Docker also finds credentials under the registry's URL.
-	for _, prefix := range []string{"https://", "http://"} {
-		for address := range docker.AuthConfigs {
-			if rest, ok := strings.CutPrefix(address, prefix); ok && strings.HasPrefix(rest+"/", key+"/") {
-				delete(docker.AuthConfigs, address)
-			}
-		}
-	}
+	maps.DeleteFunc(docker.AuthConfigs, func(address string, _ types.AuthConfig) bool {
+		return credentials.ConvertToHostname(address) == key
+	})
 	if err := errors.Join(store.Erase(key), docker.Save()); err != nil {
 		return fmt.Errorf("erasing the login as %s says: %w", docker.Filename, err)
 	}

@@ -24,11 +24,13 @@ func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	return 0
 }
 
-func newRootCommand(_ *app) *cobra.Command {
-	return &cobra.Command{
+func newRootCommand(a *app) *cobra.Command {
+	root := &cobra.Command{
 		Use:           "berth",
 		Short:         "Deploy to Kubernetes, and learn whether it is ready and why not",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.AddCommand(newModCommand(a), newRegistryCommand(a))
+	return root
 }
