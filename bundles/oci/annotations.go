@@ -1,6 +1,7 @@
 package oci
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -71,8 +72,9 @@ func imagesOf(text []byte) ([]string, error) {
 	if len(text) == 0 {
 		return nil, nil
 	}
-	values := cuecontext.New().CompileBytes(text, cue.Filename(imagesFile)).LookupPath(cue.ParsePath("values"))
-	if err := values.Err(); err != nil {
+	whole := cuecontext.New().CompileBytes(text, cue.Filename(imagesFile))
+	values := whole.LookupPath(cue.ParsePath("values"))
+	if err := cmp.Or(whole.Err(), values.Err()); err != nil {
 		return nil, fmt.Errorf("%s must stand alone and have a field values: %s", imagesFile, strings.TrimSpace(cueerrors.Details(err, nil)))
 	}
 	var images []string

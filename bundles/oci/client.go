@@ -101,6 +101,9 @@ func (c *Client) repository(url string) (name.Repository, error) {
 	case strings.ContainsAny(path, ":@"):
 		return name.Repository{}, errors.New("a module's URL cannot hold a tag or digest: give the version or digest on its own")
 	}
+	if host != "localhost" && !strings.ContainsAny(host, ".:") {
+		return name.Repository{}, fmt.Errorf("%q names no registry: begin with a host that has a dot or a port", url)
+	}
 	repo, err := name.NewRepository(host+"/"+path, c.nameOptions()...)
 	if err != nil {
 		return name.Repository{}, fmt.Errorf("%q is not of the form oci://HOST/REPOSITORY: %w", url, err)

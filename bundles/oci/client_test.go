@@ -1,0 +1,121 @@
+package oci
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+const basicLogin = "Basic dXNlcjpwYTpzcw==" // user, pa:ss
+
+func TestBadURLsNeverShowAPassword(t *testing.T) {
+	for url, want := range map[string]string{
+		"https://user:hunter2@example.com/shop": "oci://HOST/REPOSITORY",
+		"oci://example.com":                     "oci://HOST/REPOSITORY",
+		"oci://example.com/Shop":                "oci://HOST/REPOSITORY",
+		"oci://user:hunter2@example.com/shop":   "--creds",
+		"oci://example.com/shop:1.0.0":          "on its own",
+		// A short name must not turn into a repository on Docker Hub.
+		"oci://team/shop": "names no registry",
+	} {
+		_, err := New(Options{}).repository(url)
+		wantError(t, err, want)
+		if err != nil && strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s: got %v", url, err)
+		}
+	}
+}
+
+func TestCreds(t *testing.T) {
+	r := startRegistry(t)
+	r.push(t, "1.0.0", moduleFiles(nil))
+	for creds, header := range map[string]string{"user:pa:ss": basicLogin, "token": "Bearer token"} {
+		r.requireAuthorization(header)
+		_, err := r.pull(t, t.TempDir(), "", "")
+		wantError(t, err, "berth registry login "+r.host)
+		_, err = New(Options{CacheDir: t.TempDir(), Creds: creds}).Pull(t.Context(), r.url, "", "")
+		must(t, err)
+	}
+}
+
+// credentialHelper keeps one login in a file beside itself.
+const credentialHelper = `#!/bin/sh
+case $1 in
+store) cat >"$0.json" ;;
+erase) rm "$0.json" ;;
+get) cat "$0.json" 2>/dev/null || { echo "credentials not found in native keychain"; exit 1; } ;;
+esac
+`
+
+func TestLoginAndLogout(t *testing.T) {
+	for config, wantInFile := range map[string]bool{`{}`: true, `{"credsStore": "test"}`: false} {
+		t.Run(config, func(t *testing.T) {
+			r, dir := startRegistry(t), writeFiles(t, map[string]string{"config.json": config, "docker-credential-test": credentialHelper})
+			must(t, os.Chmod(filepath.Join(dir, "docker-credential-test"), 0o700))
+			t.Setenv("DOCKER_CONFIG", dir)
+			t.Setenv("PATH", dir+string(os.PathListSeparator)+os.Getenv("PATH"))
+			r.requireAuthorization(basicLogin)
+			client := New(Options{})
+
+			wantError(t, client.Login(t.Context(), r.host, "user", "wrong"), "refused the login")
+			wantFiles(t, dir, map[string]string{"config.json": config, "docker-credential-test": credentialHelper})
+
+			must(t, client.Login(t.Context(), r.host, "user", "pa:ss"))
+			r.push(t, "1.0.0", moduleFiles(nil))
+			saved, err := os.ReadFile(filepath.Join(dir, "config.json"))
+			must(t, err)
+			if strings.Contains(string(saved), strings.TrimPrefix(basicLogin, "Basic ")) != wantInFile {
+				t.Errorf("got %s", saved)
+			}
+
+			must(t, client.Logout(r.host))
+			must(t, client.Logout(r.host))
+			_, err = r.pull(t, t.TempDir(), "", "")
+			wantError(t, err, "berth registry login")
+		})
+	}
+}
+
+func TestLogoutForgetsALoginStoredByURL(t *testing.T) {
+	r := startRegistry(t)
+	config := `{"auths": {"https://` + r.host + `/v1/": {"auth": "` + strings.TrimPrefix(basicLogin, "Basic ") + `"}}}`
+	t.Setenv("DOCKER_CONFIG", writeFiles(t, map[string]string{"config.json": config}))
+	r.requireAuthorization(basicLogin)
+	r.push(t, "1.0.0", moduleFiles(nil))
+	must(t, New(Options{}).Logout(r.host))
+	_, err := r.pull(t, t.TempDir(), "", "")
+	wantError(t, err, "berth registry login")
+}
+
+func TestUnverifiedCertificateNeedsInsecure(t *testing.T) {
+	r := serveRegistry(t, (*httptest.Server).StartTLS)
+	request := PushRequest{Dir: writeFiles(t, moduleFiles(nil)), URL: r.url, Version: "1.0.0"}
+	_, err := New(Options{}).Push(t.Context(), request)
+	wantError(t, err, "--registry-insecure")
+	_, err = New(Options{Insecure: true}).Push(t.Context(), request)
+	must(t, err)
+}
+
+// counter is a transport that sends nothing.
+type counter struct{ requests int }
+
+func (c *counter) RoundTrip(*http.Request) (*http.Response, error) {
+	c.requests++
+	return nil, http.ErrNotSupported
+}
+
+func TestPlainHTTPStaysOnThisMachine(t *testing.T) {
+	for url, want := range map[string]int{
+		"https://registry.example": 1, "http://localhost:5000": 1, "http://127.0.0.1": 1, "http://[::1]:5000": 1,
+		"http://registry.example": 0, "http://192.0.2.1:5000": 0, "http://localhost.example": 0,
+	} {
+		next := &counter{}
+		_, err := encryptedOnly{next}.RoundTrip(httptest.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)) //nolint:bodyclose // There is none.
+		if next.requests != want {
+			t.Errorf("%s: passed on %d requests: %v", url, next.requests, err)
+		}
+	}
+}
