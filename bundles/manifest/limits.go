@@ -1,0 +1,73 @@
+package manifest
+
+import (
+	"fmt"
+	"sync/atomic"
+)
+
+// The limits on input. They are stated in docs/input.md.
+const (
+	// maxBytes bounds all sources together.
+	maxBytes = 64 << 20
+	// maxSections bounds the documents of one file, empty ones included.
+	maxSections = 200_000
+	// maxMarks bounds the punctuation of one document; see [marks].
+	maxMarks = 1_200_000
+	// maxTotalMarks bounds the punctuation of all sources together.
+	maxTotalMarks = 5_000_000
+	// maxDepth bounds the nesting of maps and lists.
+	maxDepth = 200
+	// maxExpansion bounds the bytes that aliases add to all sources together,
+	// where each value counts as its text and valueCost.
+	maxExpansion = 32 << 20
+	valueCost    = 32
+)
+
+// limitError says that the input as a whole is too large.
+type limitError string
+
+func (e limitError) Error() string { return string(e) }
+
+// budget is what one call has used of the limits that its sources share.
+type budget struct {
+	bytes, marks, expansion atomic.Int64
+}
+
+func (b *budget) spendMarks(text []byte) error {
+	if b.marks.Add(int64(marks(text))) > maxTotalMarks {
+		return limitError(fmt.Sprintf("the input has more than the limit of %d fields and items; split it into several instances", maxTotalMarks))
+	}
+	return nil
+}
+
+func (b *budget) spendBytes(n int) error {
+	if b.bytes.Add(int64(n)) > maxBytes {
+		return limitError(fmt.Sprintf("the input is larger than the limit of %d MiB; split it into several instances", maxBytes>>20))
+	}
+	return nil
+}
+
+func (b *budget) spendExpansion(text int) error {
+	if b.expansion.Add(int64(text+valueCost)) > maxExpansion {
+		return limitError(fmt.Sprintf("aliases expand to more than the limit of %d MiB; look for aliases that repeat other aliases", maxExpansion>>20))
+	}
+	return nil
+}
+
+// marks counts the punctuation that can begin a value. A parser builds its
+// whole tree before anything can count the nodes, of which there are at most
+// two for each mark, so this is what refuses a flood of tiny values in time.
+func marks(text []byte) int {
+	count := 0
+	for i, c := range text {
+		switch c {
+		case ',', '[', '{', '?':
+			count++
+		case ':', '-':
+			if i+1 == len(text) || text[i+1] <= ' ' {
+				count++
+			}
+		}
+	}
+	return count
+}

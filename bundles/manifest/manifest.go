@@ -1,0 +1,199 @@
+// Package manifest reads Kubernetes objects from YAML and JSON: files,
+// directories, URLs and standard input. It keeps the objects as they were
+// written, with the place that each came from, and needs no cluster.
+package manifest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+
+	"berth.dev/berth/internal/lint/mistakes"
+	"berth.dev/berth/object"
+)
+
+// Load reads the objects of all sources, in order. A source is a file, a
+// directory, which is read recursively, an http or https URL, or "-" for stdin.
+//
+// A source that yields no object is an error: it is what a failed command
+// leaves in a pipe, and deploying the rest would prune what it should have held.
+// Mistakes are reported together, each as an [*object.InputError].
+func Load(ctx context.Context, sources []string, stdin io.Reader) ([]object.Object, error) {
+	if i := slices.Index(sources, stdinSource); i >= 0 && slices.Contains(sources[i+1:], stdinSource) {
+		return nil, errors.New(`standard input can be read only once; give "-" once`)
+	}
+	limits := new(budget)
+	files := make([][]*file, len(sources))
+	var reading errgroup.Group
+	reading.SetLimit(parallelReads)
+	for i, source := range sources {
+		reading.Go(func() error {
+			files[i] = read(ctx, source, stdin, limits)
+			return ctx.Err()
+		})
+	}
+	if err := reading.Wait(); err != nil {
+		return nil, err
+	}
+	if err := decodeAll(ctx, slices.Concat(files...), limits); err != nil {
+		return nil, err
+	}
+
+	var all harvest
+	for i, source := range sources {
+		objects, errs := len(all.objects), len(all.errs)
+		for _, f := range files[i] {
+			all.addFile(f)
+		}
+		if len(all.objects) == objects && len(all.errs) == errs {
+			all.fail(object.Origin{File: Location(source)}, errNoObjects)
+		}
+	}
+	return all.result()
+}
+
+// Parse reads the objects in data, which may be none. The file name is used in
+// origins and errors only.
+func Parse(name string, data []byte) ([]object.Object, error) {
+	limits := new(budget)
+	f := &file{name: name, err: limits.spendBytes(len(data))}
+	if f.err == nil {
+		f.sections, f.err = sectionsOf(data, limits)
+	}
+	if err := decodeAll(context.Background(), []*file{f}, limits); err != nil {
+		return nil, err
+	}
+	var all harvest
+	all.addFile(f)
+	return all.result()
+}
+
+const parallelReads = 8
+
+var errNoObjects = errors.New("no Kubernetes objects found; check the path, or the command that wrote this input " +
+	"(to remove an instance, use berth delete)")
+
+// file is the text of one file, download or pipe, or the reason there is none.
+type file struct {
+	name     string
+	sections []section
+	err      error
+	// tree is set when the file was found in a directory, not named by the user.
+	tree *tree
+}
+
+func sectionsOf(data []byte, limits *budget) ([]section, error) {
+	text, err := Text(data)
+	if err != nil {
+		return nil, err
+	}
+	if err := limits.spendMarks(text); err != nil {
+		return nil, err
+	}
+	return split(text)
+}
+
+// decodeAll decodes every section of files, on all cores. The syntax tree of a
+// section is many times its size, so large ones take turns.
+func decodeAll(ctx context.Context, files []*file, limits *budget) error {
+	var queue []*section
+	for _, f := range files {
+		for i := range f.sections {
+			queue = append(queue, &f.sections[i])
+		}
+	}
+	next := make(chan *section, len(queue))
+	for _, s := range queue {
+		next <- s
+	}
+	close(next)
+
+	memory := semaphore.NewWeighted(maxMarks)
+	var workers errgroup.Group
+	for range min(runtime.GOMAXPROCS(0), len(queue)) {
+		workers.Go(func() error {
+			for s := range next {
+				weight := int64(min(len(s.text), maxMarks))
+				if err := memory.Acquire(ctx, weight); err != nil {
+					return err
+				}
+				s.decode(limits)
+				memory.Release(weight)
+			}
+			return nil
+		})
+	}
+	return workers.Wait()
+}
+
+// harvest gathers objects and mistakes in the order of the input.
+type harvest struct {
+	objects []object.Object
+	errs    []error
+	// overLimit is set once a limit on the whole input has been reported.
+	overLimit bool
+}
+
+func (h *harvest) fail(origin object.Origin, err error) {
+	if _, ok := errors.AsType[limitError](err); ok {
+		if h.overLimit {
+			return
+		}
+		h.overLimit = true
+	}
+	if located, ok := errors.AsType[*lineError](err); ok {
+		origin.Line, err = located.line, located.err
+	}
+	h.errs = append(h.errs, &object.InputError{Origin: origin, Err: err})
+}
+
+func (h *harvest) addFile(f *file) {
+	whole := object.Origin{File: f.name}
+	if f.err != nil {
+		h.fail(whole, f.err)
+		return
+	}
+	if f.tree != nil {
+		if skip, err := f.tree.bystander(f); skip {
+			if err != nil {
+				h.fail(whole, err)
+			}
+			return
+		}
+	}
+	for _, s := range f.sections {
+		for _, doc := range s.documents {
+			h.addDocument(f.name, doc)
+		}
+		for _, err := range s.errs {
+			h.fail(whole, err)
+		}
+	}
+}
+
+func (h *harvest) result() ([]object.Object, error) {
+	if len(h.errs) > 0 {
+		return nil, mistakes.Join(h.errs)
+	}
+	return h.objects, nil
+}
+
+// lineError is a mistake at a line of a file whose name is not known yet.
+type lineError struct {
+	line int
+	err  error
+}
+
+func errorAt(line int, format string, args ...any) error {
+	return &lineError{line: line, err: fmt.Errorf(format, args...)}
+}
+
+func (e *lineError) Error() string { return fmt.Sprintf("line %d: %v", e.line, e.err) }
+
+func (e *lineError) Unwrap() error { return e.err }

@@ -1,0 +1,126 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"berth.dev/berth/internal/nearest"
+	"berth.dev/berth/object"
+)
+
+const kustomizeGroup = "kustomize.config.k8s.io"
+
+// objectFields are the top-level fields by which an object is known.
+var objectFields = []string{"apiVersion", "kind", "metadata"}
+
+// addDocument adds doc as an object, or the items of a List.
+func (h *harvest) addDocument(file string, doc document) {
+	obj := object.Object{Origin: object.Origin{File: file, Line: doc.line}, LineOf: doc.lineOf}
+	fields, ok := doc.value.(map[string]any)
+	if !ok {
+		h.fail(obj.Origin, notAnObject(doc.value))
+		return
+	}
+	obj.Unstructured = &unstructured.Unstructured{Object: fields}
+	if path, err := checkIdentity(obj); err != nil {
+		origin := obj.Origin
+		if path != nil {
+			origin = obj.OriginOf(path...)
+		}
+		h.fail(origin, err)
+	} else if isList(obj) {
+		h.addItems(obj, doc.itemLines)
+	} else {
+		h.objects = append(h.objects, obj)
+	}
+}
+
+func notAnObject(value any) error {
+	if _, ok := value.([]any); ok {
+		return errors.New(`expected an object, found a list; separate objects by "---" lines, or make them the items of a kind: List`)
+	}
+	return errors.New(`expected an object with apiVersion and kind, found plain text; remove it, or make it a comment with "#"`)
+}
+
+func isNamed(obj object.Object) bool {
+	return obj.GetName() != "" || obj.GetGenerateName() != ""
+}
+
+// isList tells a List from a custom kind such as AllowList, which has a name.
+func isList(obj object.Object) bool {
+	return obj.GetKind() == "List" || strings.HasSuffix(obj.GetKind(), "List") && !isNamed(obj)
+}
+
+func (h *harvest) addItems(list object.Object, lines []int) {
+	value, present := list.Object["items"]
+	items, ok := value.([]any)
+	if !present || !ok && value != nil {
+		h.fail(list.OriginOf("items"), fmt.Errorf("%q needs a list under items%s", list.GetKind(), misspelt("items", list.Object)))
+		return
+	}
+	lineOf := list.LineOf
+	for i, item := range items {
+		if item == nil {
+			continue
+		}
+		// The API server leaves the kind out of the items of a typed list.
+		if fields, ok := item.(map[string]any); ok && list.GetKind() != "List" && fields["kind"] == nil && fields["apiVersion"] == nil {
+			fields["apiVersion"], fields["kind"] = list.GetAPIVersion(), strings.TrimSuffix(list.GetKind(), "List")
+		}
+		prefix := []string{"items", strconv.Itoa(i)}
+		doc := document{value: item, lineOf: func(path ...string) int { return lineOf(slices.Concat(prefix, path)...) }}
+		if i < len(lines) {
+			doc.line = lines[i]
+		} else {
+			doc.line = doc.lineOf()
+		}
+		h.addDocument(list.Origin.File, doc)
+	}
+}
+
+// checkIdentity returns what keeps obj from being referred to, and the path of
+// the field at fault.
+func checkIdentity(obj object.Object) ([]string, error) {
+	for _, field := range []string{"kind", "apiVersion"} {
+		if text, _ := obj.Object[field].(string); text == "" {
+			return []string{field}, fmt.Errorf("the document has no %s%s; every object needs apiVersion and kind as text",
+				field, misspelt(field, obj.Object))
+		}
+	}
+	version, err := schema.ParseGroupVersion(obj.GetAPIVersion())
+	if err != nil || version.Version == "" {
+		return []string{"apiVersion"}, fmt.Errorf("apiVersion %q is malformed; write it like v1 or apps/v1", obj.GetAPIVersion())
+	}
+	if version.Group == kustomizeGroup {
+		return nil, errors.New("this is a kustomization, not a manifest; give its directory with -k")
+	}
+	metadata, _ := obj.Object["metadata"].(map[string]any)
+	for _, field := range []string{"name", "generateName", "namespace"} {
+		if _, ok := metadata[field].(string); !ok && metadata[field] != nil {
+			return []string{"metadata", field}, fmt.Errorf("metadata.%s must be text; put it in quotes", field)
+		}
+	}
+	kappConfig := version.Group == "kapp.k14s.io" && obj.GetKind() == "Config"
+	if !isNamed(obj) && !isList(obj) && !kappConfig {
+		return []string{"metadata"}, fmt.Errorf("the object of kind %q has no metadata.name%s%s; give it a name",
+			obj.GetKind(), misspelt("metadata", obj.Object), misspelt("name", metadata))
+	}
+	return nil, nil
+}
+
+// misspelt points at the key of fields that was probably meant to be want.
+func misspelt(want string, fields map[string]any) string {
+	if _, present := fields[want]; !present {
+		if found := nearest.Name(want, slices.Collect(maps.Keys(fields))); found != "" {
+			return fmt.Sprintf(" (is %q a misspelling?)", found)
+		}
+	}
+	return ""
+}

@@ -1,0 +1,143 @@
+package manifest
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// section is the text between two "---" lines: one YAML document, or a stream
+// of JSON values. Sections are decoded independently, as kubectl does.
+type section struct {
+	text []byte
+	// offset is the number of lines before text.
+	offset int
+
+	documents []document
+	errs      []error
+}
+
+// document is a decoded value that is not null.
+type document struct {
+	value  any
+	line   int
+	lineOf func(path ...string) int
+	// itemLines spares a YAML List, which may be huge, a second parse.
+	itemLines []int
+}
+
+// byteOrderMark turns up inside a stream when files are joined by cat.
+const byteOrderMark = "\ufeff"
+
+// split cuts text at its document markers. YAML allows no line of a scalar to
+// look like one, so this needs no parsing.
+func split(text []byte) ([]section, error) {
+	var sections []section
+	start, offset, position, lines := 0, 0, 0, 0
+	for line := range bytes.Lines(text) {
+		if rest, ok := cutMarker(line); ok {
+			if len(sections) == maxSections {
+				return nil, errorAt(lines+1, "the file has more than the limit of %d documents; split it into several instances", maxSections)
+			}
+			sections = append(sections, section{text: text[start:position], offset: offset})
+			start, offset = position+len(line)-len(rest), lines
+			if len(bytes.TrimSpace(rest)) == 0 || rest[0] == '#' && bytes.Count(rest, []byte{'\r'}) <= 1 {
+				start, offset = position+len(line), lines+1
+			}
+		}
+		position += len(line)
+		lines++
+	}
+	last := text[start:]
+	if len(last) > 0 && last[len(last)-1] != '\n' {
+		// A block scalar must end the same way with or without a final newline.
+		last = append(slices.Clip(last), '\n')
+	}
+	return append(sections, section{text: last, offset: offset}), nil
+}
+
+// cutMarker returns what follows "---" on a line that starts a document.
+func cutMarker(line []byte) (rest []byte, ok bool) {
+	rest, ok = bytes.CutPrefix(bytes.TrimPrefix(line, []byte(byteOrderMark)), []byte("---"))
+	if !ok || len(rest) > 0 && rest[0] > ' ' && rest[0] != '#' {
+		return nil, false
+	}
+	return bytes.TrimLeft(rest, " \t"), true
+}
+
+func (s *section) decode(limits *budget) {
+	s.text = bytes.TrimPrefix(s.text, []byte(byteOrderMark))
+	content := bytes.TrimLeft(s.text, " \t\r\n")
+	if len(content) == 0 {
+		return
+	}
+	if content[0] != '{' {
+		s.decodeYAML(limits)
+		return
+	}
+	notJSON := s.decodeJSON(limits)
+	if notJSON == nil {
+		return
+	}
+	// YAML's flow style also opens with a brace, but rarely quotes its first key.
+	s.documents, s.errs = nil, nil
+	if !s.decodeYAML(limits) && bytes.HasPrefix(bytes.TrimSpace(content[1:]), []byte{'"'}) {
+		s.documents, s.errs = nil, []error{notJSON}
+	}
+}
+
+// checkMarks refuses a document whose syntax tree might not fit in memory.
+func checkMarks(text []byte, line int) error {
+	if len(text) > maxMarks && marks(text) > maxMarks {
+		return &lineError{line, fmt.Errorf("the document has more than the limit of %d fields and items; "+
+			`write its objects as separate documents, between "---" lines`, maxMarks)}
+	}
+	return nil
+}
+
+// lineFinder returns an [object.Object.LineOf]. Lines are wanted for errors
+// only, so the syntax tree is not kept but built again on first use.
+func lineFinder(offset int, parse func() *yaml.Node) func(path ...string) int {
+	root := sync.OnceValue(parse)
+	return func(path ...string) int {
+		node := root()
+		line := node.Line
+		for _, step := range path {
+			label, value := child(node, step)
+			if value == nil {
+				break
+			}
+			node, line = value, label.Line
+		}
+		return offset + line
+	}
+}
+
+// child returns the field or item of node named step, and the node that starts it.
+func child(node *yaml.Node, step string) (label, value *yaml.Node) {
+	node = followAlias(node)
+	if node.Kind == yaml.SequenceNode {
+		if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(node.Content) {
+			return node.Content[i], node.Content[i]
+		}
+		return nil, nil
+	}
+	var merged []*yaml.Node
+	for pair := range slices.Chunk(node.Content, 2) {
+		if pair[0].Tag == mergeTag {
+			merged = append(merged, mergeSources(pair[1])...)
+		} else if key, err := keyOf(pair[0]); err == nil && key == step {
+			return pair[0], pair[1]
+		}
+	}
+	for _, source := range merged {
+		if label, value := child(source, step); value != nil {
+			return label, value
+		}
+	}
+	return nil, nil
+}

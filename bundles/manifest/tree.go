@@ -1,0 +1,184 @@
+package manifest
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// tree is a directory that is read for manifests.
+type tree struct {
+	limits *budget
+	files  []*file
+	// seen holds real paths, so that links neither loop nor repeat a file.
+	seen map[string]bool
+}
+
+func readTree(ctx context.Context, root string, limits *budget) []*file {
+	t := &tree{limits: limits, seen: map[string]bool{}}
+	resolved, err := realPath(root)
+	if err != nil {
+		return []*file{{name: root, err: unreadable(err)}}
+	}
+	t.visit(ctx, root, resolved, fs.ModeDir)
+	return t.files
+}
+
+func realPath(path string) (string, error) {
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(absolute)
+}
+
+func (t *tree) fail(path string, err error) {
+	t.files = append(t.files, &file{name: path, err: err})
+}
+
+// visit reads whatever is at path, whose real path is resolved.
+func (t *tree) visit(ctx context.Context, path, resolved string, mode fs.FileMode) {
+	switch {
+	case ctx.Err() != nil || t.seen[resolved]:
+	case mode.IsDir():
+		t.seen[resolved] = true
+		t.visitEntries(ctx, path, resolved)
+	case !hasManifestName(path):
+	case !mode.IsRegular():
+		t.fail(path, errors.New("not a regular file; move it away, or name it with its own -f"))
+	default:
+		t.seen[resolved] = true
+		t.addFile(path)
+	}
+}
+
+func (t *tree) visitEntries(ctx context.Context, dir, resolved string) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		t.fail(dir, unreadable(err))
+	}
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		switch {
+		case isHidden(path) && !entry.Type().IsRegular():
+		case entry.Type()&fs.ModeSymlink != 0:
+			t.visitLink(ctx, path)
+		default:
+			t.visit(ctx, path, filepath.Join(resolved, entry.Name()), entry.Type())
+		}
+	}
+}
+
+func (t *tree) visitLink(ctx context.Context, path string) {
+	var target fs.FileInfo
+	resolved, err := realPath(path)
+	if err == nil {
+		target, err = os.Stat(resolved)
+	}
+	switch {
+	case err == nil:
+		t.visit(ctx, path, resolved, target.Mode())
+	case !slices.Contains([]string{".md", ".txt"}, strings.ToLower(filepath.Ext(path))):
+		// Whatever its name, it may have led to a directory of manifests.
+		t.fail(path, errors.New("the symbolic link is broken; repair or remove it"))
+	}
+}
+
+func (t *tree) addFile(path string) {
+	data, err := readFile(path, t.limits)
+	if isHidden(path) && err == nil {
+		// Hidden files are mostly other tools' settings, in any state.
+		if text, _ := Text(data); !bytes.Contains(text, []byte("apiVersion")) {
+			return
+		}
+	}
+	f := &file{name: path, err: err, tree: t}
+	if err == nil {
+		f.sections, f.err = sectionsOf(data, t.limits)
+	}
+	t.files = append(t.files, f)
+}
+
+func isHidden(path string) bool { return strings.HasPrefix(filepath.Base(path), ".") }
+
+func hasManifestName(path string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))) || isKustomizationName(path)
+}
+
+func isKustomizationName(path string) bool {
+	return slices.Contains([]string{"kustomization.yaml", "kustomization.yml", "Kustomization"}, filepath.Base(path))
+}
+
+// bystander reports whether f is something other than a manifest. The error is
+// set when passing over it would deploy something else than its owner meant.
+func (t *tree) bystander(f *file) (bool, error) {
+	var documents []document
+	for _, s := range f.sections {
+		if len(s.errs) > 0 {
+			return false, nil
+		}
+		documents = append(documents, s.documents...)
+	}
+	name := filepath.Base(f.name)
+	if len(documents) == 1 {
+		fields, _ := documents[0].value.(map[string]any)
+		version, _ := fields["apiVersion"].(string)
+		switch {
+		case strings.HasPrefix(version, kustomizeGroup+"/"), version == "" && isKustomizationName(name):
+			return true, t.checkKustomization(filepath.Dir(f.name), fields)
+		case name == "Chart.yaml" && fields["kind"] == nil:
+			return true, errors.New(`this directory is a Helm chart; pipe the output of helm template to "-f -"`)
+		case strings.HasPrefix(name, "values") && version == "" && (fields["kind"] == nil || fields["metadata"] == nil):
+			return true, nil
+		}
+	}
+	return !slices.ContainsFunc(documents, func(doc document) bool { return mayBeManifest(doc.value) }), nil
+}
+
+// mayBeManifest errs towards yes, so that a damaged manifest is reported.
+func mayBeManifest(value any) bool {
+	switch value := value.(type) {
+	case map[string]any:
+		for key := range value {
+			for _, known := range []string{"apiVersion", "kind", "metadata", "spec", "items"} {
+				if strings.EqualFold(key, known) {
+					return true
+				}
+			}
+		}
+		return false
+	case []any:
+		return slices.ContainsFunc(value, func(item any) bool {
+			fields, _ := item.(map[string]any)
+			return fields["apiVersion"] != nil
+		})
+	default:
+		// Plain text is what Git leaves of a link or a large file that it did not fetch.
+		return true
+	}
+}
+
+// checkKustomization accepts one that only lists files which are read anyway.
+func (t *tree) checkKustomization(dir string, fields map[string]any) error {
+	const advice = "which reading the files would leave out; give its directory with -k"
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		if key != "resources" && fields[key] != nil && !slices.Contains(objectFields, key) {
+			return fmt.Errorf("the kustomization sets %q, %s", key, advice)
+		}
+	}
+	resources, _ := fields["resources"].([]any)
+	for _, resource := range resources {
+		name, _ := resource.(string)
+		if resolved, err := realPath(filepath.Join(dir, name)); err != nil || !t.seen[resolved] {
+			return fmt.Errorf("the kustomization lists %q, %s", Location(name), advice)
+		}
+	}
+	return nil
+}
