@@ -1,0 +1,115 @@
+// Package diff shows how an object changes, without what the server keeps for
+// itself and without the values of Secrets.
+package diff
+
+import (
+	"reflect"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"berth.dev/berth/internal/redact"
+)
+
+// Objects returns the hunks of a unified diff of two objects as YAML, and
+// whether the change makes a controller replace running pods. Before is nil for
+// an object that is created, after for one that is pruned. Neither is modified.
+func Objects(before, after *unstructured.Unstructured) (unified string, restartsPods bool) {
+	// The live Secret may hold old values that nothing else in the run knows.
+	secrets := redact.New()
+	secrets.AddSecret(before)
+	secrets.AddSecret(after)
+
+	from := toYAML(shown(before, after, "before", secrets))
+	to := toYAML(shown(after, before, "after", secrets))
+	unified = udiff.Unified("before", "after", from, to)
+	return strings.TrimPrefix(unified, "--- before\n+++ after\n"), restarts(before, after)
+}
+
+// shown returns the copy of obj that one side of the diff shows.
+func shown(obj, other *unstructured.Unstructured, side string, secrets *redact.Redactor) map[string]any {
+	if obj == nil {
+		return nil
+	}
+	clean := obj.DeepCopy()
+	removeNoise(clean.Object)
+	secrets.MaskAnnotations(clean)
+	if redact.IsSecret(obj) {
+		delete(clean.Object, "stringData")
+		clean.Object["data"] = maskedData(obj, other, side)
+		removeIfEmpty(clean.Object, "data")
+	}
+	return clean.Object
+}
+
+// maskedData hides every value, and marks with side those that differ in other.
+func maskedData(secret, other *unstructured.Unstructured, side string) map[string]any {
+	masked := map[string]any{}
+	others := redact.ByKey(other)
+	for key, value := range redact.ByKey(secret) {
+		masked[key] = redact.Hidden
+		if otherValue, ok := others[key]; ok && otherValue != value {
+			masked[key] = redact.Hidden + " (" + side + ")"
+		}
+	}
+	return masked
+}
+
+func removeNoise(obj map[string]any) {
+	delete(obj, "status")
+	metadata, _ := obj["metadata"].(map[string]any)
+	for _, field := range []string{"creationTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid"} {
+		delete(metadata, field)
+	}
+	labels, _ := metadata["labels"].(map[string]any)
+	delete(labels, "berth.dev/instance")
+	delete(labels, "berth.dev/namespace")
+	removeIfEmpty(metadata, "labels")
+	annotations, _ := metadata["annotations"].(map[string]any)
+	delete(annotations, "deployment.kubernetes.io/revision")
+	delete(annotations, "deprecated.daemonset.template.generation")
+	removeIfEmpty(metadata, "annotations")
+}
+
+func removeIfEmpty(parent map[string]any, field string) {
+	if children, _ := parent[field].(map[string]any); len(children) == 0 {
+		delete(parent, field)
+	}
+}
+
+func toYAML(obj map[string]any) string {
+	if obj == nil {
+		return ""
+	}
+	var text strings.Builder
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	encoder.CompactSeqIndent()
+	// DeepCopy has accepted obj, so it holds JSON values only and always encodes.
+	_ = encoder.Encode(obj)
+	_ = encoder.Close()
+	return text.String()
+}
+
+// restarts reports whether a workload's controller will roll out a new pod
+// template over pods that exist.
+func restarts(before, after *unstructured.Unstructured) bool {
+	if before == nil || after == nil {
+		return false
+	}
+	switch after.GroupVersionKind().GroupKind().String() {
+	case "Deployment.apps", "StatefulSet.apps", "DaemonSet.apps", "Rollout.argoproj.io":
+	default:
+		return false
+	}
+	held := spec(after, "paused") == true || spec(after, "updateStrategy", "type") == "OnDelete"
+	idle := spec(before, "replicas") == int64(0) || spec(after, "replicas") == int64(0)
+	return !held && !idle && !reflect.DeepEqual(spec(before, "template"), spec(after, "template"))
+}
+
+func spec(obj *unstructured.Unstructured, path ...string) any {
+	value, _, _ := unstructured.NestedFieldNoCopy(obj.Object, append([]string{"spec"}, path...)...)
+	return value
+}

@@ -1,0 +1,91 @@
+// Package redact keeps the values of Secrets out of everything berth prints.
+//
+// It finds a value as it is, quoted, in base64 and as a list of bytes. It
+// cannot find one that was hashed, compressed or cut short.
+package redact
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// Hidden stands in for a secret value.
+const Hidden = "***"
+
+// Redactor hides the values it was given. It is safe for concurrent use.
+type Redactor struct {
+	mu sync.Mutex
+	// Values wait here until there is text to redact, so adding costs little.
+	values  []string
+	entries []entry
+	index   index
+}
+
+// New returns a Redactor that knows no value yet.
+func New() *Redactor { return &Redactor{} }
+
+// Add marks values as secret. One that is too short or too ordinary to be a
+// secret is ignored: hiding it would garble the output and give it away.
+func (r *Redactor) Add(values ...string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.values = append(r.values, values...)
+}
+
+// AddSecret marks the data and stringData of obj as secret, if it is a Secret.
+func (r *Redactor) AddSecret(obj *unstructured.Unstructured) {
+	entries := entriesOf(obj)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.entries = append(r.entries, entries...)
+}
+
+// String returns text with every known value replaced by [Hidden].
+func (r *Redactor) String(text string) string {
+	if len(text) < minLength {
+		return text
+	}
+	return hide(text, r.find(text))
+}
+
+func (r *Redactor) find(text string) []span {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, entry := range r.entries {
+		if value := entry.plain(); !entry.describes(value) {
+			r.index.addValue(value)
+		}
+	}
+	for _, value := range r.values {
+		r.index.addValue(value)
+	}
+	r.entries, r.values = nil, nil
+	if len(r.index.known) == 0 {
+		return nil
+	}
+	return slices.Concat(r.index.find(text), r.index.findBase64(text), r.index.findByteLists(text))
+}
+
+// hide replaces the spans, joining those that overlap so that no part of
+// either value is left.
+func hide(text string, spans []span) string {
+	if len(spans) == 0 {
+		return text
+	}
+	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+	var out strings.Builder
+	done := 0
+	for _, s := range spans {
+		if s.start >= done {
+			out.WriteString(text[done:s.start])
+			out.WriteString(Hidden)
+		}
+		done = max(done, s.end)
+	}
+	out.WriteString(text[done:])
+	return out.String()
+}

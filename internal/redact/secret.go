@@ -1,0 +1,133 @@
+package redact
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// entry is one value of a Secret, as it was written.
+type entry struct {
+	key, text string
+	encoded   bool
+}
+
+// IsSecret reports whether obj is a core Secret.
+func IsSecret(obj *unstructured.Unstructured) bool {
+	return obj != nil && obj.GetKind() == "Secret" && !strings.Contains(obj.GetAPIVersion(), "/")
+}
+
+// entriesOf lists data, then stringData, which wins on the server. It takes
+// values of the wrong type too: a server that refuses them quotes them.
+func entriesOf(obj *unstructured.Unstructured) []entry {
+	if !IsSecret(obj) {
+		return nil
+	}
+	var entries []entry
+	for _, field := range []string{"data", "stringData"} {
+		entries = appendEntries(entries, field, obj.Object[field], field == "data")
+	}
+	return entries
+}
+
+func appendEntries(entries []entry, key string, value any, encoded bool) []entry {
+	switch value := value.(type) {
+	case nil:
+	case string:
+		entries = append(entries, entry{key: key, text: value, encoded: encoded})
+	case map[string]any:
+		for key, inner := range value {
+			entries = appendEntries(entries, key, inner, encoded)
+		}
+	case []any:
+		for _, inner := range value {
+			entries = appendEntries(entries, key, inner, encoded)
+		}
+	default:
+		text, _ := json.Marshal(value) // What is left is a number or a boolean.
+		entries = append(entries, entry{key: key, text: string(text)})
+	}
+	return entries
+}
+
+// plain returns the decoded value, or bad base64 as it was written.
+func (e entry) plain() string {
+	if e.encoded {
+		if decoded, err := base64.StdEncoding.DecodeString(e.text); err == nil {
+			return string(decoded)
+		}
+	}
+	return e.text
+}
+
+// describes reports whether the entry is a plain word that says where or who,
+// such as "database: wordpress". Objects tend to be named after such words.
+func (e entry) describes(value string) bool {
+	return isWord(value) && endsInAny(e.key, "user", "username", "database", "dbname", "db_name", "db", "host", "hostname", "namespace", "type")
+}
+
+// Values returns the plain values of a Secret, sorted, and none for another kind.
+func Values(obj *unstructured.Unstructured) []string {
+	var values []string
+	for _, entry := range entriesOf(obj) {
+		values = append(values, entry.plain())
+	}
+	slices.Sort(values)
+	return values
+}
+
+// ByKey returns the plain values of a Secret as the server would store them.
+func ByKey(obj *unstructured.Unstructured) map[string]string {
+	values := map[string]string{}
+	for _, entry := range entriesOf(obj) {
+		values[entry.key] = entry.plain()
+	}
+	return values
+}
+
+// Mask returns a copy of a Secret with its values hidden, in its annotations
+// too. An object of another kind is returned as it is.
+func Mask(obj *unstructured.Unstructured) *unstructured.Unstructured {
+	if !IsSecret(obj) {
+		return obj
+	}
+	masked := obj.DeepCopy()
+	for _, field := range []string{"data", "stringData"} {
+		switch values := masked.Object[field].(type) {
+		case nil:
+		case map[string]any:
+			for key := range values {
+				values[key] = Hidden
+			}
+		default:
+			masked.Object[field] = Hidden
+		}
+	}
+	own := New()
+	own.AddSecret(obj)
+	own.MaskAnnotations(masked)
+	return masked
+}
+
+// MaskAnnotations hides, in place, known values in the annotations of obj, and
+// the whole of each annotation in which a tool keeps a copy of the object.
+func (r *Redactor) MaskAnnotations(obj *unstructured.Unstructured) {
+	field, _, _ := unstructured.NestedFieldNoCopy(obj.Object, "metadata", "annotations")
+	annotations, _ := field.(map[string]any)
+	for key, value := range annotations {
+		if copiesObject(key) {
+			annotations[key] = Hidden
+		} else if text, ok := value.(string); ok {
+			annotations[key] = r.String(text)
+		}
+	}
+}
+
+func copiesObject(annotation string) bool {
+	return strings.Contains(annotation, "/last-applied") ||
+		strings.HasPrefix(annotation, "kapp.k14s.io/original") ||
+		annotation == "objectset.rio.cattle.io/applied"
+}

@@ -1,0 +1,160 @@
+package progress
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"berth.dev/berth/apply"
+	"berth.dev/berth/health"
+	"berth.dev/berth/internal/report/render"
+)
+
+const (
+	tallestFrame = 24
+	keptNotes    = 2
+	erase        = "\r" + ansi.EraseScreenBelow
+)
+
+// live redraws a frame below the cursor. It sets no terminal mode and reads no
+// input, so Ctrl-C, Ctrl-Z and a kill leave nothing to restore. The cursor rests
+// on an empty line above the frame: from there one erase removes the frame
+// however a resize has wrapped it, and echoed keys do no harm.
+type live struct {
+	out   io.Writer
+	size  func() (width, height int)
+	color bool
+	notes []string
+	drawn string
+}
+
+// NewLive returns a view for the terminal that out writes to and size measures.
+func NewLive(out io.Writer, size func() (width, height int), color bool) View {
+	return &live{out: out, size: size, color: color}
+}
+
+func (l *live) event(job *job, event apply.Event) {
+	if event.Note != "" {
+		l.notes = append(l.notes, render.Join(": ", job.instance, render.OneLine(event.Note)))
+		l.notes = l.notes[max(0, len(l.notes)-keptNotes):]
+	}
+}
+
+func (l *live) message(_ time.Time, level Level, text string) {
+	l.clear()
+	l.write(sentence(level, text))
+}
+
+func (l *live) tick(now time.Time, jobs []*job) {
+	// While planning, a credential plugin may be asking the user to log in.
+	if !slices.ContainsFunc(jobs, func(j *job) bool { return j.phase != apply.Planning || len(j.objects) > 0 }) && len(l.notes) == 0 {
+		return
+	}
+	width, height := l.size()
+	// The last column stays free, because terminals differ on when they wrap.
+	style := render.Style{Color: l.color, Width: width - 1}
+	lines := frame(style, min(height-2, tallestFrame), now, jobs, l.notes)
+	if len(lines) == 0 {
+		return
+	}
+	text := erase + "\n" + strings.Join(lines, "\n") + "\r" + ansi.CursorUp(len(lines))
+	if text != l.drawn {
+		l.drawn = text
+		l.write(ansi.SetModeSynchronizedOutput + text + ansi.ResetModeSynchronizedOutput)
+	}
+}
+
+func (l *live) end(time.Time) {
+	l.clear()
+	l.notes = nil
+}
+
+func (l *live) clear() {
+	if l.drawn != "" {
+		l.drawn = ""
+		l.write(erase)
+	}
+}
+
+// write ignores errors: a terminal that has gone must not stop a deploy.
+func (l *live) write(text string) { _, _ = io.WriteString(l.out, text) }
+
+// frame lays out the jobs in at most height lines of the style's width.
+func frame(style render.Style, height int, now time.Time, jobs []*job, notes []string) []string {
+	jobs = slices.Clone(jobs)
+	slices.SortStableFunc(jobs, func(a, b *job) int { return b.rank() - a.rank() })
+	var lines []string
+	for _, note := range notes {
+		lines = append(lines, style.Faint(note))
+	}
+	for i, job := range jobs {
+		room, later := height-len(lines), len(jobs)-i-1
+		if room <= 2 && later > 0 {
+			lines = append(lines, style.Faint(fmt.Sprintf("… and %d more instances", later+1)))
+			break
+		}
+		header := job.header(style, now)
+		// Later jobs keep a line each, as long as that leaves half for this one.
+		room -= len(header) + min(later, room/2)
+		lines = slices.Concat(lines, header, job.body(style, room))
+	}
+	lines = lines[:max(0, min(len(lines), height))]
+	for i, line := range lines {
+		lines[i] = ansi.Truncate(line, style.Width, "…")
+	}
+	return lines
+}
+
+func (j *job) rank() int {
+	switch {
+	case j.counts[health.Failed] > 0:
+		return failed
+	case j.blocking() > 0:
+		return troubled
+	case j.phase != apply.Done:
+		return waiting
+	}
+	return routine
+}
+
+func (j *job) header(style render.Style, now time.Time) []string {
+	const barWidth = 16
+	total := max(j.total, len(j.objects), 1)
+	settled := len(j.objects) - j.blocking()
+	filled := barWidth * settled / total
+	bar := style.As(health.Ready, strings.Repeat("█", filled)) + style.Faint(strings.Repeat("░", barWidth-filled))
+	status := string(j.phase)
+	if j.phase != apply.Done {
+		status += " " + now.Sub(j.started).Truncate(time.Second).String()
+	}
+	title := render.Join("  ", style.Bold(j.instance), bar, fmt.Sprintf("%d/%d", settled, total), status)
+	counts := j.counts.String()
+	if counts == "" || ansi.StringWidth(title)+len("  "+counts) <= style.Width {
+		return []string{render.Join("  ", title, counts)}
+	}
+	return []string{title, counts}
+}
+
+// body shows as many whole blockers as fit, and always the start of the first.
+func (j *job) body(style render.Style, room int) []string {
+	if room < 1 || j.blocking() == 0 {
+		return nil
+	}
+	blockers := j.blockers(room)
+	lines, shown := style.Objects(blockers[:1], j.namespace), 1
+	for ; shown < len(blockers); shown++ {
+		longer := style.Objects(blockers[:shown+1], j.namespace)
+		if len(longer) >= room {
+			break
+		}
+		lines = longer
+	}
+	if more := j.blocking() - shown; more > 0 {
+		return append(lines[:min(len(lines), room-1)], style.Faint(fmt.Sprintf("… and %d more not ready", more)))
+	}
+	return lines[:min(len(lines), room)]
+}

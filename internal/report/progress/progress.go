@@ -1,0 +1,126 @@
+// Package progress shows a job while it runs: as a live view on a terminal, as
+// lines in a log, or as a stream of JSON events.
+package progress
+
+import (
+	"sync"
+	"time"
+
+	"berth.dev/berth/apply"
+	"berth.dev/berth/internal/report/plain"
+)
+
+// Level is the weight of a message that is not about one job.
+type Level string
+
+// The levels.
+const (
+	Debug Level = "debug"
+	Info  Level = "info"
+	Error Level = "error"
+)
+
+// View is one way of showing progress. Its methods are called one at a time.
+type View interface {
+	// event shows a change that the job already holds.
+	event(job *job, event apply.Event)
+	message(now time.Time, level Level, text string)
+	// tick is called several times a second while jobs run.
+	tick(now time.Time, jobs []*job)
+	// end says that a report or the end of the program follows.
+	end(now time.Time)
+}
+
+const tickInterval = 100 * time.Millisecond
+
+// Display feeds a View from a goroutine of its own, so that a slow terminal or
+// a full pipe never holds up a job. It is safe for concurrent use.
+type Display struct {
+	filter *plain.Filter
+
+	queueMu sync.Mutex
+	queue   []apply.Event
+	// stop and stopped are set while the goroutine runs.
+	stop, stopped chan struct{}
+
+	viewMu sync.Mutex
+	view   View
+	board  board
+}
+
+// New returns a Display that starts with its first event.
+func New(view View, filter *plain.Filter) *Display {
+	return &Display{view: view, filter: filter}
+}
+
+// Event queues an event and returns at once.
+func (d *Display) Event(event apply.Event) {
+	if event.Object != nil {
+		snapshot := *event.Object
+		snapshot.Diff = nil
+		snapshot.Causes = append(snapshot.Causes[:0:0], snapshot.Causes...)
+		event.Object = &snapshot
+	}
+	if event.Time.IsZero() {
+		event.Time = time.Now()
+	}
+	d.queueMu.Lock()
+	defer d.queueMu.Unlock()
+	d.queue = append(d.queue, event)
+	if d.stop == nil {
+		d.stop, d.stopped = make(chan struct{}), make(chan struct{})
+		go d.run(d.stop, d.stopped)
+	}
+}
+
+// Message shows text after the events so far.
+func (d *Display) Message(level Level, text string) {
+	d.show(func() { d.view.message(time.Now(), level, d.filter.String(text)) })
+}
+
+// End shows what is queued and clears the live view. A later event starts afresh.
+func (d *Display) End() {
+	d.queueMu.Lock()
+	stop, stopped := d.stop, d.stopped
+	d.stop, d.stopped = nil, nil
+	d.queueMu.Unlock()
+	if stop != nil {
+		close(stop)
+		<-stopped
+	}
+	d.show(func() {
+		d.view.end(time.Now())
+		d.board = board{}
+	})
+}
+
+func (d *Display) run(stop <-chan struct{}, stopped chan<- struct{}) {
+	defer close(stopped)
+	ticker := time.NewTicker(tickInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-stop:
+			return
+		case <-ticker.C:
+			d.show(func() { d.view.tick(time.Now(), d.board.jobs) })
+		}
+	}
+}
+
+// show hands the queued events to the view and then calls next.
+func (d *Display) show(next func()) {
+	d.viewMu.Lock()
+	defer d.viewMu.Unlock()
+	d.queueMu.Lock()
+	events := d.queue
+	d.queue = nil
+	d.queueMu.Unlock()
+	for _, event := range events {
+		shown := plain.Copy(d.filter, event)
+		if job, changed := d.board.record(event, shown); changed {
+			d.view.event(job, shown)
+		}
+	}
+	next()
+}

@@ -1,0 +1,166 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"berth.dev/berth/apply"
+	"berth.dev/berth/object"
+)
+
+// fact is one labelled line of the part of a report that follows the blockers.
+type fact struct{ label, text string }
+
+func facts(r *apply.Result) []fact {
+	all := slices.Concat(actionFacts(r), objectFacts(r), statusFacts(r), timeFacts(r))
+	for _, note := range r.Notes {
+		all = append(all, fact{"note", OneLine(note)})
+	}
+	return slices.DeleteFunc(all, func(f fact) bool { return f.text == "" })
+}
+
+func actionFacts(r *apply.Result) []fact {
+	var found []fact
+	for _, action := range append(changingActions(), apply.Skipped) {
+		objects := filter(r, func(o *apply.ObjectResult) bool {
+			return o.Action == action && o.Diff == nil && (action != apply.Pruned || !Blocks(o))
+		})
+		text := names(objects, r.Namespace)
+		// Beside blockers, the names of healthy objects would read as more of them.
+		if !succeeded(r) && (action == apply.Created || action == apply.Configured) {
+			text = counted(len(objects), "object") + when(len(objects) > 1, "s")
+		}
+		found = append(found, fact{actionLabel(r, action), text})
+	}
+	if _, actions := count(r); !isDry(r) {
+		unchanged := actions[apply.Unchanged]
+		found = append(found, fact{"unchanged", counted(unchanged, "object") + when(unchanged > 1, "s")})
+	}
+	return found
+}
+
+// names lists the first few objects.
+func names(objects []*apply.ObjectResult, home string) string {
+	const most = 10
+	var listed []string
+	for _, o := range objects[:min(len(objects), most)] {
+		listed = append(listed, Name(o, home))
+	}
+	return strings.Join(listed, ", ") + when(len(objects) > most, fmt.Sprintf(" and %d more", len(objects)-most))
+}
+
+// objectFacts gives the remarks on single objects. Objects with the same remark
+// share a line, since one outage leaves thousands of them stale.
+func objectFacts(r *apply.Result) []fact {
+	var order []fact
+	subjects := map[fact][]*apply.ObjectResult{}
+	for i := range r.Objects {
+		o := &r.Objects[i]
+		for _, remark := range remarksOn(o) {
+			if subjects[remark] == nil {
+				order = append(order, remark)
+			}
+			subjects[remark] = append(subjects[remark], o)
+		}
+	}
+	slices.SortStableFunc(order, func(a, b fact) int { return cmp.Compare(a.label, b.label) })
+	var found []fact
+	perLabel := map[string]int{}
+	for i, remark := range order {
+		if perLabel[remark.label]++; perLabel[remark.label] <= mostListed {
+			found = append(found, fact{remark.label, Join(": ", names(subjects[remark], r.Namespace), remark.text)})
+		} else if i == len(order)-1 || order[i+1].label != remark.label {
+			found = append(found, fact{remark.label, leftOut(perLabel[remark.label]-mostListed, "like these")})
+		}
+	}
+	return found
+}
+
+func remarksOn(o *apply.ObjectResult) []fact {
+	var remarks []fact
+	if o.Action == apply.Kept {
+		remarks = append(remarks, fact{"kept", OneLine(o.Note)})
+	} else if o.Note != "" {
+		remarks = append(remarks, fact{"note", OneLine(o.Note)})
+	}
+	if o.Drift != nil && o.Diff == nil {
+		remarks = append(remarks, fact{"drift", driftText(o.Drift)})
+	}
+	if o.Stale != nil && !Blocks(o) {
+		remarks = append(remarks, fact{"stale", staleText(o.Stale)})
+	}
+	for _, warning := range o.Warnings {
+		remarks = append(remarks, fact{"warning", OneLine(warning)})
+	}
+	return remarks
+}
+
+func driftText(drift *apply.Drift) string {
+	if len(drift.By) == 0 {
+		return "changed outside berth"
+	}
+	return "changed by " + OneLine(strings.Join(drift.By, ", "))
+}
+
+func statusFacts(r *apply.Result) []fact {
+	if r.Operation != apply.OpStatus {
+		return nil
+	}
+	var images []string
+	for i := range r.Objects {
+		images = append(images, r.Objects[i].Images...)
+	}
+	slices.Sort(images)
+	images = slices.Compact(images)
+	var found []fact
+	for _, image := range images[:min(len(images), mostListed)] {
+		found = append(found, fact{"image", OneLine(image)})
+	}
+	found = append(found, fact{"image", leftOut(len(images)-mostListed, "images")})
+	if r.Source != nil {
+		found = append(found, fact{"source", sourceText(*r.Source) + parenthesised(OneLine(r.Source.Digest))})
+	}
+	if run := r.LastRun; run != nil {
+		found = append(found,
+			fact{"last run", OneLine(Join(", ",
+				Join(" ", fmt.Sprintf("revision %d", run.Number), outcomeText(*run)),
+				timestamp(cmp.Or(run.Finished, run.Started)),
+				when(run.Actor.Name != "", "by "+run.Actor.Name)) + when(run.Message != "", ": "+run.Message))},
+			fact{"commit", OneLine(run.Actor.Commit)},
+			fact{"job", OneLine(run.Actor.JobURL)})
+	}
+	return found
+}
+
+func sourceText(source object.Source) string {
+	return OneLine(Join(" ", string(source.Kind), source.Location, source.Version))
+}
+
+func outcomeText(run apply.Revision) string {
+	return run.Outcome + when(run.RollbackTo > 0, fmt.Sprintf(" (rollback to %d)", run.RollbackTo))
+}
+
+func timestamp(t time.Time) string {
+	return when(!t.IsZero(), t.UTC().Format("2006-01-02 15:04:05 UTC"))
+}
+
+// timeFacts says where the time went, once there is enough of it to ask.
+func timeFacts(r *apply.Result) []fact {
+	const noticeable, most = 0.5, 3
+	slow := filter(r, func(o *apply.ObjectResult) bool { return o.Seconds >= noticeable })
+	if len(slow) == 0 || !succeeded(r) {
+		return nil
+	}
+	slices.SortStableFunc(slow, func(a, b *apply.ObjectResult) int { return cmp.Compare(b.Seconds, a.Seconds) })
+	var slowest, chain []string
+	for _, o := range slow[:min(len(slow), most)] {
+		slowest = append(slowest, Name(o, r.Namespace)+" "+Elapsed(o.Seconds))
+	}
+	for _, ref := range r.CriticalPath {
+		chain = append(chain, name(ref.Kind, ref.Namespace, ref.Name, r.Namespace))
+	}
+	return []fact{{"slowest", strings.Join(slowest, ", ")}, {"chain", when(len(chain) > 1, strings.Join(chain, " → "))}}
+}

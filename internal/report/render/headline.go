@@ -1,0 +1,100 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+
+	"berth.dev/berth/apply"
+	"berth.dev/berth/health"
+)
+
+// Headline answers in one line whether the instance is ready.
+func Headline(r *apply.Result) string {
+	subject := Join(" ", r.Instance, when(r.Cluster != "", "on "+r.Cluster))
+	if isDry(r) {
+		return OneLine(Join(": ", subject, plannedTally(r)) + when(r.Operation != apply.OpDiff, " (dry run)"))
+	}
+	timed := r.Operation != apply.OpHealth && (r.Operation != apply.OpStatus || r.Seconds >= 1)
+	outcome := Join(" ", subject, outcomeOf(r), when(timed, "after "+Elapsed(r.Seconds)))
+	return OneLine(Join(": ", outcome, tally(r)) + recordOf(r))
+}
+
+func isDry(r *apply.Result) bool { return r.DryRun || r.Operation == apply.OpDiff }
+
+// succeeded reports whether the job did all that was asked of it.
+func succeeded(r *apply.Result) bool {
+	return r.Error == "" && r.State != health.Failed && r.State != health.Pending
+}
+
+func outcomeOf(r *apply.Result) string {
+	switch {
+	case r.Error != "":
+		return "stopped"
+	case r.Operation == apply.OpDelete:
+		return when(!succeeded(r), "not ") + "deleted"
+	case r.Operation == apply.OpRollback:
+		return "rolled back, " + when(!succeeded(r), "not ") + "ready"
+	case r.State == health.Unverified:
+		return "unverified"
+	}
+	return when(!succeeded(r), "not ") + "ready"
+}
+
+func tally(r *apply.Result) string {
+	counts, actions := count(r)
+	if r.Operation == apply.OpDelete {
+		return Join(", ", counts.String(), counted(actions[apply.Pruned], "deleted"), counted(actions[apply.Kept], "kept"))
+	}
+	return Join(", ", counts.String(), counted(actions[apply.Skipped], "skipped"))
+}
+
+func plannedTally(r *apply.Result) string {
+	counts, actions := count(r)
+	var changes []string
+	for _, action := range changingActions() {
+		changes = append(changes, counted(actions[action], actionLabel(r, action)))
+	}
+	return Join(", ",
+		when(r.Error != "", "stopped"),
+		counted(counts[health.Failed], "failed"),
+		cmp.Or(Join(", ", changes...), when(succeeded(r), "no changes")),
+		counted(actions[apply.Kept], "kept"),
+		counted(actions[apply.Skipped], "skipped"),
+		counted(actions[apply.Unchanged], "unchanged"))
+}
+
+func count(r *apply.Result) (Counts, map[apply.Action]int) {
+	counts, actions := Counts{}, map[apply.Action]int{}
+	for i := range r.Objects {
+		counts[r.Objects[i].State]++
+		actions[r.Objects[i].Action]++
+	}
+	return counts, actions
+}
+
+func changingActions() []apply.Action {
+	return []apply.Action{apply.Created, apply.Configured, apply.Recreated, apply.Adopted, apply.Pruned}
+}
+
+// actionLabel never uses the past tense for what a dry run only planned.
+func actionLabel(r *apply.Result, action apply.Action) string {
+	done, planned := string(action), map[apply.Action]string{
+		apply.Created: "create", apply.Configured: "configure", apply.Recreated: "recreate",
+		apply.Adopted: "adopt", apply.Pruned: "prune",
+	}[action]
+	if action == apply.Pruned && r.Operation == apply.OpDelete {
+		done, planned = "deleted", "delete"
+	}
+	if isDry(r) && planned != "" {
+		return "to " + planned
+	}
+	return done
+}
+
+func recordOf(r *apply.Result) string {
+	if r.Revision == 0 || r.Operation == apply.OpDelete {
+		return ""
+	}
+	return parenthesised(fmt.Sprintf("revision %d", r.Revision),
+		when(r.Operation != apply.OpStatus, when(!r.Recorded, "not ")+"recorded"))
+}

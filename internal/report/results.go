@@ -1,0 +1,131 @@
+package report
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"berth.dev/berth/apply"
+	"berth.dev/berth/health"
+	"berth.dev/berth/internal/report/plain"
+	"berth.dev/berth/internal/report/progress"
+	"berth.dev/berth/internal/report/render"
+)
+
+// outcome is how a command ended, filtered and ready for any format.
+type outcome struct {
+	results []*apply.Result
+	// failure is the error that ended the command, or empty.
+	failure string
+	// document is what JSON and YAML show.
+	document any
+}
+
+type bundleDocument struct {
+	State     health.State    `json:"state"`
+	Error     string          `json:"error"`
+	Instances []*apply.Result `json:"instances"`
+}
+
+// Result ends the progress and reports on one job, with err, if any, on
+// stderr. The error that it returns is its own failure to write, not yet printed.
+func (p *Printer) Result(result *apply.Result, err error) error {
+	failure := p.messageOf(err)
+	if result == nil {
+		return p.finish(outcome{failure: failure, document: p.presentable(&apply.Result{Error: failure})}, err)
+	}
+	result = p.presentable(result)
+	result.Error = cmp.Or(result.Error, failure)
+	return p.finish(outcome{results: []*apply.Result{result}, failure: cmp.Or(failure, result.Error), document: result}, err)
+}
+
+// Results is [Printer.Result] for the instances of a bundle.
+func (p *Printer) Results(results []*apply.Result, err error) error {
+	bundle := bundleDocument{Error: p.messageOf(err), Instances: []*apply.Result{}}
+	for _, result := range results {
+		if result != nil {
+			bundle.Instances = append(bundle.Instances, p.presentable(result))
+		}
+	}
+	bundle.State = bundle.worstState()
+	return p.finish(outcome{results: bundle.Instances, failure: bundle.Error, document: bundle}, err)
+}
+
+// Error reports a failure that has no result, in every output that a result
+// would have gone to.
+func (p *Printer) Error(err error) {
+	if unwritten := p.Result(nil, err); unwritten != nil {
+		p.progress.Message(progress.Error, unwritten.Error())
+	}
+}
+
+func (p *Printer) messageOf(err error) string {
+	if err == nil {
+		return ""
+	}
+	return p.filter.String(err.Error())
+}
+
+// presentable returns a filtered copy that has every field that programs expect.
+func (p *Printer) presentable(result *apply.Result) *apply.Result {
+	result = plain.Copy(p.filter, result)
+	for r := result; r != nil; r = r.Rollback {
+		r.State = cmp.Or(r.State, health.Failed)
+		if r.Objects == nil {
+			r.Objects = []apply.ObjectResult{}
+		}
+	}
+	return result
+}
+
+func (b bundleDocument) worstState() health.State {
+	if b.Error != "" {
+		return health.Failed
+	}
+	for _, state := range []health.State{health.Failed, health.Pending, health.Unverified} {
+		if slices.ContainsFunc(b.Instances, func(r *apply.Result) bool { return r.State == state }) {
+			return state
+		}
+	}
+	return health.Ready
+}
+
+// finish goes on after a failed write, so that one bad file costs no other output.
+func (p *Printer) finish(o outcome, cause error) error {
+	p.Close()
+	// Files first: a reader that has closed stdout ends the program at the write.
+	p.writeJobSummary(o)
+	unwritten := errors.Join(p.writeFiles(o), p.printOutcome(o))
+	for _, message := range o.errors() {
+		p.progress.Message(progress.Error, message)
+	}
+	p.annotate(o, cause)
+	return unwritten
+}
+
+func (p *Printer) printOutcome(o outcome) error {
+	switch {
+	case p.Structured():
+		return p.printEncoded(o.document)
+	case p.options.Output == formatMarkdown:
+		return p.print(render.Markdown(o.results, o.failure))
+	}
+	return p.print(p.options.style(p.options.Stdout).Text(o.results))
+}
+
+// errors returns the command's error, and those of its results that add to it.
+func (o outcome) errors() []string {
+	var messages []string
+	if o.failure != "" {
+		messages = append(messages, o.failure)
+	}
+	for _, r := range o.results {
+		for ; r != nil; r = r.Rollback {
+			if !strings.Contains(o.failure, r.Error) {
+				messages = append(messages, r.Instance+": "+string(r.Operation)+": "+r.Error)
+			}
+		}
+	}
+	return messages
+}
