@@ -1,0 +1,74 @@
+package lint
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/version"
+
+	"berth.dev/berth/internal/nearest"
+	"berth.dev/berth/object"
+)
+
+// UnknownKind returns the [*object.InputError] for an object whose kind or
+// version is not among those served, with what was most likely meant.
+func UnknownKind(obj object.Object, served []schema.GroupVersionKind) error {
+	want := obj.GroupVersionKind()
+	field, advice := kindAdvice(want, served)
+	return mistake(obj, []string{field}, "the cluster does not serve kind %q in %q; %s", want.Kind, obj.GetAPIVersion(), advice)
+}
+
+// kindAdvice returns the field that is at fault and what to do about it.
+func kindAdvice(want schema.GroupVersionKind, served []schema.GroupVersionKind) (field, advice string) {
+	if want.Kind == "PodSecurityPolicy" && (want.Group == "policy" || want.Group == "extensions") {
+		return "kind", "it was removed in Kubernetes 1.25; use Pod Security Admission labels on the namespace"
+	}
+	var siblings, groups, builtIn []string
+	var namesakes []schema.GroupVersionKind
+	for _, kind := range served {
+		if kind.Group == want.Group {
+			siblings = append(siblings, kind.Kind)
+		}
+		if kind.Kind == want.Kind {
+			namesakes, groups = append(namesakes, kind), append(groups, kind.Group)
+		}
+		if _, known := ClusterScoped(kind.GroupKind()); known {
+			builtIn = append(builtIn, kind.Kind)
+		}
+	}
+	// Custom groups have a dot. One that is not served is more likely not
+	// installed than a slip for another with a kind of the same name.
+	custom := strings.Contains(want.Group, ".")
+	if successor, ok := bestVersion(namesakes, func(group string) bool {
+		if slices.Contains(groups, want.Group) {
+			return group == want.Group
+		}
+		_, known := ClusterScoped(schema.GroupKind{Group: group, Kind: want.Kind})
+		return !custom && known || custom && (group == nearest.Name(want.Group, groups) && len(siblings) == 0)
+	}); ok {
+		return "apiVersion", fmt.Sprintf("it serves it in %q: use that apiVersion, and check the fields that differ", successor)
+	}
+	if !custom {
+		siblings = append(siblings, builtIn...)
+	}
+	if meant := nearest.Name(want.Kind, siblings); meant != "" {
+		return "kind", fmt.Sprintf("did you mean %q?", meant)
+	}
+	if _, known := ClusterScoped(want.GroupKind()); known {
+		return "kind", "it needs another version of Kubernetes, or a feature gate"
+	}
+	return "kind", "install its CustomResourceDefinition first, or add it to this instance"
+}
+
+// bestVersion returns the most stable apiVersion among the kinds of accepted groups.
+func bestVersion(kinds []schema.GroupVersionKind, accept func(group string) bool) (string, bool) {
+	kinds = slices.DeleteFunc(slices.Clone(kinds), func(kind schema.GroupVersionKind) bool { return !accept(kind.Group) })
+	if len(kinds) == 0 {
+		return "", false
+	}
+	return slices.MaxFunc(kinds, func(a, b schema.GroupVersionKind) int {
+		return version.CompareKubeAwareVersionStrings(a.Version, b.Version)
+	}).GroupVersion().String(), true
+}

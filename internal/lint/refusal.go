@@ -1,0 +1,249 @@
+package lint
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"berth.dev/berth/internal/lint/mistakes"
+	"berth.dev/berth/internal/nearest"
+	"berth.dev/berth/object"
+)
+
+// ExplainRefusal rewords the error of a server-side apply of obj as one short
+// [*object.InputError] for each field at fault. crd defines obj's kind, or is nil.
+// An error that is not about obj's content only gains the object's name. Either
+// way, err stays reachable through [errors.As].
+func ExplainRefusal(obj object.Object, err error, crd *unstructured.Unstructured) error {
+	if err == nil {
+		return nil
+	}
+	var faults []fault
+	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		faults = explainer{obj, schemaOf(obj, crd)}.faults(refusal.ErrStatus)
+	}
+	if len(faults) == 0 {
+		return fmt.Errorf("%s: %w", nameOf(obj), err)
+	}
+	errs := make([]error, len(faults))
+	for i, f := range faults {
+		errs[i] = mistake(obj, f.path, "%w", &reworded{f.text, err})
+	}
+	sortByPlace(errs)
+	return mistakes.Join(slices.CompactFunc(errs, func(a, b error) bool { return a.Error() == b.Error() }))
+}
+
+// reworded keeps a cause reachable without showing it.
+type reworded struct {
+	text  string
+	cause error
+}
+
+func (e *reworded) Error() string { return e.text }
+
+func (e *reworded) Unwrap() error { return e.cause }
+
+// fault is one thing wrong with the field at path.
+type fault struct {
+	path []string
+	text string
+}
+
+type explainer struct {
+	obj    object.Object
+	schema shape
+}
+
+// faults has to read the server's prose: only validation errors have structure.
+func (e explainer) faults(status metav1.Status) []fault {
+	message := status.Message
+	if rest, ok := strings.CutPrefix(message, "failed to create typed patch object ("); ok {
+		_, rest, _ = strings.Cut(rest, "): ")
+		return e.schemaFaults(rest)
+	}
+	if _, rest, ok := strings.Cut(message, "strict decoding error: "); ok {
+		var faults []fault
+		for _, match := range regexp.MustCompile(`unknown field "([^"]+)"`).FindAllStringSubmatch(rest, -1) {
+			faults = append(faults, e.unknownField(locate(e.obj.Object, match[1])))
+		}
+		return faults
+	}
+	if strings.Contains(message, "unable to convert unstructured object") || strings.Contains(message, "cannot be handled as a") {
+		return e.undecodable(e.obj.Object, e.schema, nil)
+	}
+	var faults []fault
+	if status.Reason == metav1.StatusReasonInvalid && status.Details != nil {
+		for _, cause := range status.Details.Causes {
+			faults = append(faults, e.invalid(cause)...)
+		}
+	}
+	return faults
+}
+
+// schemaFaults reads the lines "PATH: PROBLEM" of structured-merge-diff.
+func (e explainer) schemaFaults(list string) []fault {
+	var faults []fault
+	for line := range strings.SplitSeq(strings.TrimPrefix(list, "errors:\n  "), "\n  .") {
+		where, problem, _ := strings.Cut(line, ": ")
+		path := locate(e.obj.Object, where)
+		expected, _, mismatch := strings.Cut(problem, ", got ")
+		switch {
+		case problem == "field not declared in schema":
+			faults = append(faults, e.unknownField(path))
+		case mismatch && strings.HasPrefix(expected, "expected "):
+			faults = append(faults, e.wrongType(path, strings.TrimPrefix(expected, "expected ")))
+		case strings.HasPrefix(problem, "duplicate entries for key"):
+			faults = append(faults, e.at(path, "has "+shorten(problem)+"; remove one"))
+		case strings.HasPrefix(problem, "element "):
+			index, problem, _ := strings.Cut(strings.TrimPrefix(problem, "element "), ": ")
+			faults = append(faults, e.badItem(extend(path, index), problem))
+		case e.obj.GetKind() != "Secret" && problem != "":
+			faults = append(faults, e.at(path, shorten(problem)))
+		}
+	}
+	return faults
+}
+
+func (e explainer) badItem(path []string, problem string) fault {
+	item, ok := valueAt(e.obj.Object, path...).(map[string]any)
+	if !ok {
+		return e.wrongType(path, "map")
+	}
+	// A misspelt key field is reported as a missing one.
+	if names := e.schema.at(path).names(); len(names) > 0 {
+		for _, key := range slices.Sorted(maps.Keys(item)) {
+			if !slices.Contains(names, key) {
+				return e.unknownField(extend(path, key))
+			}
+		}
+	}
+	if _, keys, ok := strings.Cut(problem, "omits "); ok {
+		keys, _, _ = strings.Cut(keys, " (")
+		return e.at(path, "omits "+keys+"; add what is missing")
+	}
+	return e.at(path, shorten(problem))
+}
+
+func (e explainer) at(path []string, text string) fault {
+	return fault{path, strings.TrimSpace(formatPath(e.obj.Object, path) + " " + text)}
+}
+
+func (e explainer) unknownField(path []string) fault {
+	if len(path) == 0 {
+		return fault{nil, "a field is unknown to the server"}
+	}
+	parent, name := path[:len(path)-1], path[len(path)-1]
+	names := e.schema.at(parent).names()
+	advice := nearest.Hint(name, names)
+	if slices.Contains(names, name) {
+		advice = "; this cluster's version does not have it"
+	} else if home := e.homeOf(parent, name); home != "" && (advice == "" || !strings.EqualFold(nearest.Name(name, names), name)) {
+		advice = fmt.Sprintf("%s; if it belongs in %s, check its indentation", strings.TrimSuffix(advice, "?"), home)
+	}
+	return fault{path, "unknown field " + formatPath(e.obj.Object, path) + cmp.Or(advice, "; remove it, or check its indentation")}
+}
+
+// homeOf looks one level up and one down for a place where name is a field.
+func (e explainer) homeOf(parent []string, name string) string {
+	var places [][]string
+	for up := 1; up <= 2 && up < len(parent); up++ {
+		places = append(places, parent[:len(parent)-up])
+	}
+	siblings, _ := valueAt(e.obj.Object, parent...).(map[string]any)
+	for _, sibling := range slices.Sorted(maps.Keys(siblings)) {
+		places = append(places, extend(parent, sibling), extend(parent, sibling, "0"))
+	}
+	for _, place := range places {
+		if slices.Contains(e.schema.at(place).names(), name) {
+			return formatPath(e.obj.Object, place)
+		}
+	}
+	return ""
+}
+
+func (e explainer) wrongType(path []string, expected string) fault {
+	word, _, _ := strings.Cut(expected, " ")
+	want := map[string]string{
+		"string":  "text; put it in quotes",
+		"numeric": "a number; write one without quotes",
+		"boolean": "a boolean; write true or false without quotes",
+		"list":    `a list; start each item with "- "`,
+		"map":     "a map; write it as key: value",
+	}[word]
+	return e.at(path, fmt.Sprintf("is %s, not %s", typeName(valueAt(e.obj.Object, path...)), cmp.Or(want, expected)))
+}
+
+// undecodable finds the values that do not fit their Go type, such as a bad
+// quantity. The server refuses those without saying where they are.
+func (e explainer) undecodable(value any, s shape, path []string) []fault {
+	if expected := s.misfit(value); expected != "" {
+		return []fault{e.at(path, "is not "+expected)}
+	}
+	var faults []fault
+	switch value := value.(type) {
+	case map[string]any:
+		for key, field := range value {
+			faults = append(faults, e.undecodable(field, s.child(key), extend(path, key))...)
+		}
+	case []any:
+		for i, item := range value {
+			faults = append(faults, e.undecodable(item, s.child("0"), extend(path, strconv.Itoa(i)))...)
+		}
+	}
+	return faults
+}
+
+func (e explainer) invalid(cause metav1.StatusCause) []fault {
+	if strings.Contains(cause.Message, "some validation rules were not checked") {
+		return nil
+	}
+	message := cause.Message
+	if label, rest, ok := strings.Cut(message, " value: "); ok && !strings.Contains(label, ":") && label != "Required" {
+		value, detail := cutValue(rest)
+		if e.obj.GetKind() == "Secret" || len(value) > maxShownValue || isComposite(value) {
+			message = strings.TrimSuffix(label+" value: "+detail, ": ")
+		}
+	}
+	if cause.Field == "" || cause.Field == "<nil>" {
+		return []fault{{nil, shorten(message)}}
+	}
+	return []fault{{locate(e.obj.Object, cause.Field), cause.Field + ": " + shorten(message)}}
+}
+
+const (
+	maxShownValue = 80
+	maxShownText  = 400
+)
+
+func isComposite(value string) bool {
+	return value == "null" || !strings.HasPrefix(value, `"`) && strings.ContainsAny(value, "{[(")
+}
+
+// cutValue splits "VALUE: DETAIL", where the value is JSON or Go syntax.
+func cutValue(text string) (value, detail string) {
+	end := indexOutside(text, ':')
+	return text[:end], strings.TrimPrefix(text[end:], ": ")
+}
+
+// shorten keeps the first line: what follows it is a dump or a diff.
+func shorten(text string) string {
+	text, _, _ = strings.Cut(text, "\n")
+	text, _, _ = strings.Cut(text, ", regex used for validation is")
+	if strings.Count(text, "(") > strings.Count(text, ")") {
+		text += ")"
+	}
+	if len(text) > maxShownText {
+		// At a space, so that no part of a secret escapes the redactor.
+		text = text[:max(0, strings.LastIndexByte(text[:maxShownText], ' '))] + " ..."
+	}
+	return text
+}

@@ -1,0 +1,44 @@
+package lint
+
+import "k8s.io/apimachinery/pkg/runtime/schema"
+
+// ClusterScoped gives the scope of a kind that is built into Kubernetes, for
+// when there is no cluster to ask. For any other kind, known is false.
+func ClusterScoped(kind schema.GroupKind) (clusterScoped, known bool) {
+	switch kind.String() {
+	case "ComponentStatus", "Namespace", "Node", "PersistentVolume",
+		"MutatingAdmissionPolicy.admissionregistration.k8s.io",
+		"MutatingAdmissionPolicyBinding.admissionregistration.k8s.io",
+		"MutatingWebhookConfiguration.admissionregistration.k8s.io",
+		"ValidatingAdmissionPolicy.admissionregistration.k8s.io",
+		"ValidatingAdmissionPolicyBinding.admissionregistration.k8s.io",
+		"ValidatingWebhookConfiguration.admissionregistration.k8s.io", "CustomResourceDefinition.apiextensions.k8s.io",
+		"APIService.apiregistration.k8s.io", "SelfSubjectReview.authentication.k8s.io",
+		"TokenReview.authentication.k8s.io", "SelfSubjectAccessReview.authorization.k8s.io",
+		"SelfSubjectRulesReview.authorization.k8s.io", "SubjectAccessReview.authorization.k8s.io",
+		"CertificateSigningRequest.certificates.k8s.io", "ClusterTrustBundle.certificates.k8s.io",
+		"FlowSchema.flowcontrol.apiserver.k8s.io", "PriorityLevelConfiguration.flowcontrol.apiserver.k8s.io",
+		"StorageVersion.internal.apiserver.k8s.io", "IPAddress.networking.k8s.io", "IngressClass.networking.k8s.io",
+		"ServiceCIDR.networking.k8s.io", "RuntimeClass.node.k8s.io", "ClusterRole.rbac.authorization.k8s.io",
+		"ClusterRoleBinding.rbac.authorization.k8s.io", "DeviceClass.resource.k8s.io",
+		"DeviceTaintRule.resource.k8s.io", "ResourcePoolStatusRequest.resource.k8s.io", "ResourceSlice.resource.k8s.io",
+		"PriorityClass.scheduling.k8s.io", "CSIDriver.storage.k8s.io", "CSINode.storage.k8s.io",
+		"StorageClass.storage.k8s.io", "VolumeAttachment.storage.k8s.io", "VolumeAttributesClass.storage.k8s.io",
+		"StorageVersionMigration.storagemigration.k8s.io":
+		return true, true
+	case "ConfigMap", "Endpoints", "Event", "LimitRange", "PersistentVolumeClaim", "Pod", "PodTemplate",
+		"ReplicationController", "ResourceQuota", "Secret", "Service", "ServiceAccount", "ControllerRevision.apps",
+		"DaemonSet.apps", "Deployment.apps", "ReplicaSet.apps", "StatefulSet.apps",
+		"LocalSubjectAccessReview.authorization.k8s.io", "HorizontalPodAutoscaler.autoscaling", "CronJob.batch",
+		"Job.batch", "PodCertificateRequest.certificates.k8s.io", "Lease.coordination.k8s.io",
+		"LeaseCandidate.coordination.k8s.io", "EndpointSlice.discovery.k8s.io", "Event.events.k8s.io",
+		"Eviction.lifecycle.k8s.io", "EvictionRequest.lifecycle.k8s.io", "Ingress.networking.k8s.io",
+		"NetworkPolicy.networking.k8s.io", "Eviction.policy", "PodDisruptionBudget.policy",
+		"Role.rbac.authorization.k8s.io", "RoleBinding.rbac.authorization.k8s.io", "ResourceClaim.resource.k8s.io",
+		"ResourceClaimTemplate.resource.k8s.io", "CompositePodGroup.scheduling.k8s.io", "PodGroup.scheduling.k8s.io",
+		"Workload.scheduling.k8s.io", "CSIStorageCapacity.storage.k8s.io":
+		return false, true
+	default:
+		return false, false
+	}
+}
