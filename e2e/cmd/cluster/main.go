@@ -1,0 +1,39 @@
+// Command cluster keeps a throwaway cluster running until it is interrupted,
+// and prints the shell lines that point at it.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"berth.dev/berth/e2e/harness"
+)
+
+func main() {
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	buildOnly := flag.Bool("build-only", false, "build the cluster's programs and exit")
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	if *buildOnly {
+		return harness.Prepare(ctx, os.Stderr)
+	}
+	cluster, err := harness.Start(ctx, harness.Options{Progress: os.Stderr})
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(os.Stderr, "\nPaste this into another shell. Ctrl-C here (or kill %d) removes the cluster.\n\n", os.Getpid())
+	fmt.Printf("export KUBECONFIG='%s' %s='%s'\n", cluster.Kubeconfig(), harness.EnvCluster, cluster.Dir)
+	<-ctx.Done()
+	return cluster.Stop()
+}
