@@ -66,7 +66,7 @@ func (e entry) plain() string {
 // describes reports whether the entry is a plain word that says where or who,
 // such as "database: wordpress". Objects tend to be named after such words.
 func (e entry) describes(value string) bool {
-	return isWord(value) && endsInAny(e.key, "user", "username", "database", "dbname", "db_name", "db", "host", "hostname", "namespace", "type")
+	return isWord(value) && endsInAny(e.key, "user", "username", "database", "dbname", "db_name", "_db", "host", "hostname", "namespace", "type")
 }
 
 // Values returns the plain values of a Secret, sorted, and none for another kind.

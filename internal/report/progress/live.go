@@ -145,9 +145,9 @@ func (j *job) body(style render.Style, room int) []string {
 		return nil
 	}
 	blockers := j.blockers(room)
-	lines, shown := style.Objects(blockers[:1], j.namespace), 1
+	lines, shown := style.Blockers(blockers[:1], j.namespace), 1
 	for ; shown < len(blockers); shown++ {
-		longer := style.Objects(blockers[:shown+1], j.namespace)
+		longer := style.Blockers(blockers[:shown+1], j.namespace)
 		if len(longer) >= room {
 			break
 		}

@@ -26,21 +26,22 @@ func actionFacts(r *apply.Result) []fact {
 	var found []fact
 	for _, action := range append(changingActions(), apply.Skipped) {
 		objects := filter(r, func(o *apply.ObjectResult) bool {
-			return o.Action == action && o.Diff == nil && (action != apply.Pruned || !Blocks(o))
+			return o.Action == action && o.Diff == nil && !stillThere(o)
 		})
 		text := names(objects, r.Namespace)
 		// Beside blockers, the names of healthy objects would read as more of them.
 		if !succeeded(r) && (action == apply.Created || action == apply.Configured) {
-			text = counted(len(objects), "object") + when(len(objects) > 1, "s")
+			text = objectCount(len(objects))
 		}
 		found = append(found, fact{actionLabel(r, action), text})
 	}
 	if _, actions := count(r); !isDry(r) {
-		unchanged := actions[apply.Unchanged]
-		found = append(found, fact{"unchanged", counted(unchanged, "object") + when(unchanged > 1, "s")})
+		found = append(found, fact{"unchanged", objectCount(actions[apply.Unchanged])})
 	}
 	return found
 }
+
+func objectCount(n int) string { return counted(n, "object") + when(n > 1, "s") }
 
 // names lists the first few objects.
 func names(objects []*apply.ObjectResult, home string) string {

@@ -29,7 +29,7 @@ func succeeded(r *apply.Result) bool {
 func outcomeOf(r *apply.Result) string {
 	switch {
 	case r.Error != "":
-		return "stopped"
+		return Join(" ", string(r.Operation), "stopped")
 	case r.Operation == apply.OpDelete:
 		return when(!succeeded(r), "not ") + "deleted"
 	case r.Operation == apply.OpRollback:
@@ -67,10 +67,15 @@ func count(r *apply.Result) (Counts, map[apply.Action]int) {
 	counts, actions := Counts{}, map[apply.Action]int{}
 	for i := range r.Objects {
 		counts[r.Objects[i].State]++
-		actions[r.Objects[i].Action]++
+		if !stillThere(&r.Objects[i]) {
+			actions[r.Objects[i].Action]++
+		}
 	}
 	return counts, actions
 }
+
+// stillThere reports whether the object's deletion has not gone through.
+func stillThere(o *apply.ObjectResult) bool { return o.Action == apply.Pruned && Blocks(o) }
 
 func changingActions() []apply.Action {
 	return []apply.Action{apply.Created, apply.Configured, apply.Recreated, apply.Adopted, apply.Pruned}

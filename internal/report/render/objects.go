@@ -25,15 +25,14 @@ func Blocks(o *apply.ObjectResult) bool {
 	return o.State == health.Failed || o.State == health.Pending
 }
 
-// Objects returns a row for each object with its cause tree beneath.
-func (s Style) Objects(objects []*apply.ObjectResult, home string) []string {
-	return s.rows(objects, home, false)
+// Blockers returns a row for each failed or pending object, with its cause tree beneath.
+func (s Style) Blockers(objects []*apply.ObjectResult, home string) []string {
+	return s.rows(objects, home, labelWidth, false)
 }
 
-func (s Style) rows(objects []*apply.ObjectResult, home string, withRule bool) []string {
-	stateWidth, nameWidth := labelWidth, 0
+func (s Style) rows(objects []*apply.ObjectResult, home string, stateWidth int, withRule bool) []string {
+	nameWidth := 0
 	for _, o := range objects {
-		stateWidth = max(stateWidth, len(o.State)+2)
 		if width := ansi.StringWidth(Name(o, home)); width <= widestName {
 			nameWidth = max(nameWidth, width)
 		}

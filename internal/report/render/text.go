@@ -42,14 +42,18 @@ func (s Style) headline(r *apply.Result) string {
 }
 
 func (s Style) states(r *apply.Result) []string {
+	width := labelWidth
+	for i := range r.Objects {
+		width = max(width, len(r.Objects[i].State)+2)
+	}
 	if r.Operation == apply.OpHealth {
-		return s.rows(filter(r, func(*apply.ObjectResult) bool { return true }), r.Namespace, true)
+		return s.rows(filter(r, func(*apply.ObjectResult) bool { return true }), r.Namespace, width, true)
 	}
 	var lines []string
 	for _, group := range groups(r) {
-		lines = append(lines, s.Objects(group.objects, r.Namespace)...)
+		lines = append(lines, s.rows(group.objects, r.Namespace, width, false)...)
 		if group.more != "" {
-			lines = append(lines, pad("", labelWidth)+group.more)
+			lines = append(lines, pad("", width)+group.more)
 		}
 	}
 	return lines
