@@ -1,0 +1,232 @@
+package health
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+const (
+	reasonCrashLoop   = "CrashLoopBackOff"
+	reasonImagePull   = "ImagePullBackOff"
+	reasonOutOfMemory = "OOMKilled"
+	reasonConfigError = "CreateContainerConfigError"
+)
+
+// podContainer is one container of a pod: what was asked for and what became of it.
+type podContainer struct {
+	pod    *podView
+	spec   containerSpec
+	status corev1.ContainerStatus
+	init   bool
+}
+
+type containerSpec struct {
+	Name           string    `json:"name"`
+	Image          string    `json:"image"`
+	RestartPolicy  string    `json:"restartPolicy"`
+	ReadinessProbe *struct{} `json:"readinessProbe"`
+	Resources      struct {
+		Limits corev1.ResourceList `json:"limits"`
+	} `json:"resources"`
+}
+
+// staysUp tells an app's containers and sidecars from those that run once before them.
+func (c podContainer) staysUp() bool {
+	return !c.init || c.spec.RestartPolicy == string(corev1.ContainerRestartPolicyAlways)
+}
+
+func (c podContainer) title() string {
+	if c.init {
+		return "init container " + c.status.Name
+	}
+	return "container " + c.status.Name
+}
+
+func (c podContainer) finding(o outlook, reason, message string) finding {
+	f := c.pod.finding(o, reason, c.title()+" "+message)
+	if initialized := kubeConditionOf(c.pod.obj, "Initialized"); !c.init && initialized.holds() {
+		f.since = latestOf(f.since, initialized.Transition.Time)
+	}
+	return f
+}
+
+func (c podContainer) withLogs(f finding, previous bool) finding {
+	f.Container, f.Previous = c.status.Name, previous
+	f.next = kubectlCommand(f.Namespace, "logs", f.Name, "-c", f.Container)
+	if previous {
+		f.next = append(f.next, "--previous")
+	}
+	return f
+}
+
+// findings returns what keeps the container from being ready.
+func (c podContainer) findings() []finding {
+	state, last := c.status.State, c.status.LastTerminationState.Terminated
+	switch {
+	case state.Waiting != nil:
+		return c.waiting(state.Waiting)
+	case state.Terminated != nil:
+		if state.Terminated.ExitCode == 0 && !c.restartsAfterSuccess() {
+			return nil
+		}
+		return c.crashed(state.Terminated, false)
+	case state.Running == nil || c.status.Ready && c.staysUp():
+		return nil
+	}
+	started := state.Running.StartedAt.Time
+	readySince := kubeConditionOf(c.pod.obj, "ContainersReady").Transition.After(started.Add(timeResolution))
+	if last != nil && !readySince {
+		return c.crashed(last, true)
+	}
+	if probe := c.failingProbe(started); probe != nil {
+		return probe
+	}
+	if !c.staysUp() {
+		return []finding{c.withLogs(c.finding(ordinary, "PodInitializing", "is still running"), false)}
+	}
+	return []finding{c.finding(ordinary, "ContainersNotReady", "is running and has not passed its probes yet")}
+}
+
+func (c podContainer) restartsAfterSuccess() bool {
+	policy := cmp.Or(c.spec.RestartPolicy, c.pod.restartPolicy())
+	return c.staysUp() && policy == string(corev1.RestartPolicyAlways) && !c.pod.ended() &&
+		// A sidecar is stopped on purpose when the rest of a Job's pod is done.
+		(!c.init || c.pod.restartPolicy() == policy)
+}
+
+func (c podContainer) waiting(state *corev1.ContainerStateWaiting) []finding {
+	last := c.status.LastTerminationState.Terminated
+	switch state.Reason {
+	case "", "ContainerCreating", "PodInitializing":
+		if last != nil && last.ExitCode != 0 {
+			return c.crashed(last, true)
+		}
+		return nil
+	case reasonCrashLoop, "RunContainerError":
+		if last != nil {
+			return c.crashed(last, true)
+		}
+		f := c.finding(rarelyHeals, state.Reason, joinParts("keeps failing", state.Message))
+		f.gist = c.title()
+		return []finding{c.withLogs(f, true)}
+	case "ErrImagePull", reasonImagePull, "RegistryUnavailable", "SignatureValidationFailed":
+		return []finding{c.cannotPull(state)}
+	case "InvalidImageName":
+		return []finding{c.finding(hopeless, state.Reason, joinParts(fmt.Sprintf("has the invalid image name %q", c.image()), state.Message))}
+	case reasonConfigError, "CreateContainerError", "ErrImageNeverPull", "ImageInspectError":
+		return []finding{c.finding(rarelyHeals, state.Reason, joinParts("cannot be created", state.Message))}
+	}
+	return []finding{c.finding(mayHeal, state.Reason, joinParts("cannot start", state.Message))}
+}
+
+func (c podContainer) image() string { return cmp.Or(c.spec.Image, c.status.Image) }
+
+// cannotPull gives one finding for a failed pull and for the pause after it,
+// between which the kubelet alternates.
+func (c podContainer) cannotPull(state *corev1.ContainerStateWaiting) finding {
+	failure, recorded := c.pod.warnings().fold(func(e warningEvent) bool {
+		return strings.HasPrefix(e.message, fmt.Sprintf("Failed to pull image %q", c.image())) ||
+			c.concerns(e) && strings.HasPrefix(e.message, "Failed to pull image ")
+	})
+	detail := pullError(state.Message)
+	if recorded {
+		detail = pullError(failure.message)
+	}
+	f := c.finding(rarelyHeals, reasonImagePull, joinParts(fmt.Sprintf("cannot pull image %q", c.image()), detail))
+	f.gist = c.title() + c.image()
+	f.since = latestOf(f.since, failure.first)
+	// Outside the back-off the state itself shows a fresh failure, which matters
+	// because the kubelet drops events once it has sent many.
+	if state.Reason == reasonImagePull {
+		f.tried = failure.last
+	}
+	return f
+}
+
+// pullError strips what the kubelet and the runtime wrap around a registry's answer.
+func pullError(message string) string {
+	for _, wrapper := range [...]string{"Back-off pulling image ", "Failed to pull image "} {
+		if strings.HasPrefix(message, wrapper) {
+			_, message, _ = strings.Cut(message, `": `)
+		}
+	}
+	message = strings.TrimPrefix(message, "ErrImagePull: ")
+	if strings.HasPrefix(message, "rpc error: ") {
+		_, message, _ = strings.Cut(message, " desc = ")
+	}
+	for _, wrapper := range [...]string{"failed to pull and unpack image ", "failed to resolve reference "} {
+		if _, rest, ok := strings.Cut(message, `": `); ok && strings.HasPrefix(message, wrapper) {
+			message = rest
+		}
+	}
+	return message
+}
+
+// crashed words a container's end in the same way whether it has just exited,
+// waits to be restarted or runs again. previous says that it is not the first.
+func (c podContainer) crashed(end *corev1.ContainerStateTerminated, previous bool) []finding {
+	reason, what := reasonCrashLoop, fmt.Sprintf("exited with code %d", end.ExitCode)
+	if c.pod.restartPolicy() == string(corev1.RestartPolicyNever) || c.pod.ended() {
+		reason = cmp.Or(end.Reason, "Error")
+	}
+	neverRan := end.Reason == "StartError" || end.Reason == "ContainerCannotRun"
+	if neverRan {
+		what = joinParts("could not start", end.Message)
+	}
+	if end.Reason == reasonOutOfMemory {
+		reason, what = reasonOutOfMemory, "ran out of memory and "+what
+		if limit, ok := c.spec.Resources.Limits[corev1.ResourceMemory]; ok {
+			what += " (limit " + limit.String() + ")"
+		}
+	}
+	f := c.finding(rarelyHeals, reason, what)
+	f.gist, f.Message = f.Message, f.Message+restartNote(c.status.RestartCount)
+	f.tried = end.StartedAt.Time
+	if f.tried.Unix() <= 0 { // a container that never ran started at the epoch
+		f.tried = end.FinishedAt.Time
+	}
+	// One crash is no loop: the kubelet's first restart follows at once.
+	backingOff := c.status.State.Waiting != nil && c.status.State.Waiting.Reason == reasonCrashLoop
+	f.retrying = c.status.State.Running != nil || c.status.RestartCount == 0 && !backingOff
+	if c.pod.restartPolicy() != string(corev1.RestartPolicyAlways) && c.pod.ownedByJob() {
+		f.outlook = mayHeal // the Job's backoffLimit decides
+	}
+	if neverRan {
+		return []finding{f}
+	}
+	return append([]finding{c.withLogs(f, previous)}, c.failingProbe(end.StartedAt.Time)...)
+}
+
+func restartNote(restarts int32) string {
+	switch restarts {
+	case 0:
+		return ""
+	case 1:
+		return ", restarted once"
+	}
+	return fmt.Sprintf(", restarted %d times", restarts)
+}
+
+// failingProbe never fails a pod: a slow starter fails its probes too.
+func (c podContainer) failingProbe(since time.Time) []finding {
+	e, ok := c.pod.warnings().fold(func(e warningEvent) bool {
+		return e.reason == "Unhealthy" && c.concerns(e) && !e.last.Before(since)
+	})
+	if !ok {
+		return nil
+	}
+	f := c.finding(mayHeal, e.reason, joinParts("is unhealthy", e.message))
+	f.gist = messageShape(f.Message)
+	if c.status.LastTerminationState.Terminated == nil && c.status.State.Running != nil {
+		f = c.withLogs(f, false)
+	}
+	return []finding{f}
+}
+
+func (c podContainer) concerns(e warningEvent) bool {
+	return e.field == "" || strings.HasSuffix(e.field, "{"+c.status.Name+"}")
+}

@@ -1,0 +1,94 @@
+package health
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// timeResolution is how much a time in an object may have been rounded down.
+const timeResolution = time.Second
+
+// partOf decodes the map at path. The API server has checked the shape of its
+// own kinds, so what does not fit is left at zero, like what is absent.
+func partOf[T any](obj *unstructured.Unstructured, path ...string) T {
+	var part T
+	if content, ok := leafOf[map[string]any](obj, path...); ok {
+		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(content, &part)
+	}
+	return part
+}
+
+// leafOf returns the value at path without copying it.
+func leafOf[T any](obj *unstructured.Unstructured, path ...string) (T, bool) {
+	value, _, _ := unstructured.NestedFieldNoCopy(obj.Object, path...)
+	leaf, ok := value.(T)
+	return leaf, ok
+}
+
+func stringOf(obj *unstructured.Unstructured, path ...string) string {
+	text, _ := leafOf[string](obj, path...)
+	return text
+}
+
+func annotationOf(obj *unstructured.Unstructured, key string) string {
+	return stringOf(obj, "metadata", "annotations", key)
+}
+
+func labelOf(obj *unstructured.Unstructured, key string) string {
+	return stringOf(obj, "metadata", "labels", key)
+}
+
+// kubeCondition holds the fields that the conditions of built-in kinds share.
+type kubeCondition struct {
+	Type       string      `json:"type"`
+	Status     string      `json:"status"`
+	Reason     string      `json:"reason"`
+	Message    string      `json:"message"`
+	Updated    metav1.Time `json:"lastUpdateTime"`
+	Transition metav1.Time `json:"lastTransitionTime"`
+}
+
+func (c kubeCondition) holds() bool  { return c.Status == string(metav1.ConditionTrue) }
+func (c kubeCondition) denied() bool { return c.Status == string(metav1.ConditionFalse) }
+
+// kubeConditionOf returns the last condition of a type, or the zero value.
+func kubeConditionOf(obj *unstructured.Unstructured, conditionType string) kubeCondition {
+	var found kubeCondition
+	list, _ := leafOf[[]any](obj, "status", "conditions")
+	for _, item := range list {
+		if content, ok := item.(map[string]any); ok && content["type"] == conditionType {
+			found = partOf[kubeCondition](&unstructured.Unstructured{Object: content})
+		}
+	}
+	return found
+}
+
+// lastWriteTo returns when a subresource of obj was last written, as far as
+// its managed fields tell, or else when obj was created. The empty name stands
+// for the object itself.
+func lastWriteTo(obj *unstructured.Unstructured, subresource string) time.Time {
+	last := obj.GetCreationTimestamp().Time
+	entries, _ := leafOf[[]any](obj, "metadata", "managedFields")
+	for _, item := range entries {
+		entry, _ := item.(map[string]any)
+		if name, _ := entry["subresource"].(string); name == subresource {
+			text, _ := entry["time"].(string)
+			written, _ := time.Parse(time.RFC3339, text)
+			last = latestOf(last, written)
+		}
+	}
+	return last
+}
+
+func latestOf(times ...time.Time) time.Time {
+	var latest time.Time
+	for _, t := range times {
+		if t.After(latest) {
+			latest = t
+		}
+	}
+	return latest
+}

@@ -1,0 +1,138 @@
+package health
+
+import (
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"berth.dev/berth/object"
+)
+
+// explain adds the causes that any kind can have to a verdict that does not pass.
+func explain(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
+	if v.State.Passes() || v.Reason == "Settling" {
+		return v
+	}
+	if quiet, ok := leftAlone(v, s); ok {
+		return quiet
+	}
+	ref, start := object.RefOf(obj), attemptStart(obj, s)
+	var found []finding
+	switch deleted := obj.GetDeletionTimestamp(); {
+	case deleted != nil:
+		found = finalizerFindings(obj)
+		// A pod's deletion time is the end of its grace period, so it can lie ahead.
+		if deleted.Time.Before(s.Now) {
+			start = deleted.Time
+		}
+	case len(v.Causes) > 0:
+		return v // the kind's own rule has been to the root
+	case !isKubernetesGroup(ref.Group):
+		found = append(referenceFindings(obj, s), ownedFindings(obj, s)...)
+	default:
+		found = referenceFindings(obj, s)
+	}
+	for _, f := range eventFindings(obj, start, s) {
+		if !repeats(obj, v, f) {
+			found = append(found, f)
+		}
+	}
+	reason := v.Reason
+	alreadyFinal := v.State == Failed || obj.GetDeletionTimestamp() != nil
+	v = conclude(v, found, s)
+	if alreadyFinal && reason != "" {
+		v.Reason = reason
+	}
+	if v.Next == nil {
+		v.Next = describeCommand(ref)
+	}
+	return v
+}
+
+// repeats reports whether an event adds nothing to the verdict.
+func repeats(obj *unstructured.Unstructured, v Verdict, event finding) bool {
+	if _, makesPods := object.PodSpec(obj); makesPods && event.Reason == reasonFailedCreate {
+		return true // it would be a cause already, had it not been overcome
+	}
+	return strings.Contains(v.Message, event.Message) ||
+		v.Reason == "StorageClassNotFound" && event.Reason == "ProvisioningFailed"
+}
+
+func referenceFindings(obj *unstructured.Unstructured, s Situation) []finding {
+	_, makesPods := object.PodSpec(obj)
+	if makesPods && podsOf(obj, s).known {
+		return nil // its pods show what they lack, and running ones lack nothing
+	}
+	found := missingReferences(obj, attemptStart(obj, s), s)
+	_, hasPipeline := leafOf[map[string]any](obj, "status", "pipelineSpec")
+	_, hasTask := leafOf[map[string]any](obj, "status", "taskSpec")
+	running := makesPods && partOf[jobCounts](obj, "status").Ready > 0
+	// A run that has its own copy can finish without the original, and an
+	// Ingress is never failed for want of an address.
+	if hasPipeline || hasTask || running || obj.GetKind() == "Ingress" {
+		return atWorst(mayHeal, found)
+	}
+	return found
+}
+
+// ownedFindings returns the troubles of the pods that a custom resource owns.
+func ownedFindings(obj *unstructured.Unstructured, s Situation) []finding {
+	if obj.GetNamespace() == "" {
+		return nil // they could be in any namespace
+	}
+	var found []finding
+	for _, kind := range [...]struct{ group, name string }{
+		{"", "Pod"}, {"apps", "Deployment"}, {"apps", "StatefulSet"}, {"apps", "DaemonSet"}, {"batch", "Job"},
+	} {
+		owned, _ := ownedBy(obj, kind.group, kind.name, s)
+		for _, child := range owned {
+			v, _ := judgeBuiltin(child)
+			if !v.State.Passes() && v.Reason != reasonNotObserved && child.GetDeletionTimestamp() == nil {
+				found = append(found, workloadFindings(child, Situation{Now: s.Now, Progress: s.Progress, Cluster: s.Cluster})...)
+			}
+		}
+	}
+	// The operator may be about to replace what is broken.
+	start := attemptStart(obj, s)
+	for i := range found {
+		found[i].since = latestOf(found[i].since, start)
+	}
+	return atWorst(rarelyHeals, slices.DeleteFunc(found, func(f finding) bool { return f.outlook == ordinary }))
+}
+
+// finalizerFindings says what holds an object that is being deleted.
+func finalizerFindings(obj *unstructured.Unstructured) []finding {
+	ref := object.RefOf(obj)
+	var found []finding
+	for _, name := range obj.GetFinalizers() {
+		found = append(found, findingAt(ref, mayHeal, "Finalizer", "held by the finalizer "+name+": "+finalizerMeaning(name)))
+	}
+	if ref.Group != "" || ref.Kind != "Namespace" {
+		return found
+	}
+	for _, obstacle := range [...]string{
+		"NamespaceDeletionDiscoveryFailure", "NamespaceDeletionContentFailure", "NamespaceFinalizersRemaining", "NamespaceContentRemaining",
+	} {
+		if c := kubeConditionOf(obj, obstacle); c.holds() {
+			found = append(found, findingAt(ref, mayHeal, obstacle, joinParts(c.Message)))
+		}
+	}
+	return found
+}
+
+func finalizerMeaning(name string) string {
+	switch name {
+	case "kubernetes.io/pvc-protection":
+		return "a pod still uses the claim"
+	case "kubernetes.io/pv-protection":
+		return "a claim is still bound to the volume"
+	case "foregroundDeletion":
+		return "the objects it owns are not gone yet"
+	case "customresourcecleanup.apiextensions.k8s.io":
+		return "objects of this kind are not gone yet"
+	case "service.kubernetes.io/load-balancer-cleanup":
+		return "its load balancer is not gone yet"
+	}
+	return "check that the controller which removes it is running"
+}

@@ -1,0 +1,135 @@
+package health
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"berth.dev/berth/object"
+)
+
+const reasonNoAddress = "NoAddress"
+
+func judgeAddress(obj *unstructured.Unstructured, without Verdict) Verdict {
+	addresses := partOf[corev1.LoadBalancerStatus](obj, "status", "loadBalancer").Ingress
+	if len(addresses) == 0 {
+		return without
+	}
+	return stated(Ready, "", "%s", joinParts("address assigned", cmp.Or(addresses[0].Hostname, addresses[0].IP)))
+}
+
+func judgeService(obj *unstructured.Unstructured) Verdict {
+	if stringOf(obj, "spec", "type") != string(corev1.ServiceTypeLoadBalancer) {
+		return Verdict{State: Ready}
+	}
+	return judgeAddress(obj, stated(Pending, reasonNoAddress, "no address assigned by a load balancer"))
+}
+
+// judgeIngress cannot insist on an address, since many controllers write none.
+func judgeIngress(obj *unstructured.Unstructured) Verdict {
+	return judgeAddress(obj, stated(Unverified, reasonNoAddress, "no address assigned; some ingress controllers never report one"))
+}
+
+func assessIngress(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
+	if v.State != Unverified {
+		return v
+	}
+	name := cmp.Or(stringOf(obj, "spec", "ingressClassName"), annotationOf(obj, "kubernetes.io/ingress.class"))
+	classes, known := s.Cluster.List(schema.GroupKind{Group: "networking.k8s.io", Kind: "IngressClass"}, "")
+	served := slices.ContainsFunc(classes, func(class *unstructured.Unstructured) bool {
+		return class.GetName() == name || name == "" && annotationOf(class, "ingressclass.kubernetes.io/is-default-class") == "true"
+	})
+	switch {
+	case known && !served && name == "":
+		return stated(Unverified, "NoIngressClass", "no IngressClass serves it: it names none and none is the default (%s)", thereAre(classes))
+	case known && !served:
+		return stated(Unverified, "NoIngressClass", "no IngressClass serves it: %q does not exist (%s)", name, thereAre(classes))
+	}
+	if end := attemptStart(obj, s).Add(s.Grace); !s.Expired && s.Now.Before(end) {
+		return recheckBy(stated(Pending, reasonNoAddress, "no address assigned"), end)
+	}
+	return v
+}
+
+func judgeAPIService(obj *unstructured.Unstructured) Verdict {
+	return awaitCondition(obj, "Available", "not available yet")
+}
+
+func assessAPIService(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
+	if quiet, ok := leftAlone(v, s); ok || v.State != Pending {
+		return quiet
+	}
+	reason := v.Reason
+	for _, service := range object.References(obj) {
+		v = conclude(v, backendFindings(service.Ref, attemptStart(obj, s), s), s)
+	}
+	v.Reason = reason // the aggregator's own word says which link is broken
+	return v
+}
+
+// webhookFindings follows the server's complaint of a webhook that it could not
+// call to the Service behind that webhook.
+func webhookFindings(message string, s Situation) []finding {
+	_, call, _ := strings.Cut(message, "failed calling webhook")
+	_, address, _ := strings.Cut(call, `Post "`)
+	address, _, _ = strings.Cut(address, `"`)
+	target, err := url.Parse(address)
+	if err != nil {
+		return nil
+	}
+	host := strings.Split(target.Hostname(), ".")
+	if len(host) != 3 || host[2] != "svc" {
+		return nil
+	}
+	return atWorst(mayHeal, backendFindings(object.Ref{Kind: "Service", Namespace: host[1], Name: host[0]}, time.Time{}, s))
+}
+
+// backendFindings explains a Service that has nothing to send requests to.
+func backendFindings(ref object.Ref, since time.Time, s Situation) []finding {
+	service, known := s.Cluster.Get(ref)
+	if service == nil {
+		if f, missing := missingReference(ref, since, s); known && missing {
+			return []finding{f}
+		}
+		return nil
+	}
+	if stringOf(service, "spec", "type") == string(corev1.ServiceTypeExternalName) {
+		return nil
+	}
+	all, known := s.Cluster.List(schema.GroupKind{Group: discoveryv1.GroupName, Kind: "EndpointSlice"}, ref.Namespace)
+	if !known {
+		return nil
+	}
+	var pods []string
+	for _, slice := range all {
+		if labelOf(slice, discoveryv1.LabelServiceName) != ref.Name {
+			continue
+		}
+		for _, endpoint := range partOf[discoveryv1.EndpointSlice](slice).Endpoints {
+			if ready := endpoint.Conditions.Ready; ready == nil || *ready {
+				return nil
+			}
+			if endpoint.TargetRef != nil && endpoint.TargetRef.Kind == "Pod" {
+				pods = append(pods, endpoint.TargetRef.Name)
+			}
+		}
+	}
+	found := []finding{findingAt(ref, mayHeal, "MissingEndpoints", "has no ready endpoints")}
+	if len(pods) == 0 {
+		found[0].Message = "has no endpoints: no running pod matches its selector"
+	}
+	slices.Sort(pods)
+	for _, name := range slices.Compact(pods) {
+		if pod, _ := s.Cluster.Get(object.Ref{Kind: "Pod", Namespace: ref.Namespace, Name: name}); pod != nil {
+			found = append(found, atWorst(mayHeal, podFindings(pod, s))...)
+		}
+	}
+	return found
+}

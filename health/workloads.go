@@ -1,0 +1,199 @@
+package health
+
+import (
+	"cmp"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+const (
+	reasonNotObserved      = "GenerationNotObserved"
+	reasonRollingOut       = "RollingOut"
+	reasonDeadlineExceeded = "ProgressDeadlineExceeded"
+)
+
+// rolloutSpec and rolloutStatus hold what the kinds that keep replicas say of
+// a rollout. Each kind fills in its own part.
+type rolloutSpec struct {
+	Replicas       *int64 `json:"replicas"`
+	Paused         bool   `json:"paused"`
+	UpdateStrategy struct {
+		Type          string `json:"type"`
+		RollingUpdate struct {
+			Partition int64 `json:"partition"`
+		} `json:"rollingUpdate"`
+	} `json:"updateStrategy"`
+}
+
+type rolloutStatus struct {
+	Observed  int64 `json:"observedGeneration"`
+	Replicas  int64 `json:"replicas"`
+	Updated   int64 `json:"updatedReplicas"`
+	Available int64 `json:"availableReplicas"`
+}
+
+func (r rolloutSpec) desired() int64 {
+	if r.Replicas == nil {
+		return 1
+	}
+	return *r.Replicas
+}
+
+func (r rolloutSpec) onDelete() bool { return r.UpdateStrategy.Type == "OnDelete" }
+
+// unobserved reports whether the status says nothing of the current spec. All
+// of a new workload's counters are 0, which would otherwise read as done.
+func unobserved(obj *unstructured.Unstructured, observed int64) (Verdict, bool) {
+	generation := max(obj.GetGeneration(), 1)
+	if observed >= generation {
+		return Verdict{}, false
+	}
+	return stated(Pending, reasonNotObserved, "the %s controller has not observed generation %d", obj.GetKind(), generation), true
+}
+
+func judgeDeployment(obj *unstructured.Unstructured) Verdict {
+	spec, status := partOf[rolloutSpec](obj, "spec"), partOf[rolloutStatus](obj, "status")
+	want, old := spec.desired(), status.Replicas-status.Updated
+	behind, isBehind := unobserved(obj, status.Observed)
+	switch {
+	case !isBehind && status.Updated == want && status.Available >= want && old <= 0:
+		return stated(Ready, "", "%d of %d replicas available", want, want)
+	case spec.Paused && (isBehind || old > 0 || status.Updated == 0):
+		return stated(Paused, "DeploymentPaused", "paused: the change has not rolled out")
+	case isBehind:
+		return behind
+	}
+	// The count of available replicas takes in the old ones, so this is the
+	// least number of new ones that can be available.
+	available := min(max(status.Available-old, 0), status.Updated)
+	v := stated(Pending, reasonRollingOut, "%d of %d new replicas available", available, want)
+	if available >= want {
+		v.Message = fmt.Sprintf("%d of %d replicas still to be removed", status.Replicas-want, status.Replicas)
+	}
+	if kubeConditionOf(obj, "Progressing").Reason == reasonDeadlineExceeded {
+		return stated(Failed, reasonDeadlineExceeded, "%s%s", v.Message, deadlineNote)
+	}
+	return v
+}
+
+const deadlineNote = " (" + reasonDeadlineExceeded + ")"
+
+func judgeReplicaSet(obj *unstructured.Unstructured) Verdict {
+	want, status := partOf[rolloutSpec](obj, "spec").desired(), partOf[rolloutStatus](obj, "status")
+	if v, behind := unobserved(obj, status.Observed); behind {
+		return v
+	}
+	return judgeCounts("replicas", want, status.Replicas, status.Available)
+}
+
+func judgeCounts(what string, want, present, available int64) Verdict {
+	switch {
+	case available < want:
+		return stated(Pending, reasonRollingOut, "%d of %d %s available", available, want, what)
+	case present > want:
+		return stated(Pending, reasonRollingOut, "%d of %d %s still to be removed", present-want, present, what)
+	}
+	return stated(Ready, "", "%d of %d %s available", want, want, what)
+}
+
+func judgeStatefulSet(obj *unstructured.Unstructured) Verdict {
+	spec, status := partOf[rolloutSpec](obj, "spec"), partOf[rolloutStatus](obj, "status")
+	if v, behind := unobserved(obj, status.Observed); behind {
+		return v
+	}
+	v := judgeCounts("replicas", spec.desired(), status.Replicas, status.Available)
+	return judgeUpdate(v, spec, spec.desired(), status.Updated)
+}
+
+func judgeDaemonSet(obj *unstructured.Unstructured) Verdict {
+	status := partOf[struct {
+		Observed  int64 `json:"observedGeneration"`
+		Desired   int64 `json:"desiredNumberScheduled"`
+		Updated   int64 `json:"updatedNumberScheduled"`
+		Available int64 `json:"numberAvailable"`
+	}](obj, "status")
+	if v, behind := unobserved(obj, status.Observed); behind {
+		return v
+	}
+	v := judgeCounts("pods", status.Desired, status.Desired, status.Available)
+	if status.Desired == 0 {
+		v.Warnings = []string{"matches no node, so it runs no pod"}
+	}
+	return judgeUpdate(v, partOf[rolloutSpec](obj, "spec"), status.Desired, status.Updated)
+}
+
+// judgeUpdate follows up a verdict on availability with one on revisions.
+func judgeUpdate(v Verdict, spec rolloutSpec, want, updated int64) Verdict {
+	partition := spec.UpdateStrategy.RollingUpdate.Partition
+	switch {
+	case v.State != Ready || updated >= want:
+		return v
+	case spec.onDelete():
+		return stated(Paused, "OnDelete", "the change has not rolled out to %d of %d pods: they are updated when deleted", want-updated, want)
+	case updated < want-partition:
+		return stated(Pending, reasonRollingOut, "%d of %d pods updated", updated, want-partition)
+	}
+	return stated(Paused, "Partitioned", "the change has not rolled out to %d of %d pods: partition %d holds them", want-updated, want, partition)
+}
+
+func judgeJob(obj *unstructured.Unstructured) Verdict {
+	if kubeConditionOf(obj, "Complete").holds() {
+		return stated(Ready, "", "completed")
+	}
+	// FailureTarget is final too, and comes while the pods and their logs are still there.
+	for _, failure := range [...]string{"Failed", "FailureTarget"} {
+		if c := kubeConditionOf(obj, failure); c.holds() {
+			return stated(Failed, cmp.Or(c.Reason, "JobFailed"), "%s", cmp.Or(joinParts(c.Reason, c.Message), "the Job has failed"))
+		}
+	}
+	if suspended, _ := leafOf[bool](obj, "spec", "suspend"); suspended {
+		return stated(Paused, "Suspended", "suspended: the change has not rolled out, and runs when the Job is resumed")
+	}
+	status := partOf[jobCounts](obj, "status")
+	return stated(Pending, "JobNotComplete", "not complete: %d active, %d succeeded, %d failed", status.Active, status.Succeeded, status.Failed)
+}
+
+type jobCounts struct {
+	Active    int64 `json:"active"`
+	Ready     int64 `json:"ready"`
+	Succeeded int64 `json:"succeeded"`
+	Failed    int64 `json:"failed"`
+}
+
+// judgeCronJob never holds the gate: past runs say nothing of this spec, and
+// the next may be a month away.
+func judgeCronJob(obj *unstructured.Unstructured) Verdict {
+	if suspended, _ := leafOf[bool](obj, "spec", "suspend"); suspended {
+		return stated(Paused, "Suspended", "suspended: no run is scheduled")
+	}
+	v := Verdict{State: Ready}
+	active, _ := leafOf[[]any](obj, "status", "active")
+	// The server writes both times in UTC, so they compare as text.
+	scheduled := stringOf(obj, "status", "lastScheduleTime")
+	if len(active) == 0 && stringOf(obj, "status", "lastSuccessfulTime") < scheduled {
+		v.Warnings = []string{"the run scheduled at " + scheduled + " did not succeed"}
+	}
+	return v
+}
+
+func judgePod(obj *unstructured.Unstructured) Verdict {
+	switch phase := stringOf(obj, "status", "phase"); {
+	case phase == "Succeeded":
+		return stated(Ready, "", "completed")
+	case phase == "Failed":
+		reason := cmp.Or(stringOf(obj, "status", "reason"), "PodFailed")
+		return stated(Failed, reason, "%s", joinParts("the pod has failed", stringOf(obj, "status", "message")))
+	case kubeConditionOf(obj, "Ready").holds():
+		return stated(Ready, "", "running")
+	}
+	v := stated(Pending, "PodNotReady", "not ready")
+	// A pod tells much of its own story, with no cluster to ask.
+	if found := podFindings(obj, Situation{Cluster: noCluster{}}); len(found) > 0 {
+		v.Reason, v.Message = found[0].Reason, found[0].Message
+		if found[0].outlook == hopeless {
+			v.State = Failed
+		}
+	}
+	return v
+}
