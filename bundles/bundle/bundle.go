@@ -1,0 +1,135 @@
+// Package bundle reads timoni's bundle and runtime files and builds their
+// instances. The limits on evaluation are those of package module.
+package bundle
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+
+	"cuelang.org/go/cue"
+
+	"berth.dev/berth/bundles/internal/cueval"
+	"berth.dev/berth/bundles/oci"
+	"berth.dev/berth/object"
+)
+
+// Options say what a bundle is made of.
+type Options struct {
+	// Files are CUE, YAML or JSON files, which are unified. "-" reads CUE from Stdin.
+	Files []string
+	Stdin io.Reader
+	// RuntimeFiles declare clusters and queries, and are unified likewise.
+	RuntimeFiles []string
+	// Env holds the weakest runtime values; nil for none.
+	Env map[string]string
+	// Cluster and Group select among the runtime's clusters by a whole name,
+	// ignoring case. Empty or "*" selects all.
+	Cluster string
+	Group   string
+	// Workdir is where the cue.mod for the files' imports is looked for.
+	Workdir string
+	// Package is the CUE package to build of each module; by default main.
+	Package string
+	// Registry is needed for oci:// modules only.
+	Registry *oci.Client
+}
+
+// A Bundle is a set of files that has been read. What they say depends on the
+// runtime values, and so on the cluster. Its methods may be called concurrently.
+type Bundle struct {
+	options Options
+	files   fileSet
+	runtime runtime
+}
+
+// Load reads the files and evaluates the runtime. It needs no cluster. Files may
+// be empty if only [Bundle.Clusters] is wanted.
+func Load(ctx context.Context, options Options) (*Bundle, error) {
+	all := slices.Concat(options.Files, options.RuntimeFiles)
+	if i := slices.Index(all, stdinPath); i >= 0 && slices.Contains(all[i+1:], stdinPath) {
+		return nil, errors.New("standard input can be read only once; give - for one file")
+	}
+	files, filesErr := readFiles(options.Files, options)
+	declared, runtimeErr := loadRuntime(ctx, options)
+	if err := errors.Join(filesErr, runtimeErr); err != nil {
+		return nil, err
+	}
+	return &Bundle{options: options, files: files, runtime: declared}, nil
+}
+
+// Clusters returns the selected clusters in the order of their declaration.
+// There is always one: without a declaration, [DefaultCluster].
+func (b *Bundle) Clusters() []Cluster {
+	return slices.Clone(b.runtime.clusters)
+}
+
+// Name returns the bundle's name. It needs no cluster and no runtime values,
+// except those of Env that the name itself is made of.
+func (b *Bundle) Name(ctx context.Context) (string, error) {
+	return cueval.Within(ctx, func() (string, error) {
+		// A default must not stand in for what a cluster would say, or a delete
+		// would go to the wrong bundle.
+		root, err := b.files.evaluate(variables{values: b.options.Env, unknown: b.runtime.variableNames()})
+		if err != nil {
+			return "", err
+		}
+		name := cueval.At(root, "bundle", "name")
+		if !name.Exists() && root.Err() != nil {
+			return "", b.files.explainer(nil).Explain(root.Validate())
+		}
+		if name.Validate(cue.Concrete(true)) != nil {
+			return "", cueval.Errorf(b.files.origin(name), "bundle.name is not known from the files alone; give the bundle's name as an argument")
+		}
+		return readName(name)
+	})
+}
+
+// Summary is a bundle that is well formed.
+type Summary struct {
+	Name string
+	// Instances have no objects, and their Source is as the files give it.
+	Instances []object.Instance
+	// Value is the bundle as CUE, with secrets masked.
+	Value string
+}
+
+// Vet checks the files for a cluster. It fetches and builds nothing.
+func (b *Bundle) Vet(ctx context.Context, cluster Cluster, read Reader) (Summary, error) {
+	resolved, err := b.resolve(ctx, cluster, read)
+	if err != nil {
+		return Summary{}, err
+	}
+	summary := Summary{Name: resolved.name}
+	for _, declared := range resolved.members {
+		summary.Instances = append(summary.Instances, declared.Instance)
+	}
+	const levelOfValues = 3 // above it are only names: instances.NAME.values
+	printed, err := cueval.Mask(resolved.value.Syntax(cue.Final(), cue.Attributes(false)), resolved.secrets, levelOfValues)
+	summary.Value = "bundle: " + printed + "\n"
+	return summary, err
+}
+
+// resolve evaluates the files with a cluster's runtime values.
+func (b *Bundle) resolve(ctx context.Context, cluster Cluster, read Reader) (*spec, error) {
+	given, err := b.runtime.variables(ctx, cluster, b.options.Env, read)
+	if err != nil {
+		return nil, err
+	}
+	return cueval.Within(ctx, func() (*spec, error) {
+		root, err := b.files.evaluate(given)
+		if err != nil {
+			return nil, err
+		}
+		secrets := slices.Concat(given.secrets, b.files.secretsFrom(b.options.Env))
+		if err := root.Validate(cue.Concrete(true)); err != nil {
+			return nil, b.files.explain(err, given, secrets)
+		}
+		value := cueval.At(root, "bundle")
+		if !value.Exists() {
+			return nil, cueval.Errorf(b.files.origin(value), `no top-level field "bundle"; give a bundle file with -f, and a runtime file with --runtime`)
+		}
+		return readSpec(value, secrets)
+	})
+}

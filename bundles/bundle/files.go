@@ -1,0 +1,148 @@
+package bundle
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"cuelang.org/go/cue"
+	"cuelang.org/go/cue/ast"
+	"cuelang.org/go/cue/build"
+	"cuelang.org/go/cue/cuecontext"
+	"cuelang.org/go/cue/load"
+	"cuelang.org/go/cue/parser"
+
+	"berth.dev/berth/bundles/internal/cueval"
+	"berth.dev/berth/object"
+)
+
+const (
+	stdinPath = "-"
+	stdinName = "stdin"
+)
+
+// A fileSet is files that are unified. They are kept as bytes, because putting
+// runtime values in changes the syntax tree.
+type fileSet struct {
+	files      []file
+	attributes []attribute
+	workdir    string
+}
+
+type file struct {
+	name string
+	data []byte
+}
+
+func readFiles(paths []string, options Options) (fileSet, error) {
+	set := fileSet{workdir: options.Workdir}
+	var errs []error
+	for _, path := range paths {
+		read, err := readFile(path, options.Stdin)
+		if err != nil {
+			errs = append(errs, &object.InputError{Origin: object.Origin{File: path}, Err: err})
+			continue
+		}
+		syntax, err := cueval.Parse(read.name, read.data)
+		if errs = append(errs, err); err == nil {
+			set.files = append(set.files, read)
+			set.attributes = append(set.attributes, attributesIn(syntax)...)
+		}
+	}
+	return set, errors.Join(errs...)
+}
+
+func readFile(path string, stdin io.Reader) (file, error) {
+	name, reader := stdinName, stdin
+	if path != stdinPath {
+		opened, err := os.Open(path) //nolint:gosec // the user names the file
+		if errors.Is(err, fs.ErrNotExist) {
+			return file{}, errors.New("no such file; check the path")
+		} else if err != nil {
+			return file{}, err
+		}
+		defer func() { _ = opened.Close() }()
+		name, reader = path, opened
+	}
+	if reader == nil {
+		return file{}, errors.New("there is no standard input; name a file")
+	}
+	data, err := io.ReadAll(io.LimitReader(reader, cueval.MaxFileSize+1))
+	return file{name, data}, err
+}
+
+// evaluate unifies the files. Mistakes in their values are left in the result.
+func (s fileSet) evaluate(given variables) (cue.Value, error) {
+	var trees []*ast.File
+	var errs []error
+	for _, source := range s.files {
+		syntax, err := cueval.Parse(source.name, source.data)
+		if err != nil {
+			return cue.Value{}, err
+		}
+		errs = append(errs, inject(syntax, given))
+		trees = append(trees, syntax)
+	}
+	imports, err := s.loadImports(trees)
+	if err := errors.Join(append(errs, err)...); err != nil {
+		return cue.Value{}, err
+	}
+	// Files may refer to the version of a module without giving one.
+	defaults, err := parser.ParseFile("", `bundle?: instances?: [string]: module?: version: *"latest" | _`)
+	if err != nil {
+		return cue.Value{}, err
+	}
+	return cuecontext.New().BuildInstance(cueval.Link(append(trees, defaults), imports)), nil
+}
+
+// loadImports loads the packages that are not of the standard library.
+func (s fileSet) loadImports(trees []*ast.File) ([]*build.Instance, error) {
+	var paths []string
+	for _, syntax := range trees {
+		for spec := range syntax.ImportSpecs() {
+			path, _ := strconv.Unquote(spec.Path.Value) // the parser has checked it
+			if host, _, _ := strings.Cut(path, "/"); strings.Contains(host, ".") && !slices.Contains(paths, path) {
+				paths = append(paths, path)
+			}
+		}
+	}
+	if len(paths) == 0 {
+		return nil, nil
+	}
+	// The loader takes the imports of a file more readily than paths by themselves.
+	importer := &ast.ImportDecl{}
+	for i, path := range paths {
+		importer.Specs = append(importer.Specs, ast.NewImport(ast.NewIdent("p"+strconv.Itoa(i)), path))
+	}
+	name, err := filepath.Abs(filepath.Join(s.workdir, "bundle.imports.cue"))
+	if err != nil {
+		return nil, err
+	}
+	loaded := load.Instances([]string{name}, &load.Config{
+		Dir:                 s.workdir,
+		AcceptLegacyModules: true,
+		Overlay:             map[string]load.Source{name: load.FromFile(&ast.File{Filename: name, Decls: []ast.Decl{importer}})},
+	})[0]
+	if loaded.Err != nil {
+		return nil, fmt.Errorf("%w; imports are found from the cue.mod of --workdir", s.explainer(nil).Explain(loaded.Err))
+	}
+	return loaded.Imports, nil
+}
+
+func (s fileSet) explainer(secrets []string) cueval.Explainer {
+	return cueval.Explainer{File: s.origin(cue.Value{}).File, Secrets: secrets}
+}
+
+// origin returns where value was written, or else the first file.
+func (s fileSet) origin(value cue.Value) object.Origin {
+	if origin := cueval.OriginOf(value); origin.File != "" || len(s.files) == 0 {
+		return origin
+	}
+	return object.Origin{File: s.files[0].name}
+}

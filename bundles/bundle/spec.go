@@ -1,0 +1,169 @@
+package bundle
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"cuelang.org/go/cue"
+
+	"berth.dev/berth/bundles/internal/cueval"
+	"berth.dev/berth/bundles/manifest"
+	"berth.dev/berth/bundles/module"
+	"berth.dev/berth/object"
+)
+
+const nameRule = "must be 1 to 63 of a-z, 0-9, '-', '_' and '.', with a letter or digit at both ends"
+
+// A spec is a bundle with the runtime values of one cluster.
+type spec struct {
+	name    string
+	value   cue.Value
+	secrets []string
+	members []member
+	// locating guards value, which errors of concurrent builds look into.
+	locating sync.Mutex
+}
+
+// A member is an instance as declared.
+type member struct {
+	object.Instance
+	value     cue.Value
+	origin    object.Origin
+	manifests []string
+	values    module.ValuesFile
+}
+
+func readSpec(value cue.Value, secrets []string) (*spec, error) {
+	r := &reader{}
+	r.check(cueval.CheckFields(value, []string{"apiVersion", "name", "instances"}, nil))
+	r.check(cueval.CheckAPIVersion(value))
+	s := &spec{value: value, secrets: slices.Concat(secrets, cueval.MarkedIn(value))}
+	if name := cueval.At(value, "name"); name.Exists() {
+		var err error
+		s.name, err = readName(name)
+		r.check(err)
+	}
+	for name, declared := range r.fields(cueval.At(value, "instances")) {
+		s.members = append(s.members, s.readMember(r, name, declared))
+	}
+	if len(r.errs) == 0 && len(s.members) == 0 {
+		r.check(cueval.Wrong(value, "has no instances; declare one under instances"))
+	}
+	r.check(order(r, s.members))
+	return s, errors.Join(r.errs...)
+}
+
+func readName(value cue.Value) (string, error) {
+	name, _ := value.String()
+	if !isName(name) {
+		return "", cueval.Wrong(value, nameRule)
+	}
+	return name, nil
+}
+
+func isName(name string) bool {
+	return regexp.MustCompile(`^[a-z0-9]([-a-z0-9_.]*[a-z0-9])?$`).MatchString(name) && len(name) <= 63
+}
+
+func (s *spec) readMember(r *reader, name string, value cue.Value) member {
+	m := member{Instance: object.Instance{Name: name, Bundle: s.name}, value: value, origin: cueval.OriginOf(value)}
+	if !isName(name) {
+		r.check(cueval.Wrong(value, "the name "+nameRule))
+	}
+	sources := []string{"module", "manifests", "kustomization"}
+	if err := cueval.CheckFields(value, []string{"namespace"}, append(sources, "values", "dependsOn")); err != nil {
+		r.check(err)
+		return m
+	}
+	var err error
+	m.Namespace, err = readName(cueval.At(value, "namespace"))
+	r.check(err)
+
+	sources = slices.DeleteFunc(sources, func(field string) bool { return !cueval.At(value, field).Exists() })
+	if len(sources) != 1 {
+		r.check(cueval.Wrong(value, "give exactly one of module, manifests and kustomization"))
+		return m
+	}
+	source, values := cueval.At(value, sources[0]), cueval.At(value, "values")
+	switch sources[0] {
+	case "module":
+		m.Source, m.values = r.module(source), s.valuesFile(r, m.origin, values)
+	case "manifests":
+		m.manifests = r.manifests(source)
+		var locations []string
+		for _, location := range m.manifests {
+			locations = append(locations, manifest.Location(location))
+		}
+		m.Source = object.Source{Kind: object.Manifests, Location: strings.Join(locations, ", ")}
+	default:
+		m.Source = object.Source{Kind: object.Kustomization, Location: besideFile(source, r.text(source))}
+	}
+	if sources[0] != "module" && len(cueval.Names(values)) > 0 {
+		r.check(cueval.Wrong(values, "only a module takes values; remove them"))
+	}
+	return m
+}
+
+func (r *reader) module(value cue.Value) object.Source {
+	r.check(cueval.CheckFields(value, []string{"url"}, []string{"version", "digest"}))
+	url := cueval.At(value, "url")
+	source := object.Source{
+		Kind:     object.Module,
+		Location: r.text(url),
+		Version:  r.text(cueval.At(value, "version")),
+		Digest:   r.text(cueval.At(value, "digest")),
+	}
+	if path, local := strings.CutPrefix(source.Location, "file://"); local {
+		source.Location = "file://" + besideFile(url, path)
+	} else if url.Exists() && !strings.HasPrefix(source.Location, "oci://") {
+		r.check(cueval.Wrong(url, "must start with oci:// or file://"))
+	}
+	return source
+}
+
+func (r *reader) manifests(value cue.Value) []string {
+	var sources []string
+	for _, item := range r.items(value) {
+		source := r.text(item)
+		if source == "" || source == stdinPath {
+			r.check(cueval.Wrong(item, "name a file, a folder or a URL"))
+		}
+		sources = append(sources, besideFile(item, source))
+	}
+	if value.Kind() == cue.ListKind && len(sources) == 0 {
+		r.check(cueval.Wrong(value, "is empty; name a file, a folder or a URL"))
+	}
+	return sources
+}
+
+// besideFile resolves a relative path against the file that value is written in.
+func besideFile(value cue.Value, path string) string {
+	if filepath.IsAbs(path) || strings.Contains(path, "://") {
+		return path
+	}
+	return filepath.Join(filepath.Dir(cueval.OriginOf(value).File), path)
+}
+
+// valuesFile prints an instance's values, so that builds share nothing of the
+// bundle's evaluation.
+func (s *spec) valuesFile(r *reader, instance object.Origin, values cue.Value) module.ValuesFile {
+	text := "{}"
+	if values, _ := values.Default(); values.Kind() == cue.StructKind {
+		text = fmt.Sprint(values)
+	} else if values.Exists() && values.Kind() != cue.NullKind {
+		r.check(cueval.Wrong(values, "want a struct, got %s", values.IncompleteKind()))
+	}
+	return module.ValuesFile{Name: "values", Data: []byte("values: " + text), Locate: func(path []cue.Selector) object.Origin {
+		s.locating.Lock()
+		defer s.locating.Unlock()
+		if found, _ := cueval.Descend(values, path); found.Pos().Filename() != "" {
+			return cueval.OriginOf(found)
+		}
+		return instance
+	}}
+}

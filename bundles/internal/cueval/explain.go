@@ -1,0 +1,253 @@
+package cueval
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"cuelang.org/go/cue"
+	cueerrors "cuelang.org/go/cue/errors"
+	"cuelang.org/go/cue/literal"
+	"cuelang.org/go/cue/token"
+
+	"berth.dev/berth/object"
+)
+
+const (
+	maxProblems = 10
+	maxMessage  = 300
+	maxCauses   = 3
+)
+
+// An Explainer turns CUE's errors into a line for each wrong field.
+//
+// CUE quotes the values that it rejects, and values computed from them. Which
+// of those are secret cannot be known of a build that failed, so a string is
+// shown only if it stands in a public file that the error points at.
+type Explainer struct {
+	// File is blamed for an error without a position.
+	File string
+	// Public reports whether a file holds no user's values. Nil means none does.
+	Public func(file string) bool
+	// Secrets are masked wherever they appear, quoted or not.
+	Secrets []string
+}
+
+// A Problem is everything that CUE has to say about one field.
+type Problem struct {
+	Path   []cue.Selector
+	Errors []cueerrors.Error
+}
+
+// Explain returns an [object.InputError] for each of err's problems.
+func (e Explainer) Explain(err error) error {
+	var explained []error
+	for _, problem := range Problems(err) {
+		explained = append(explained, e.Describe(problem))
+	}
+	return Join(explained)
+}
+
+// Join joins the first few distinct errors, and counts the rest.
+func Join(errs []error) error {
+	seen := map[string]bool{}
+	errs = slices.DeleteFunc(errs, func(err error) bool {
+		if err == nil || seen[err.Error()] {
+			return true
+		}
+		seen[err.Error()] = true
+		return false
+	})
+	if len(errs) > maxProblems {
+		errs = append(errs[:maxProblems], fmt.Errorf("and %d more; fix these first", len(errs)-maxProblems))
+	}
+	return errors.Join(errs...)
+}
+
+// Problems groups err by field. When a disjunction fails, CUE complains about
+// each alternative; only the one that matched deepest tells the user anything,
+// so a field is left out if one below it has a problem.
+func Problems(err error) []Problem {
+	var problems []Problem
+	index, parents := map[string]int{}, map[string]bool{}
+	for _, cause := range cueerrors.Errors(err) {
+		path := cause.Path()
+		if len(path) == 0 {
+			problems = append(problems, Problem{Errors: []cueerrors.Error{cause}})
+			continue
+		}
+		key := strings.Join(path, "\x00")
+		if _, seen := index[key]; !seen {
+			index[key] = len(problems)
+			problems = append(problems, Problem{Path: selectors(path)})
+		}
+		problems[index[key]].Errors = append(problems[index[key]].Errors, cause)
+		for depth := range path {
+			parents[strings.Join(path[:depth], "\x00")] = true
+		}
+	}
+	return slices.DeleteFunc(problems, func(problem Problem) bool {
+		return len(problem.Path) > 0 && parents[strings.Join(problem.Errors[0].Path(), "\x00")]
+	})
+}
+
+func selectors(path []string) []cue.Selector {
+	parsed := make([]cue.Selector, len(path))
+	for i, step := range path {
+		if index, err := strconv.Atoi(step); err == nil && index >= 0 {
+			parsed[i] = cue.Index(index)
+		} else if one := cue.ParsePath(step); one.Err() == nil && len(one.Selectors()) == 1 {
+			parsed[i] = one.Selectors()[0]
+		} else {
+			parsed[i] = cue.Str(step)
+		}
+	}
+	return parsed
+}
+
+// Says reports whether one of the problem's messages holds phrase.
+func (p Problem) Says(phrase string) bool {
+	return slices.ContainsFunc(p.Errors, func(cause cueerrors.Error) bool {
+		format, _ := cause.Msg()
+		return strings.Contains(format, phrase)
+	})
+}
+
+// Incomplete reports whether the problem is a value that is missing, not one
+// that is wrong.
+func (p Problem) Incomplete() bool {
+	return p.Says("incomplete") || p.Says("non-concrete") || p.Says("required") || p.Says("invalid interpolation")
+}
+
+// Positions returns the places involved, those that declare the field first.
+func (p Problem) Positions() []token.Pos {
+	var declaring, others []token.Pos
+	for _, cause := range p.Errors {
+		for _, position := range cueerrors.Positions(cause) {
+			if len(p.Path) > 0 && declares(position, p.Path[len(p.Path)-1]) {
+				declaring = append(declaring, position)
+			} else {
+				others = append(others, position)
+			}
+		}
+	}
+	return append(declaring, others...)
+}
+
+func declares(position token.Pos, field cue.Selector) bool {
+	content := position.File().Content()
+	if position.Offset() > len(content) {
+		return false
+	}
+	before := string(content[max(0, position.Offset()-position.Column()+1):position.Offset()])
+	return strings.Contains(strings.NewReplacer("?:", ":", "!:", ":").Replace(before), field.String()+":")
+}
+
+// Describe gives a problem in CUE's own words, shortened and masked.
+func (e Explainer) Describe(problem Problem) error {
+	message := e.Message(problem)
+	if len(problem.Path) > 0 {
+		message = cue.MakePath(problem.Path...).String() + ": " + message
+	}
+	var places []object.Origin
+	for _, position := range problem.Positions() {
+		if place := OriginAt(position); !slices.Contains(places, place) {
+			places = append(places, place)
+		}
+	}
+	if len(places) == 0 {
+		return Errorf(object.Origin{File: e.File}, "%s", strings.TrimPrefix(message, e.File+": "))
+	}
+	if len(places) > 1 {
+		message += " (see " + places[1].String() + ")"
+	}
+	return Errorf(places[0], "%s", message)
+}
+
+// Message returns the problem's first few messages, without path or position.
+func (e Explainer) Message(problem Problem) string {
+	var messages []string
+	for _, cause := range problem.Errors {
+		message := e.Mask(problem, words(cause))
+		if !strings.Contains(message, "errors in empty disjunction") && !slices.Contains(messages, message) {
+			messages = append(messages, message)
+		}
+	}
+	return cmp.Or(strings.Join(messages[:min(len(messages), maxCauses)], "; "), "matches none of the alternatives")
+}
+
+// words returns an error's message and those of its causes.
+func words(err error) string {
+	var parts []string
+	for ; err != nil; err = errors.Unwrap(err) {
+		cause, ok := err.(cueerrors.Error) //nolint:errorlint // each link of the chain is read by itself
+		if !ok {
+			parts = append(parts, err.Error())
+			break
+		}
+		format, args := cause.Msg()
+		args = slices.Clone(args)
+		for i, arg := range args {
+			if text := fmt.Sprint(arg); Brief(text) != text {
+				args[i] = Brief(text)
+			}
+		}
+		if part := fmt.Sprintf(format, args...); part != "" && !slices.Contains(parts, part) {
+			parts = append(parts, part)
+		}
+	}
+	return strings.Join(parts, ": ")
+}
+
+// Brief stands in for a printed struct or list, and returns other text as it is.
+func Brief(printed string) string {
+	switch {
+	case strings.HasPrefix(printed, "{"):
+		return "{...}"
+	case strings.HasPrefix(printed, "["):
+		return "[...]"
+	}
+	return printed
+}
+
+// Mask makes text about a problem fit to show: on one line, short, and without
+// the strings that are not known to be public.
+func (e Explainer) Mask(problem Problem, text string) string {
+	// A match starts with a word only if the string after it is no value: a
+	// pattern, the name of something missing, or a token that the parser wanted.
+	scalars := regexp.MustCompile(`(?s)(?:[=!]~|(?:reference|package|field|for|used:|expected|found|missing) )?` +
+		`(?:#*""".*?"""#*|#+".*?"#+|"(?:[^"\\]|\\.)*"|\B'(?:[^'\\]|\\.)*')|\b[0-9][0-9.]*\b`)
+	text = scalars.ReplaceAllStringFunc(text, func(scalar string) string {
+		if slices.Contains(e.Secrets, scalar) {
+			return masked
+		}
+		if !strings.ContainsAny(scalar[:1], `#"'`) || e.isPublic(problem, scalar) {
+			return scalar
+		}
+		return masked
+	})
+	for _, secret := range withEncodings(e.Secrets) {
+		if len(secret) >= minSecret {
+			text = strings.ReplaceAll(text, secret, masked)
+		}
+	}
+	runes := []rune(strings.Join(strings.Fields(text), " "))
+	if len(runes) > maxMessage {
+		return string(runes[:maxMessage]) + "..."
+	}
+	return string(runes)
+}
+
+func (e Explainer) isPublic(problem Problem, quoted string) bool {
+	text, err := literal.Unquote(quoted)
+	if err != nil || slices.Contains(e.Secrets, text) {
+		return false
+	}
+	return text == "" || e.Public != nil && slices.ContainsFunc(problem.Positions(), func(position token.Pos) bool {
+		return e.Public(position.Filename()) && strings.Contains(string(position.File().Content()), `"`+text+`"`)
+	})
+}

@@ -1,0 +1,118 @@
+// Package cueval is what modules and bundles share of CUE: reading a user's
+// file, evaluating within limits, and saying what is wrong without showing a
+// secret.
+package cueval
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"cuelang.org/go/cue/ast"
+	"cuelang.org/go/cue/build"
+	"cuelang.org/go/cue/parser"
+	"cuelang.org/go/cue/token"
+	cuejson "cuelang.org/go/encoding/json"
+	cueyaml "cuelang.org/go/encoding/yaml"
+	"go.yaml.in/yaml/v3"
+
+	"berth.dev/berth/bundles/manifest"
+	"berth.dev/berth/object"
+)
+
+// MaxFileSize bounds a values, bundle or runtime file.
+const MaxFileSize = 16 << 20
+
+// Parse reads a CUE, YAML or JSON file, by the extension of its name. A name
+// without one, as standard input and pipes have, means CUE.
+func Parse(name string, data []byte) (*ast.File, error) {
+	if len(data) > MaxFileSize {
+		return nil, Errorf(object.Origin{File: name}, "larger than the limit of %d MiB; split it", MaxFileSize>>20)
+	}
+	text, err := manifest.Text(data)
+	if err != nil {
+		return nil, &object.InputError{Origin: object.Origin{File: name}, Err: err}
+	}
+	var file *ast.File
+	switch extension := strings.ToLower(filepath.Ext(name)); extension {
+	case ".cue", "":
+		file, err = parser.ParseFile(name, text)
+	case ".yaml", ".yml":
+		file, err = parseYAML(name, text)
+	case ".json":
+		file, err = parseJSON(name, text)
+	default:
+		return nil, Errorf(object.Origin{File: name}, "cannot tell the format from %q; name the file .cue, .yaml, .yml or .json", extension)
+	}
+	if _, placed := errors.AsType[*object.InputError](err); err != nil && !placed {
+		return nil, Explainer{File: name}.Explain(err)
+	}
+	return file, err
+}
+
+func parseJSON(name string, text []byte) (*ast.File, error) {
+	expr, err := cuejson.Extract(name, text)
+	if err != nil {
+		return nil, err
+	}
+	return fileOf(name, expr), nil
+}
+
+func parseYAML(name string, text []byte) (*ast.File, error) {
+	// CUE's decoder expands aliases without bound; this one gives up early.
+	if bytes.ContainsRune(text, '*') {
+		var discarded any
+		if err := yaml.Unmarshal(text, &discarded); err != nil && strings.Contains(err.Error(), "excessive aliasing") {
+			return nil, Errorf(object.Origin{File: name}, "its aliases expand too far; write the repeated parts out")
+		}
+	}
+	file, err := cueyaml.Extract(name, text)
+	if err != nil || len(file.Decls) != 1 {
+		return file, err
+	}
+	embedded, ok := file.Decls[0].(*ast.EmbedDecl)
+	if !ok {
+		return file, nil
+	}
+	stream, ok := embedded.Expr.(*ast.ListLit)
+	if !ok {
+		return file, nil
+	}
+	// A stray "---" makes a stream, which comes back as a list of documents.
+	documents := slices.DeleteFunc(slices.Clone(stream.Elts), func(document ast.Expr) bool {
+		_, filled := document.(*ast.StructLit)
+		literal, isLiteral := document.(*ast.BasicLit)
+		return !filled && (!isLiteral || literal.Kind == token.NULL)
+	})
+	if len(documents) != 1 {
+		return nil, Errorf(object.Origin{File: name}, "want one YAML mapping, not a list or several documents; give each document a file of its own")
+	}
+	return fileOf(name, documents[0]), nil
+}
+
+func fileOf(name string, expr ast.Expr) *ast.File {
+	if fields, ok := expr.(*ast.StructLit); ok {
+		return &ast.File{Filename: name, Decls: fields.Elts}
+	}
+	return &ast.File{Filename: name, Decls: []ast.Decl{&ast.EmbedDecl{Expr: expr}}}
+}
+
+// Link fills a new instance with files, and with imports that are loaded
+// already. It changes no import, so that many instances can share them.
+func Link(files []*ast.File, imports []*build.Instance) *build.Instance {
+	instance := build.NewContext().NewInstance("", nil)
+	instance.User = true // the files may name any package, or none
+	instance.Imports = imports
+	for _, file := range files {
+		_ = instance.AddSyntax(file) // kept in instance.Err, which building reports
+	}
+	return instance
+}
+
+// Errorf returns a mistake at a place in the user's input.
+func Errorf(origin object.Origin, format string, args ...any) error {
+	return &object.InputError{Origin: origin, Err: fmt.Errorf(format, args...)}
+}

@@ -1,0 +1,78 @@
+package cueval
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+
+	"cuelang.org/go/cue"
+	"cuelang.org/go/cue/token"
+
+	"berth.dev/berth/object"
+)
+
+// At returns the value under the given field names.
+func At(value cue.Value, names ...string) cue.Value {
+	for _, name := range names {
+		value = value.LookupPath(cue.MakePath(cue.Str(name)))
+	}
+	return value
+}
+
+// Descend follows path as far as value has it, and returns the value there and
+// the number of steps taken.
+func Descend(value cue.Value, path []cue.Selector) (cue.Value, int) {
+	for depth, selector := range path {
+		child := value.LookupPath(cue.MakePath(selector))
+		if !child.Exists() {
+			return value, depth
+		}
+		value = child
+	}
+	return value, len(path)
+}
+
+// Names returns the names of a struct's fields, optional ones included.
+func Names(value cue.Value) []string {
+	var names []string
+	for fields, err := value.Fields(cue.Optional(true)); err == nil && fields.Next(); {
+		names = append(names, fields.Selector().Unquoted())
+	}
+	return names
+}
+
+// Walk visits every scalar under value, with its path from there.
+func Walk(value cue.Value, visit func(path []cue.Selector, scalar cue.Value)) {
+	var walk func([]cue.Selector, cue.Value)
+	walk = func(path []cue.Selector, value cue.Value) {
+		value, _ = value.Default()
+		var children *cue.Iterator
+		if items, err := value.List(); err == nil {
+			children = &items
+		} else if children, err = value.Fields(); err != nil {
+			visit(slices.Clone(path), value)
+			return
+		}
+		for children.Next() {
+			walk(append(path, children.Selector()), children.Value())
+		}
+	}
+	walk(nil, value)
+}
+
+// OriginOf returns the place where value was written.
+func OriginOf(value cue.Value) object.Origin {
+	return OriginAt(value.Pos())
+}
+
+// OriginAt returns a position, relative to the working directory if below it.
+func OriginAt(position token.Pos) object.Origin {
+	file := position.Filename()
+	if filepath.IsAbs(file) {
+		dir, _ := os.Getwd() // without it, the path stays absolute
+		if relative, err := filepath.Rel(dir, file); err == nil && filepath.IsLocal(relative) {
+			file = relative
+		}
+	}
+	return object.Origin{File: file, Line: position.Line()}
+}

@@ -1,0 +1,221 @@
+package module
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"cuelang.org/go/cue"
+	"cuelang.org/go/cue/ast"
+	"cuelang.org/go/cue/literal"
+
+	"berth.dev/berth/bundles/internal/cueval"
+	"berth.dev/berth/internal/nearest"
+	"berth.dev/berth/object"
+)
+
+// A diagnosis traces CUE's errors back to what the user wrote. CUE sees only the
+// merged values, and reports each mistake again wherever the value is used.
+type diagnosis struct {
+	*evaluation
+	explainer cueval.Explainer
+	// schema is the module's values without the user's.
+	schema func() cue.Value
+}
+
+func (e *evaluation) explain(err error) error {
+	d := diagnosis{evaluation: e}
+	d.explainer = cueval.Explainer{
+		File:    e.request.URL,
+		Public:  func(file string) bool { return file != e.valuesFile() },
+		Secrets: slices.Clone(e.request.Secrets),
+	}
+	d.schema = sync.OnceValue(func() cue.Value {
+		root, _ := e.evaluateWith(e.context.BuildExpr(ast.NewStruct())) // without it, only hints are lost
+		return cueval.At(root, "values")
+	})
+	for _, given := range e.layers[1:] {
+		d.explainer.Secrets = append(d.explainer.Secrets, cueval.SecretsIn(given.values)...)
+	}
+	d.explainer.Secrets = append(d.explainer.Secrets, e.markedSecrets(d.schema())...)
+
+	var ofValues, others []error
+	seen := map[string]bool{}
+	for _, problem := range cueval.Problems(err) {
+		path, ok := belowValues(problem.Path)
+		if !ok {
+			others = append(others, d.elsewhere(problem))
+		} else if key := cue.MakePath(path...).String(); !seen[key] {
+			seen[key] = true
+			ofValues = append(ofValues, d.ofValue(problem, path))
+		}
+	}
+	if len(ofValues) > 0 {
+		return cueval.Join(ofValues)
+	}
+	return cueval.Join(others)
+}
+
+// belowValues returns a path relative to the values, or to the config, which by
+// convention is the values and the tags.
+func belowValues(path []cue.Selector) ([]cue.Selector, bool) {
+	for _, prefix := range []string{"values", "timoni.instance.config"} {
+		if depth := strings.Count(prefix, ".") + 1; len(path) > depth && cue.MakePath(path[:depth]...).String() == prefix {
+			return path[depth:], true
+		}
+	}
+	return nil, false
+}
+
+func (d diagnosis) ofValue(problem cueval.Problem, path []cue.Selector) error {
+	name := valueName(path)
+	writer, written := d.writerOf(path)
+	declared := d.declaration(problem)
+	switch {
+	case !written && problem.Incomplete():
+		return cueval.Errorf(d.nearestWritten(path), "%s: a value is required%s; set it in a values file or with --set", name, declared)
+	case !written:
+		return cueval.Errorf(d.nearestWritten(path), "%s: %s%s", name, d.explainer.Message(problem), declared)
+	case problem.Says("field not allowed"):
+		return cueval.Errorf(writer.locate(path), "%s: unknown field%s", name, d.suggestField(path))
+	}
+	given, _ := cueval.Descend(writer.values, path)
+	wanted := constraints(problem, given)
+	if len(wanted) == 0 {
+		return cueval.Errorf(writer.locate(path), "%s: %s%s", name, d.explainer.Message(problem), declared)
+	}
+	constraint := d.explainer.Mask(problem, strings.Join(wanted, " | "))
+	return cueval.Errorf(writer.locate(path), "%s: the %s given does not satisfy %s%s%s",
+		name, given.IncompleteKind(), constraint, declared, suggestValue(writer, given, constraint))
+}
+
+// elsewhere describes a problem in a template. If one of the user's values is
+// involved, it is blamed.
+func (d diagnosis) elsewhere(problem cueval.Problem) error {
+	for _, position := range problem.Positions() {
+		if position.Filename() != d.valuesFile() || len(d.layers) == 1 {
+			continue
+		}
+		path := pathAt(position)
+		if writer, written := d.writerOf(path); written && len(path) > 0 {
+			return cueval.Errorf(writer.locate(path), "%s does not fit %s: %s%s",
+				valueName(path), cue.MakePath(problem.Path...), d.explainer.Message(problem), d.declaration(problem))
+		}
+	}
+	return d.explainer.Describe(problem)
+}
+
+func valueName(path []cue.Selector) string {
+	return cue.MakePath(slices.Concat([]cue.Selector{cue.Str("values")}, path)...).String()
+}
+
+// writerOf returns the last layer that sets path.
+func (d diagnosis) writerOf(path []cue.Selector) (layer, bool) {
+	for _, candidate := range slices.Backward(d.layers) {
+		if found, depth := cueval.Descend(candidate.values, path); depth == len(path) && found.IncompleteKind() != cue.TopKind {
+			return candidate, true
+		}
+	}
+	return layer{}, false
+}
+
+// nearestWritten returns the place where a value that is not there would go.
+func (d diagnosis) nearestWritten(path []cue.Selector) object.Origin {
+	for depth := len(path) - 1; depth >= 0; depth-- {
+		if writer, written := d.writerOf(path[:depth]); written && (depth > 0 || writer.flag == "") && len(d.layers) > 1 {
+			return writer.locate(path[:depth])
+		}
+	}
+	return object.Origin{File: d.request.URL}
+}
+
+// declaration returns " (file:line)" for the module's side of a problem, or "".
+func (d diagnosis) declaration(problem cueval.Problem) string {
+	for _, position := range problem.Positions() {
+		if position.Filename() != d.valuesFile() {
+			return " (" + d.originInModule(position).String() + ")"
+		}
+	}
+	return ""
+}
+
+func (d diagnosis) suggestField(path []cue.Selector) string {
+	last := path[len(path)-1]
+	if last.LabelType() != cue.StringLabel {
+		return "; remove it"
+	}
+	// Filling in a struct picks it among alternatives such as null | #Probe.
+	parent := d.schema()
+	for _, selector := range path[:len(path)-1] {
+		if selector.LabelType() == cue.IndexLabel {
+			selector = cue.Index(0)
+		}
+		parent = parent.FillPath(cue.MakePath(selector), ast.NewIdent("_")).LookupPath(cue.MakePath(selector))
+	}
+	known := cueval.Names(parent.FillPath(cue.Path{}, ast.NewStruct()))
+	if hint := nearest.Hint(last.Unquoted(), known); hint != "" {
+		return hint
+	}
+	const listed = 12
+	if len(known) == 0 || len(known) > listed {
+		return "; remove it, or see the module's schema"
+	}
+	return "; the fields are " + strings.Join(known, ", ")
+}
+
+// constraints returns what CUE compared the given value with, or nothing if its
+// errors are of another sort.
+func constraints(problem cueval.Problem, given cue.Value) []string {
+	var literals, rules []string
+	own := cueval.Brief(fmt.Sprint(given))
+	for _, cause := range problem.Errors {
+		format, args := cause.Msg()
+		if len(args) < 2 || !strings.HasPrefix(format, "conflicting values") && !strings.HasPrefix(format, "invalid value") {
+			continue
+		}
+		wanted := cueval.Brief(fmt.Sprint(args[1]))
+		if strings.HasPrefix(format, "conflicting values") && sameScalar(wanted, own) {
+			wanted = cueval.Brief(fmt.Sprint(args[0]))
+		}
+		switch {
+		case slices.Contains(literals, wanted) || slices.Contains(rules, wanted):
+		case strings.ContainsAny(wanted[:min(1, len(wanted))], `"-0123456789`) || wanted == "true" || wanted == "false" || wanted == "null":
+			literals = append(literals, wanted)
+		default:
+			rules = append(rules, wanted)
+		}
+	}
+	// Beside a rule, a single literal is the default, and says nothing more.
+	if len(rules) > 0 && len(literals) == 1 {
+		return rules
+	}
+	return append(literals, rules...)
+}
+
+// sameScalar compares printed values, which may be quoted in different ways.
+func sameScalar(a, b string) bool {
+	textA, errA := literal.Unquote(a)
+	textB, errB := literal.Unquote(b)
+	return a == b || errA == nil && errB == nil && textA == textB
+}
+
+func suggestValue(writer layer, given cue.Value, constraint string) string {
+	alternatives := strings.Split(constraint, " | ")
+	if text, err := given.String(); err == nil {
+		var choices []string
+		for _, alternative := range alternatives {
+			if choice, err := literal.Unquote(alternative); err == nil {
+				choices = append(choices, choice)
+			}
+		}
+		return nearest.Hint(text, choices)
+	}
+	if !slices.Contains(alternatives, "string") || given.Kind()&(cue.NumberKind|cue.BoolKind) == 0 {
+		return ""
+	}
+	if writer.flag == setFlag {
+		return "; use " + setStringFlag
+	}
+	return "; put it in quotes"
+}

@@ -1,0 +1,41 @@
+package module
+
+import (
+	"fmt"
+
+	"cuelang.org/go/cue"
+	"cuelang.org/go/cue/ast"
+	"cuelang.org/go/cue/format"
+
+	"berth.dev/berth/bundles/internal/cueval"
+	"berth.dev/berth/object"
+)
+
+// healthRules exports the module's checks as text that stands without it.
+func (e *evaluation) healthRules(checks cue.Value) ([]object.HealthRules, error) {
+	if !checks.Exists() || len(cueval.Names(checks)) == 0 {
+		return nil, nil
+	}
+	file := &ast.File{}
+	body := &ast.StructLit{}
+	switch syntax := checks.Syntax(cue.InlineImports(true), cue.Attributes(false)).(type) {
+	case *ast.File:
+		for _, declaration := range syntax.Decls {
+			switch declaration.(type) {
+			case *ast.Package:
+			case *ast.ImportDecl:
+				file.Decls = append(file.Decls, declaration)
+			default:
+				body.Elts = append(body.Elts, declaration)
+			}
+		}
+	case ast.Expr:
+		body.Elts = []ast.Decl{&ast.EmbedDecl{Expr: syntax}}
+	}
+	file.Decls = append(file.Decls, &ast.Field{Label: ast.NewIdent("healthChecks"), Value: body})
+	text, err := format.Node(file)
+	if err != nil {
+		return nil, fmt.Errorf("printing timoni.healthChecks: %w", err)
+	}
+	return []object.HealthRules{{File: e.name + " timoni.healthChecks", CUE: string(text)}}, nil
+}

@@ -1,0 +1,93 @@
+package module
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"cuelang.org/go/cue"
+
+	"berth.dev/berth/bundles/internal/cueval"
+	"berth.dev/berth/object"
+)
+
+// An evaluation makes one instance of a program.
+type evaluation struct {
+	*program
+	request Request
+	source  object.Source
+	// layers are the module's own values and then the user's, weakest first.
+	layers []layer
+	merged cue.Value
+}
+
+func (e *evaluation) instance() (object.Instance, error) {
+	if err := e.mergeValues(); err != nil {
+		return object.Instance{}, err
+	}
+	root, err := e.evaluateWith(e.merged)
+	if err == nil {
+		err = validate(root)
+	}
+	if err != nil {
+		return object.Instance{}, e.explain(err)
+	}
+	timoni := cueval.At(root, "timoni")
+	if err := e.checkLayout(timoni); err != nil {
+		return object.Instance{}, err
+	}
+	objects, objectsErr := e.objects(cueval.At(timoni, "apply"))
+	rules, rulesErr := e.healthRules(cueval.At(timoni, "healthChecks"))
+	if err := errors.Join(objectsErr, rulesErr); err != nil {
+		return object.Instance{}, err
+	}
+	return object.Instance{
+		Name:        e.request.Name,
+		Namespace:   e.request.Namespace,
+		Source:      e.source,
+		Values:      fmt.Sprint(e.merged),
+		HealthRules: rules,
+		Secrets:     slices.Concat(e.request.Secrets, e.markedSecrets(cueval.At(root, "values"))),
+		Objects:     objects,
+	}, nil
+}
+
+func (e *evaluation) evaluateWith(values cue.Value) (cue.Value, error) {
+	given := tags{
+		name:          e.request.Name,
+		namespace:     e.request.Namespace,
+		moduleVersion: e.source.Version,
+		kubeVersion:   strings.TrimPrefix(cmp.Or(e.request.KubeVersion, os.Getenv("TIMONI_KUBE_VERSION"), offlineKubeVersion), "v"),
+	}
+	if len(e.layers) == 1 {
+		return e.evaluate(given, "")
+	}
+	return e.evaluate(given, fmt.Sprintf("values: %v", values))
+}
+
+func validate(root cue.Value) error {
+	if root.Err() != nil {
+		return root.Validate()
+	}
+	for _, name := range []string{"instance", "apply"} {
+		if part := cueval.At(root, "timoni", name); part.Exists() {
+			if err := part.Validate(cue.Concrete(true), cue.Final()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// checkLayout does the work of unifying timoni with #Timoni, which would make
+// CUE check the closedness of every object once more.
+func (e *evaluation) checkLayout(timoni cue.Value) error {
+	if !timoni.Exists() {
+		return cueval.Errorf(object.Origin{File: e.request.URL}, "package %s has no field timoni; declare it in timoni.cue", e.pkg)
+	}
+	errs := cueval.CheckFields(timoni, []string{"apiVersion", "instance", "apply"}, []string{"healthChecks", "kubeMinorVersion"})
+	return errors.Join(errs, cueval.CheckAPIVersion(timoni))
+}

@@ -1,0 +1,37 @@
+package module
+
+import (
+	"errors"
+
+	"cuelang.org/go/cue"
+	"cuelang.org/go/cue/parser"
+
+	"berth.dev/berth/bundles/internal/cueval"
+)
+
+// MaskValues returns an instance's Values with *** in place of every value that
+// is, holds or is part of one of secrets, plain or in base64, and of every value
+// under a name that looks secret. Pass the decoded values of the instance's
+// Secrets, and its Secrets field.
+func MaskValues(values string, secrets []string) (string, error) {
+	syntax, err := parser.ParseFile("values", values)
+	if err != nil {
+		// The parser's message may quote a value.
+		return "", errors.New("the stored values are not valid CUE; apply the instance again to rewrite them")
+	}
+	return cueval.Mask(syntax, secrets, 0)
+}
+
+// markedSecrets returns the given strings that the user or the module's schema
+// marks with @secret().
+func (e *evaluation) markedSecrets(schema cue.Value) []string {
+	var secrets []string
+	for _, given := range e.layers {
+		cueval.Walk(given.values, func(path []cue.Selector, scalar cue.Value) {
+			if text, err := scalar.Bytes(); err == nil && (cueval.Marked(given.values, path) || cueval.Marked(schema, path)) {
+				secrets = append(secrets, string(text))
+			}
+		})
+	}
+	return secrets
+}

@@ -1,0 +1,194 @@
+// Package module builds timoni's CUE modules into instances.
+//
+// CUE cannot be interrupted. A build that outlasts its context, a minute or the
+// memory at hand returns an error, but its evaluation keeps a core busy until it
+// ends or the process exits.
+package module
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"cuelang.org/go/cue"
+
+	"berth.dev/berth/bundles/internal/cueval"
+	"berth.dev/berth/bundles/oci"
+	"berth.dev/berth/object"
+)
+
+const (
+	localVersion = "0.0.0-devel"
+	// offlineKubeVersion is timoni's, so that both build the same objects.
+	offlineKubeVersion = "1.36.3"
+)
+
+// Request asks for one instance of a module.
+type Request struct {
+	Name      string
+	Namespace string
+	// URL is oci://HOST/REPOSITORY, file://PATH or a path.
+	URL string
+	// Version and Digest select a module in a registry, as for [oci.Client.Pull].
+	Version string
+	Digest  string
+	// Package is the CUE package to build, and its folder. The default, main, is
+	// at the module's root.
+	Package string
+	// Values are laid over the module's own, in order; then Set; then SetString.
+	Values []ValuesFile
+	// Set and SetString hold assignments in Helm's form: a.b=1,c[0].d=x,e={x,y}.
+	Set       []string
+	SetString []string
+	// KubeVersion is the cluster's version. The default is $TIMONI_KUBE_VERSION,
+	// or else the version that timoni assumes.
+	KubeVersion string
+	// Debug starts from debug_values.cue, if there is one, not from values.cue.
+	Debug bool
+	// Secrets are kept out of errors, and passed on in the instance.
+	Secrets []string
+	// Registry is needed for oci:// only.
+	Registry *oci.Client
+}
+
+// ValuesFile is a file with the top-level field values. The extension of Name
+// gives the format: .cue (or none), .yaml, .yml or .json.
+type ValuesFile struct {
+	Name string
+	Data []byte
+	// Locate is for Data that was generated: it says where the user wrote the
+	// value at a path below values.
+	Locate func(path []cue.Selector) object.Origin
+}
+
+// Build returns the instance that request asks for. Mistakes in the module or
+// the values come back as joined [object.InputError] values.
+//
+// The instance's Secrets are those of the request and the values marked
+// @secret() by the user or the module.
+func Build(ctx context.Context, request Request) (object.Instance, error) {
+	return NewBuilder().Build(ctx, request)
+}
+
+// A Builder builds many instances, concurrently if called so. It reads and
+// compiles each module's imports once, and evaluates on no more than all cores.
+type Builder struct {
+	cores    chan struct{}
+	mu       sync.Mutex
+	programs map[location]func() (*program, error)
+}
+
+// NewBuilder returns a Builder that has read no module yet.
+func NewBuilder() *Builder {
+	return &Builder{
+		cores:    make(chan struct{}, runtime.GOMAXPROCS(0)),
+		programs: map[location]func() (*program, error){},
+	}
+}
+
+// Build is like the function [Build].
+func (b *Builder) Build(ctx context.Context, request Request) (object.Instance, error) {
+	dir, source, err := fetch(ctx, request)
+	if err != nil {
+		return object.Instance{}, err
+	}
+	where, err := locate(dir, request)
+	if err != nil {
+		return object.Instance{}, err
+	}
+	select {
+	case b.cores <- struct{}{}:
+		defer func() { <-b.cores }()
+	case <-ctx.Done():
+		return object.Instance{}, context.Cause(ctx)
+	}
+	return cueval.Within(ctx, func() (object.Instance, error) {
+		compiled, err := b.program(where)
+		if err != nil {
+			return object.Instance{}, err
+		}
+		source.Module = compiled.name
+		return (&evaluation{program: compiled, request: request, source: source}).instance()
+	})
+}
+
+func (b *Builder) program(where location) (*program, error) {
+	b.mu.Lock()
+	once, ok := b.programs[where]
+	if !ok {
+		once = sync.OnceValues(func() (*program, error) { return compile(where) })
+		b.programs[where] = once
+	}
+	b.mu.Unlock()
+	return once()
+}
+
+// fetch returns the folder that holds the module.
+func fetch(ctx context.Context, request Request) (string, object.Source, error) {
+	source := object.Source{Kind: object.Module, Location: request.URL, Version: localVersion}
+	if strings.HasPrefix(request.URL, "oci://") {
+		if request.Registry == nil {
+			return "", source, fmt.Errorf("%s: set Request.Registry to pull a module", request.URL)
+		}
+		pulled, err := request.Registry.Pull(ctx, request.URL, request.Version, request.Digest)
+		if err != nil {
+			return "", source, err
+		}
+		source.Version, source.Digest = cmp.Or(pulled.Version, localVersion), pulled.Digest
+		return pulled.Dir, source, nil
+	}
+	if request.Digest != "" {
+		return "", source, fmt.Errorf("%s is a local module and has no digest; remove the digest, or use an oci:// URL", request.URL)
+	}
+	dir, err := filepath.Abs(strings.TrimPrefix(request.URL, "file://"))
+	return dir, source, err
+}
+
+// location identifies what a program is compiled from.
+type location struct {
+	root, pkg string
+	debug     bool
+}
+
+func locate(root string, request Request) (location, error) {
+	where := location{root: root, pkg: cmp.Or(request.Package, "main")}
+	blamed := object.Origin{File: request.URL}
+	if info, err := os.Stat(root); err != nil || !info.IsDir() {
+		return where, cueval.Errorf(blamed, "no such folder; a module is a folder or an oci:// URL")
+	}
+	if !filepath.IsLocal(where.pkg) {
+		return where, cueval.Errorf(blamed, "package %q is outside the module; name one of its folders", where.pkg)
+	}
+	where.debug = request.Debug && exists(filepath.Join(where.dir(), "debug_values.cue"))
+	needed := []string{filepath.Join(root, "cue.mod", "module.cue"), where.valuesFile()}
+	if i := slices.IndexFunc(needed, func(file string) bool { return !exists(file) }); i >= 0 {
+		missing, _ := filepath.Rel(root, needed[i])
+		return where, cueval.Errorf(blamed, "not a module: %s is missing; `berth mod init` creates a module", missing)
+	}
+	return where, nil
+}
+
+func (l location) dir() string {
+	if l.pkg == "main" {
+		return l.root
+	}
+	return filepath.Join(l.root, l.pkg)
+}
+
+func (l location) valuesFile() string {
+	if l.debug {
+		return filepath.Join(l.dir(), "debug_values.cue")
+	}
+	return filepath.Join(l.dir(), "values.cue")
+}
+
+func exists(file string) bool {
+	_, err := os.Stat(file)
+	return err == nil
+}

@@ -1,0 +1,111 @@
+package module
+
+import (
+	_ "embed"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"cuelang.org/go/cue"
+	"cuelang.org/go/cue/ast"
+	"cuelang.org/go/cue/build"
+	"cuelang.org/go/cue/cuecontext"
+	"cuelang.org/go/cue/load"
+	"cuelang.org/go/cue/parser"
+
+	"berth.dev/berth/bundles/internal/cueval"
+)
+
+//go:embed schema.cue
+var schema string
+
+// A program is a module with its imports compiled. Tags and values reach only
+// the module's own package, which is small, so that alone is read again for each
+// instance. The imports hold the schemas and templates; CUE evaluates them
+// afresh for every importer and never changes their compiled form.
+type program struct {
+	location
+	name    string
+	context *cue.Context
+	loaded  *build.Instance
+}
+
+// tags are the values that a module receives through @tag.
+type tags struct {
+	name, namespace, moduleVersion, kubeVersion string
+}
+
+func compile(where location) (*program, error) {
+	explainer := cueval.Explainer{File: where.root, Public: func(string) bool { return true }}
+	loaded := load.Instances(nil, where.config(tags{}, ""))[0]
+	if loaded.Err != nil {
+		return nil, explainer.Explain(loaded.Err)
+	}
+	compiled := &program{location: where, name: loaded.Module, context: cuecontext.New(), loaded: loaded}
+	if loaded.ModuleFile != nil {
+		compiled.name = loaded.ModuleFile.Module
+	}
+	if err := compiled.compileImports(); err != nil {
+		return nil, explainer.Explain(err)
+	}
+	return compiled, nil
+}
+
+// compileImports builds a file that names every import and evaluates none. CUE
+// has no call that only compiles, and two builds must not race to do it.
+func (p *program) compileImports() error {
+	var imports, uses strings.Builder
+	for i, imported := range p.loaded.Imports {
+		fmt.Fprintf(&imports, "import p%d %q\n", i, imported.ImportPath)
+		fmt.Fprintf(&uses, "p%d\n", i)
+	}
+	file, err := parser.ParseFile("imports", imports.String()+"if false {\n"+uses.String()+"}")
+	if err != nil {
+		return err
+	}
+	return p.context.BuildInstance(cueval.Link([]*ast.File{file}, p.loaded.Imports)).Err()
+}
+
+// evaluate returns the module's package. Unless it is empty, values replaces
+// the text of the module's values file.
+func (p *program) evaluate(given tags, values string) (cue.Value, error) {
+	config := p.config(given, values)
+	config.SkipImports = true
+	own := load.Instances(nil, config)[0]
+	if own.Err != nil {
+		return cue.Value{}, own.Err
+	}
+	linked := cueval.Link(own.Files, p.loaded.Imports)
+	linked.PkgName, linked.ImportPath = p.loaded.PkgName, p.loaded.ImportPath
+	linked.Root, linked.Dir = p.loaded.Root, p.loaded.Dir
+	linked.Module, linked.ModuleFile = p.loaded.Module, p.loaded.ModuleFile
+	linked.CanonicalImportPath = p.loaded.CanonicalImportPath
+	return p.context.BuildInstance(linked), nil
+}
+
+func (l location) config(given tags, values string) *load.Config {
+	constant := func(text string) load.TagVar {
+		return load.TagVar{Func: func() (ast.Expr, error) { return ast.NewString(text), nil }}
+	}
+	clause := "package " + l.pkg + "\n"
+	config := &load.Config{
+		AcceptLegacyModules: true,
+		ModuleRoot:          l.root,
+		Dir:                 l.dir(),
+		Package:             l.pkg,
+		Tags:                []string{"name=" + given.name, "namespace=" + given.namespace},
+		TagVars: map[string]load.TagVar{
+			"moduleVersion": constant(given.moduleVersion),
+			"kubeVersion":   constant(given.kubeVersion),
+		},
+		Overlay: map[string]load.Source{filepath.Join(l.dir(), "timoni.schema.cue"): load.FromString(clause + schema)},
+	}
+	if l.debug {
+		config.Tags = append(config.Tags, "debug")
+		clause = "@if(debug)\n" + clause
+	}
+	if values != "" {
+		config.Overlay[l.valuesFile()] = load.FromString(clause + values)
+	}
+	return config
+}

@@ -1,0 +1,129 @@
+package module
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"cuelang.org/go/cue"
+	"cuelang.org/go/cue/ast"
+
+	"berth.dev/berth/bundles/internal/cueval"
+	"berth.dev/berth/internal/nearest"
+	"berth.dev/berth/object"
+)
+
+// A layer is the values of one file or one assignment.
+type layer struct {
+	values cue.Value
+	locate func(path []cue.Selector) object.Origin
+	// flag is set for an assignment.
+	flag string
+}
+
+func (e *evaluation) mergeValues() error {
+	defaults, err := os.ReadFile(e.valuesFile())
+	if err != nil {
+		return fmt.Errorf("reading the module's values: %w", err)
+	}
+	var errs []error
+	for _, file := range slices.Concat([]ValuesFile{{Name: e.valuesFile(), Data: defaults}}, e.request.Values) {
+		read, err := e.readLayer(file)
+		if errs = append(errs, err); err == nil {
+			e.lay(read)
+		}
+	}
+	if err := errors.Join(errs...); err != nil {
+		return err
+	}
+	for _, text := range e.request.Set {
+		errs = append(errs, e.assign(setFlag, text))
+	}
+	for _, text := range e.request.SetString {
+		errs = append(errs, e.assign(setStringFlag, text))
+	}
+	return errors.Join(errs...)
+}
+
+func (e *evaluation) lay(top layer) {
+	e.layers = append(e.layers, top)
+	e.merged = e.merge(e.merged, top.values)
+}
+
+func (e *evaluation) readLayer(file ValuesFile) (layer, error) {
+	syntax, err := cueval.Parse(file.Name, file.Data)
+	if err != nil {
+		return layer{}, err
+	}
+	root := e.context.BuildFile(syntax)
+	if root.Err() != nil {
+		return layer{}, cueval.Explainer{File: file.Name, Secrets: e.request.Secrets}.Explain(root.Validate())
+	}
+	values := cueval.At(root, "values")
+	switch kind := values.IncompleteKind(); {
+	case !values.Exists():
+		advice := "put the values under it, in YAML and JSON too"
+		if misspelt := nearest.Name("values", cueval.Names(root)); misspelt != "" {
+			advice = fmt.Sprintf("rename %q", misspelt)
+		}
+		return layer{}, cueval.Errorf(object.Origin{File: file.Name}, `no top-level field "values"; %s`, advice)
+	case kind == cue.NullKind && len(cueval.Names(root)) == 1: // YAML with every value commented out
+		values = e.context.BuildExpr(ast.NewStruct())
+	case kind&cue.StructKind == 0:
+		return layer{}, cueval.Wrong(values, "want a struct, got %s; indent the values under it", kind)
+	}
+	if file.Locate != nil {
+		return layer{values: values, locate: file.Locate}, nil
+	}
+	return layer{values: values, locate: func(path []cue.Selector) object.Origin {
+		found, _ := cueval.Descend(values, path)
+		return object.Origin{File: cueval.OriginOf(values).File, Line: found.Pos().Line()}
+	}}, nil
+}
+
+// merge lays top over base. Structs merge by key, lists by index with the
+// length of top, and otherwise top wins, unless it is _.
+func (e *evaluation) merge(base, top cue.Value) cue.Value {
+	switch kind := top.IncompleteKind(); {
+	case !base.Exists():
+		return top
+	case kind == cue.TopKind:
+		return base
+	case kind != base.IncompleteKind():
+		return top
+	case kind == cue.StructKind:
+		return e.mergeStructs(base, top)
+	case kind == cue.ListKind:
+		return e.mergeLists(base, top)
+	}
+	return top
+}
+
+// mergeStructs fills top in field by field, which gives the fields the order
+// that timoni gives them. Templates that turn a struct into a list depend on it.
+func (e *evaluation) mergeStructs(base, top cue.Value) cue.Value {
+	merged := top
+	for fields, err := base.Fields(); err == nil && fields.Next(); {
+		path, field := cue.MakePath(fields.Selector()), fields.Value()
+		if over := top.LookupPath(path); over.Exists() {
+			field = e.merge(field, over)
+		}
+		merged = merged.FillPath(path, field)
+	}
+	return merged
+}
+
+func (e *evaluation) mergeLists(base, top cue.Value) cue.Value {
+	items, err := top.List()
+	if err != nil {
+		return top
+	}
+	base, _ = base.Default()
+	var merged []cue.Value
+	for items.Next() {
+		merged = append(merged, e.merge(base.LookupPath(cue.MakePath(items.Selector())), items.Value()))
+	}
+	return e.context.NewList(merged...)
+}
+
