@@ -1,6 +1,7 @@
 package diff_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -64,6 +65,20 @@ metadata: {name: a, uid: u, generation: 2, resourceVersion: "3", managedFields: 
 				t.Errorf("the object was modified: %s", d)
 			}
 		})
+	}
+}
+
+func BenchmarkLargeFileRewritten(b *testing.B) {
+	version := func(word string) *unstructured.Unstructured {
+		var text strings.Builder
+		for i := range 50_000 {
+			fmt.Fprintln(&text, word, i)
+		}
+		return &unstructured.Unstructured{Object: map[string]any{"data": map[string]any{"file": text.String()}}}
+	}
+	before, after := version("before"), version("after")
+	for b.Loop() {
+		diff.Objects(before, after)
 	}
 }
 

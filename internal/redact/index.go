@@ -1,14 +1,20 @@
 package redact
 
 import (
+	"bytes"
 	"encoding/base64"
 	"slices"
 	"strconv"
 	"strings"
 )
 
-// minLength is the length in bytes of the shortest value that is hidden.
-const minLength = 6
+const (
+	// minLength is the length in bytes of the shortest value that is hidden.
+	minLength = 6
+	// A longer string is indexed in pieces of this length. That bounds the work
+	// for each byte of text, whatever the values are.
+	pieceLength = 128
+)
 
 // span is the part of a text from start up to end.
 type span struct{ start, end int }
@@ -19,30 +25,45 @@ type index struct {
 	known map[string]struct{}
 	// lengths lists the lengths of the known strings by their first bytes.
 	lengths map[string][]int
+	// begins has the pairs of bytes that a known string begins with. It spares
+	// most places in a text their look-up.
+	begins *[256][256]bool
+	// decoded is reused for each run of base64.
+	decoded []byte
 }
 
 func (x *index) add(s string) {
 	if len(s) < minLength {
 		return
 	}
+	if len(s) > pieceLength {
+		for start := 0; start < len(s); start += pieceLength {
+			x.add(s[min(start, len(s)-pieceLength):][:pieceLength])
+		}
+		return
+	}
 	if x.known == nil {
-		x.known, x.lengths = map[string]struct{}{}, map[string][]int{}
+		x.known, x.lengths, x.begins = map[string]struct{}{}, map[string][]int{}, new([256][256]bool)
 	}
 	x.known[s] = struct{}{}
+	x.begins[s[0]][s[1]] = true
 	lengths := x.lengths[s[:minLength]]
 	if at, found := slices.BinarySearch(lengths, len(s)); !found {
 		x.lengths[s[:minLength]] = slices.Insert(lengths, at, len(s))
 	}
 }
 
-func (x *index) find(text string) []span {
+func (x *index) find(text []byte) []span {
 	var spans []span
 	for start := 0; start+minLength <= len(text); start++ {
-		for _, length := range x.lengths[text[start:start+minLength]] {
+		if !x.begins[text[start]][text[start+1]] {
+			continue
+		}
+		for _, length := range x.lengths[string(text[start:start+minLength])] {
 			if start+length > len(text) {
 				break
 			}
-			if _, ok := x.known[text[start:start+length]]; ok {
+			if _, ok := x.known[string(text[start:start+length])]; ok {
 				spans = append(spans, span{start, start + length})
 			}
 		}
@@ -60,12 +81,17 @@ func (x *index) findBase64(text string) []span {
 		for end < len(text) && isBase64(text[end]) {
 			end++
 		}
+		if end-start < shortest {
+			start = end
+			continue
+		}
 		padded := len(text) - len(strings.TrimLeft(text[end:], "="))
+		run := standardAlphabet([]byte(text[start:end]))
 		for from := start; from < start+4 && end-from >= shortest; from++ {
-			decoded := decodeBase64(text[from:end])
+			decoded := x.decode(run[from-start:])
 			for _, s := range x.find(decoded) {
 				to := from + (s.end*4+2)/3
-				if strings.TrimSpace(decoded[s.end:]) == "" {
+				if len(bytes.TrimSpace(decoded[s.end:])) == 0 {
 					to = padded
 				}
 				spans = append(spans, span{from + s.start*4/3, to})
@@ -82,20 +108,35 @@ func isBase64(c byte) bool {
 
 func isDigit(c byte) bool { return c >= '0' && c <= '9' }
 
-// decodeBase64 decodes an unpadded run in the standard or the URL-safe alphabet.
-func decodeBase64(run string) string {
+// standardAlphabet turns URL-safe base64 into standard base64, in place.
+func standardAlphabet(run []byte) []byte {
+	for i, c := range run {
+		switch c {
+		case '-':
+			run[i] = '+'
+		case '_':
+			run[i] = '/'
+		}
+	}
+	return run
+}
+
+// decode decodes an unpadded run. The result lasts until the next call.
+func (x *index) decode(run []byte) []byte {
 	if len(run)%4 == 1 {
 		run = run[:len(run)-1]
 	}
-	run = strings.ReplaceAll(strings.ReplaceAll(run, "-", "+"), "_", "/")
 	// The alphabet and the length are right, so this cannot fail.
-	decoded, _ := base64.RawStdEncoding.DecodeString(run)
-	return string(decoded)
+	x.decoded, _ = base64.RawStdEncoding.AppendDecode(x.decoded[:0], run)
+	return x.decoded
 }
 
 // findByteLists finds values as Go prints a []byte, "[115 101]" or
 // "{0x73, 0x65}": the API server quotes a Secret's data in this way.
 func (x *index) findByteLists(text string) []span {
+	if strings.Count(text, " ")+strings.Count(text, ",") < minLength-1 {
+		return nil
+	}
 	var spans []span
 	for at := 0; at < len(text); at++ {
 		var decoded []byte
@@ -110,7 +151,7 @@ func (x *index) findByteLists(text string) []span {
 			decoded, places = append(decoded, byte(value)), append(places, span{at, end})
 			at = len(text) - len(strings.TrimLeft(text[end:], ", "))
 		}
-		for _, s := range x.find(string(decoded)) {
+		for _, s := range x.find(decoded) {
 			spans = append(spans, span{places[s.start].start, places[s.end-1].end})
 		}
 	}

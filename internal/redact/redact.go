@@ -67,10 +67,10 @@ func (r *Redactor) find(text string) []span {
 	if len(r.index.known) == 0 {
 		return nil
 	}
-	return slices.Concat(r.index.find(text), r.index.findBase64(text), r.index.findByteLists(text))
+	return slices.Concat(r.index.find([]byte(text)), r.index.findBase64(text), r.index.findByteLists(text))
 }
 
-// hide replaces the spans, joining those that overlap so that no part of
+// hide replaces the spans, joining those that touch so that no part of
 // either value is left.
 func hide(text string, spans []span) string {
 	if len(spans) == 0 {
@@ -79,8 +79,8 @@ func hide(text string, spans []span) string {
 	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
 	var out strings.Builder
 	done := 0
-	for _, s := range spans {
-		if s.start >= done {
+	for i, s := range spans {
+		if i == 0 || s.start > done {
 			out.WriteString(text[done:s.start])
 			out.WriteString(Hidden)
 		}

@@ -26,7 +26,7 @@ func encoded(value string) string { return base64.StdEncoding.EncodeToString([]b
 
 func TestEveryFormOfAValueIsHidden(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		value := "X" + rapid.StringN(5, 60, -1).Draw(t, "value") + "9"
+		value := "X" + rapid.StringN(5, 300, -1).Draw(t, "value") + "9"
 		r := redact.New()
 		r.Add(value)
 		inJSON, err := json.Marshal(value)
@@ -70,6 +70,7 @@ func TestString(t *testing.T) {
 		{"number", secret(nil, fields{"pin": int64(12345678)}), "pin 12345678", "pin ***"},
 		{"nested", secret(nil, fields{"a": fields{"b": []any{"hunter2"}}}), "hunter2", "***"},
 		{"overlap", secret(nil, fields{"a": "abcdef12", "b": "ef123456"}), "abcdef123456!", "***!"},
+		{"long and repetitive", secret(nil, fields{"a": strings.Repeat("x", 500_001)}), "(" + strings.Repeat("x", 900_000) + ")", "(***)"},
 		{"inside base64", secret(nil, fields{"a": "hunter2"}), "Basic " + encoded("bob:hunter2"), "Basic Ym9iO***"},
 		{"lines", secret(nil, fields{"a": file}), "MIIEvQIBADANBg abcdefgh== hunter2x", "*** *** ***"},
 		{"ordinary lines", secret(nil, fields{"a": file}), "apiVersion: v1 metadata: enabled: true", "apiVersion: v1 metadata: enabled: true"},

@@ -88,8 +88,9 @@ func (o Options) view() progress.View {
 	if o.LogFormat == formatJSON {
 		return progress.NewStream(o.Stderr)
 	}
-	// Some CI systems offer a terminal, but keep every frame in their log.
-	if width, _ := o.terminalSize(o.Stderr); width == 0 || o.Getenv("CI") == "true" {
+	// Some CI systems offer a terminal but keep every frame in their log, and
+	// the live view would cover debug lines.
+	if width, _ := o.terminalSize(o.Stderr); width == 0 || o.Debug || o.Getenv("CI") == "true" {
 		return progress.NewLines(o.Stderr)
 	}
 	return progress.NewLive(o.Stderr, func() (int, int) { return o.terminalSize(o.Stderr) }, o.style(o.Stderr).Color)

@@ -30,7 +30,7 @@ func TestLiveViewOnATerminal(t *testing.T) {
 				}
 			}
 			var written string
-			// await returns all that follows the last erase, once it matches pattern.
+			// await returns the last frame or what follows the live view, once it matches pattern.
 			await := func(pattern string) string {
 				buffer, wanted := make([]byte, 1<<16), regexp.MustCompile(pattern)
 				for {
@@ -39,8 +39,8 @@ func TestLiveViewOnATerminal(t *testing.T) {
 						t.Fatal(err)
 					}
 					written += string(buffer[:n])
-					frames := strings.Split(written, ansi.EraseScreenBelow)
-					if last := ansi.Strip(frames[len(frames)-1]); wanted.MatchString(last) {
+					frames := strings.Split(strings.ReplaceAll(written, ansi.ResetModeAltScreenSaveCursor, ansi.CursorHomePosition), ansi.CursorHomePosition)
+					if last := strings.ReplaceAll(ansi.Strip(frames[len(frames)-1]), "\r", ""); wanted.MatchString(last) {
 						return last
 					}
 				}
@@ -57,7 +57,7 @@ func TestLiveViewOnATerminal(t *testing.T) {
 				printer.Event(apply.Event{Instance: "shop", Namespace: "prod", Object: new(item("Job", string(state)+strconv.Itoa(i), apply.Created, state, ""))})
 			}
 			printer.Event(apply.Event{Instance: "shop", Namespace: "prod", Object: new(crashing())})
-			frame := await(`(?s)2500/5001.*2500 ready\r\nfailed +Deployment/web.*DATABASE_URL.*more not ready`)
+			frame := await(`(?s)2500/5001.*2500 ready\nfailed +Deployment/web.*DATABASE_URL.*more not ready`)
 			if strings.Contains(frame, "Job/ready") || strings.Count(frame, "\n") >= 20 {
 				t.Errorf("got:\n%s", frame)
 			}
@@ -71,9 +71,12 @@ func TestLiveViewOnATerminal(t *testing.T) {
 
 			done := make(chan error)
 			go func() { done <- printer.Result(failedApply(), nil) }()
-			await(`(?s)^shop not ready.*unchanged +1 object\r\n$`)
+			await(`(?s)^shop not ready.*unchanged +1 object\n$`)
 			if err := <-done; err != nil {
 				t.Fatal(err)
+			}
+			if strings.Count(written, ansi.SetModeAltScreenSaveCursor) != 1 || strings.Count(written, ansi.ResetModeAltScreenSaveCursor) != 1 {
+				t.Error("the view did not enter and leave the alternate screen once")
 			}
 			if colored := regexp.MustCompile("\x1b\\[[0-9;]*m").MatchString(written); colored != (noColor == "") {
 				t.Errorf("colour: %v", colored)

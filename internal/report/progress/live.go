@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 
@@ -15,20 +16,20 @@ import (
 )
 
 const (
-	tallestFrame = 24
-	keptNotes    = 2
-	erase        = "\r" + ansi.EraseScreenBelow
+	keptNotes = 2
+	// A job that ends sooner than this never switches the screen.
+	liveDelay = 500 * time.Millisecond
 )
 
-// live redraws a frame below the cursor. It sets no terminal mode and reads no
-// input, so Ctrl-C, Ctrl-Z and a kill leave nothing to restore. The cursor rests
-// on an empty line above the frame: from there one erase removes the frame
-// however a resize has wrapped it, and echoed keys do no harm.
+// live draws on the terminal's alternate screen. A frame drawn in line cannot
+// be taken back once a resize has wrapped it into the scrollback. It reads no
+// input and leaves echo, signals and the cursor as they are.
 type live struct {
 	out   io.Writer
 	size  func() (width, height int)
 	color bool
 	notes []string
+	// drawn is the frame on the alternate screen, and empty on the normal one.
 	drawn string
 }
 
@@ -50,21 +51,24 @@ func (l *live) message(_ time.Time, level Level, text string) {
 }
 
 func (l *live) tick(now time.Time, jobs []*job) {
-	// While planning, a credential plugin may be asking the user to log in.
-	if !slices.ContainsFunc(jobs, func(j *job) bool { return j.phase != apply.Planning || len(j.objects) > 0 }) && len(l.notes) == 0 {
+	underway := func(j *job) bool {
+		// While planning, a credential plugin may be asking the user to log in.
+		begun := j.phase != apply.Planning || len(j.objects) > 0 || len(l.notes) > 0
+		return begun && now.Sub(j.started) >= liveDelay
+	}
+	if l.drawn == "" && !slices.ContainsFunc(jobs, underway) {
 		return
 	}
 	width, height := l.size()
-	// The last column stays free, because terminals differ on when they wrap.
-	style := render.Style{Color: l.color, Width: width - 1}
-	lines := frame(style, min(height-2, tallestFrame), now, jobs, l.notes)
-	if len(lines) == 0 {
-		return
+	// The last column and row stay free, so that nothing wraps or scrolls.
+	lines := frame(render.Style{Color: l.color, Width: width - 1}, height-1, now, jobs, l.notes)
+	text := ansi.CursorHomePosition + strings.Join(append(lines, ansi.EraseScreenBelow), ansi.EraseLineRight+"\r\n")
+	if l.drawn == "" {
+		l.write(ansi.SetModeAltScreenSaveCursor)
 	}
-	text := erase + "\n" + strings.Join(lines, "\n") + "\r" + ansi.CursorUp(len(lines))
 	if text != l.drawn {
 		l.drawn = text
-		l.write(ansi.SetModeSynchronizedOutput + text + ansi.ResetModeSynchronizedOutput)
+		l.write(text)
 	}
 }
 
@@ -76,7 +80,7 @@ func (l *live) end(time.Time) {
 func (l *live) clear() {
 	if l.drawn != "" {
 		l.drawn = ""
-		l.write(erase)
+		l.write(ansi.ResetModeAltScreenSaveCursor)
 	}
 }
 
@@ -145,14 +149,11 @@ func (j *job) body(style render.Style, room int) []string {
 		return nil
 	}
 	blockers := j.blockers(room)
-	lines, shown := style.Blockers(blockers[:1], j.namespace), 1
-	for ; shown < len(blockers); shown++ {
-		longer := style.Blockers(blockers[:shown+1], j.namespace)
-		if len(longer) >= room {
-			break
-		}
-		lines = longer
-	}
+	// The search finds the first count that is too many; the one before it fits.
+	shown := max(1, sort.Search(len(blockers), func(i int) bool {
+		return len(style.Blockers(blockers[:i+1], j.namespace)) >= room
+	}))
+	lines := style.Blockers(blockers[:shown], j.namespace)
 	if more := j.blocking() - shown; more > 0 {
 		return append(lines[:min(len(lines), room-1)], style.Faint(fmt.Sprintf("… and %d more not ready", more)))
 	}

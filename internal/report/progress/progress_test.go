@@ -125,7 +125,7 @@ func TestAFrameFitsAnyTerminalAndLeadsWithTheFailure(t *testing.T) {
 		event := change("last", "broken", apply.Created, health.Failed, message)
 		b.record(event, event)
 
-		width, height := rapid.IntRange(1, 200).Draw(t, "width"), rapid.IntRange(0, tallestFrame).Draw(t, "height")
+		width, height := rapid.IntRange(1, 200).Draw(t, "width"), rapid.IntRange(0, 50).Draw(t, "height")
 		lines := frame(render.Style{Color: true, Width: width}, height, time.Time{}, b.jobs, nil)
 		text := strings.Join(lines, "\n")
 		if len(lines) > height || width >= 40 && height >= 8 && !strings.Contains(text, "Job/broken") {
