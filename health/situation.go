@@ -29,6 +29,11 @@ type Situation struct {
 	Settle time.Duration
 	// Expired says that the wait has run out and this is the last look.
 	Expired bool
+	// Resource is the plural name of the object's kind, as discovery gives it.
+	Resource string
+	// NoStatusSubresource says that discovery lists no status for that resource.
+	// It spares a wait when the kind's definition may not be read.
+	NoStatusSubresource bool
 	Cluster Cluster
 }
 

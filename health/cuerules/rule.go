@@ -1,0 +1,107 @@
+package cuerules
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"sync"
+
+	"cuelang.org/go/cue"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"berth.dev/berth/health"
+)
+
+// rule is one check. An empty kind covers the whole group.
+type rule struct {
+	name  string
+	file  string
+	kind  schema.GroupKind
+	check cue.Value
+	// lock is shared by the rules of one CUE context, which is not safe for concurrent use.
+	lock *sync.Mutex
+}
+
+// question is a field of a check, and what it means for it to be true.
+type question struct {
+	field  string
+	state  health.State
+	reason string
+}
+
+// questions returns the fields of a check in the order in which they decide.
+func questions() []question {
+	return []question{
+		{"paused", health.Paused, "Paused"},
+		{"inProgress", health.Pending, "InProgress"},
+		{"failed", health.Failed, "Failed"},
+		{"current", health.Ready, "Current"},
+	}
+}
+
+func (r *rule) Covers(kind schema.GroupKind) bool {
+	return kind.Group == r.kind.Group && (r.kind.Kind == "" || kind.Kind == r.kind.Kind)
+}
+
+func (r *rule) Judge(obj *unstructured.Unstructured) health.Verdict {
+	r.lock.Lock()
+	defer r.lock.Unlock()
+	check := r.check.FillPath(cue.MakePath(cue.Def("#object")), obj.Object)
+	for _, q := range questions() {
+		yes, err := holds(field(check, q.field))
+		if err != nil {
+			// A later status may suit the rule, so this is not final.
+			message := fmt.Sprintf("health check %q cannot be evaluated; correct it: %v", r.name, located(r.file, err))
+			return r.verdict(health.Pending, "RuleError", message)
+		}
+		if yes {
+			return r.verdict(q.state, q.reason, r.message(check, obj, q.field+" is true"))
+		}
+	}
+	return r.verdict(health.Pending, "NotCurrent", r.message(check, obj, "current is not true yet"))
+}
+
+func (r *rule) verdict(state health.State, reason, message string) health.Verdict {
+	return health.Verdict{State: state, Reason: reason, Message: strings.Join(strings.Fields(message), " "), Rule: "user rule: " + r.name}
+}
+
+// holds takes an expression on a field that is not there yet as false.
+func holds(v cue.Value) (bool, error) {
+	if !v.Exists() {
+		return false, nil
+	}
+	if err := v.Validate(); err != nil {
+		return false, err
+	}
+	if v, _ = v.Default(); !v.IsConcrete() || v.Err() != nil {
+		return false, nil
+	}
+	return v.Bool()
+}
+
+// message prefers the check's own message, then that of the condition it names.
+func (r *rule) message(check cue.Value, obj *unstructured.Unstructured, outcome string) string {
+	own, _ := field(check, "message").String() // One that cannot be made yet is left out.
+	return cmp.Or(own,
+		conditionMessage(obj, field(check, "failedConditionType"), "True"),
+		conditionMessage(obj, field(check, "conditionType"), ""),
+		fmt.Sprintf("health check %q: %s", r.name, outcome))
+}
+
+// conditionMessage returns the message of the last condition of a type, if it
+// has the given status or none is given.
+func conditionMessage(obj *unstructured.Unstructured, conditionType cue.Value, status string) (message string) {
+	wanted, err := conditionType.String()
+	if err != nil {
+		return ""
+	}
+	value, _, _ := unstructured.NestedFieldNoCopy(obj.Object, "status", "conditions")
+	conditions, _ := value.([]any)
+	for _, entry := range conditions {
+		if c, _ := entry.(map[string]any); c["type"] == wanted && (status == "" || c["status"] == status) {
+			message, _ = c["message"].(string)
+		}
+	}
+	return message
+}

@@ -1,0 +1,220 @@
+package custom
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// condition is one entry of a status's conditions.
+type condition struct {
+	kind     string
+	status   string // true, false or unknown
+	reason   string
+	message  string
+	severity string
+	// generation is the one that it is about; 0 when it does not say.
+	generation int64
+	// superseded says that the list is a log, and that this is not its end.
+	superseded bool
+}
+
+// conditionsOf returns the conditions of a status, or of a part of one, but
+// for the types to ignore. Of several with one type the last counts.
+func conditionsOf(status fields, ignore []string) []condition {
+	var conditions []condition
+	seen := map[string]bool{}
+	isLog := false
+	for _, entry := range slices.Backward(conditionEntries(status)) {
+		c := condition{
+			kind:     entry.text("type"),
+			status:   cmp.Or(strings.ToLower(entry.text("status")), "unknown"),
+			reason:   entry.text("reason"),
+			message:  entry.text("message"),
+			severity: entry.text("severity"),
+		}
+		c.generation, _ = entry.count("observedGeneration")
+		isLog = isLog || seen[c.kind]
+		if c.kind != "" && entry["status"] != nil && !seen[c.kind] && !slices.Contains(ignore, c.kind) {
+			conditions = append(conditions, c)
+			seen[c.kind] = true
+		}
+	}
+	for i := range conditions {
+		conditions[i].superseded = isLog && i > 0
+	}
+	slices.Reverse(conditions)
+	return conditions
+}
+
+// conditionEntries also takes conditions that are kept in a map by type.
+func conditionEntries(status fields) []fields {
+	byType := status.child("conditions")
+	if byType == nil || byType["type"] != nil {
+		return objects(status["conditions"])
+	}
+	var entries []fields
+	for _, name := range byType.names() {
+		c := byType.child(name)
+		entries = append(entries, fields{
+			"type": name, "status": c["status"], "reason": c["reason"],
+			"message": c["message"], "observedGeneration": c["observedGeneration"],
+		})
+	}
+	return entries
+}
+
+// words returns the words of the type, without a prefix such as "example.com/".
+func (c condition) words() []string {
+	return split(c.kind[strings.LastIndexAny(c.kind, "/.")+1:])
+}
+
+func (c condition) name() string { return strings.Join(c.words(), "") }
+
+func (c condition) signal(t tone) signal {
+	stated := c.kind + "=" + map[string]string{"true": "True", "false": "False", "unknown": "Unknown"}[c.status]
+	if strings.HasSuffix(stated, "=") {
+		stated += c.status
+	}
+	if detail := cmp.Or(c.message, c.reason); detail != "" {
+		stated += ": " + detail
+	}
+	reason := c.reason
+	if reason == "" || strings.Contains(reason, " ") {
+		reason = camel(strings.Join(c.words(), " "))
+		if c.status != "true" {
+			reason = "Not" + reason
+		}
+	}
+	return signal{tone: t, reason: reason, message: stated, source: "conditions"}
+}
+
+// polarity returns what it means for a condition of this type to be true.
+func (v *vocabulary) polarity(c condition) tone {
+	words := c.words()
+	if len(words) == 0 || v.Advisory.hasAny(words) {
+		return neutral
+	}
+	negated, end := v.Negation.hasAny(words), v.wordTone(last(words))
+	switch {
+	case v.wordTone(c.name()) == good, strings.HasSuffix(c.name(), "uptodate") && !negated:
+		return good
+	case v.Bad.hasAny(words) && end != good, end == bad:
+		if negated {
+			return good
+		}
+		return bad
+	case end == good && negated:
+		return bad
+	case negated:
+		return neutral
+	case end == neutral && (v.Busy[words[0]] || v.Waiting[words[0]]) && strings.HasSuffix(words[0], "ing"):
+		return busy
+	}
+	return end
+}
+
+// summaryOf returns the condition that speaks for the whole: Ready before any other.
+func (v *vocabulary) summaryOf(conditions []condition) (condition, bool) {
+	i := slices.IndexFunc(conditions, func(c condition) bool { return c.name() == "ready" })
+	if i < 0 {
+		i = slices.IndexFunc(conditions, func(c condition) bool { return v.Summary[c.name()] && c.status == "true" })
+	}
+	if i < 0 {
+		i = slices.IndexFunc(conditions, func(c condition) bool { return v.Summary[c.name()] })
+	}
+	if i < 0 {
+		return condition{}, false
+	}
+	return conditions[i], true
+}
+
+// conditionSignals weighs conditions. vouched says that a phase calls the whole good.
+func (s subject) conditionSignals(conditions []condition, vouched bool) []signal {
+	summary, summed := s.words.summaryOf(conditions)
+	var signals []signal
+	if summed {
+		// It goes first, because it has the message that its operator wants shown.
+		signals = append(signals, summary.signal(s.summaryTone(summary)))
+	}
+	settled := summed && summary.status == "true"
+	for _, c := range conditions {
+		essential := s.words.Essential[c.name()]
+		leftOver := c.superseded || s.stale(c.generation)
+		if (summed && c.kind == summary.kind) || (leftOver && !essential && (settled || vouched)) {
+			continue
+		}
+		t := s.conditionTone(c)
+		minor := s.words.polarity(c) == good && !essential && (settled || vouched && !s.words.Essential[last(c.words())])
+		if minor && t == busy {
+			continue
+		}
+		signals = append(signals, c.signal(t))
+	}
+	return signals
+}
+
+func (s subject) summaryTone(c condition) tone {
+	reason := s.words.toneOf(c.reason)
+	switch {
+	case c.status == "true" && s.endsBadly(c.reason):
+		return bad
+	case c.status == "true":
+		return good
+	case reason == bad, reason == held:
+		return reason
+	}
+	return busy
+}
+
+// endsBadly reports whether a reason such as JobFailed belies its condition.
+func (s subject) endsBadly(reason string) bool {
+	end := last(split(reason))
+	return (end == "failed" || end == "error") && s.words.toneOf(reason) == bad
+}
+
+func (s subject) conditionTone(c condition) tone {
+	polarity, reason := s.words.polarity(c), s.words.toneOf(c.reason)
+	if c.severity == "Info" || s.words.Advisory.hasAny(c.words()) {
+		return neutral
+	}
+	if c.status == "true" {
+		return s.trueTone(c, polarity, reason)
+	}
+	switch {
+	case s.words.Idle[fold(c.reason)], s.words.Idle[last(split(c.reason))]:
+		return neutral
+	case polarity == good && reason == held:
+		return held
+	case polarity != bad && s.endsBadly(c.reason), polarity == busy && strings.HasSuffix(c.reason, "Exceeded"):
+		return bad
+	case polarity == good, s.words.Milestone[c.name()] && !s.vouchedByCondition():
+		return busy
+	case polarity == bad && c.status == "false" && !s.runsOnce, polarity == busy && s.words.Done[last(split(c.reason))]:
+		return good
+	}
+	return neutral
+}
+
+func (s subject) trueTone(c condition, polarity, reason tone) tone {
+	switch {
+	case polarity == busy && reason == good && c.name() == "progressing":
+		// A Deployment leaves Progressing true when it is done, and many copy it.
+		if end := last(split(c.reason)); s.words.Done[end] || s.words.Essential[end] {
+			return good
+		}
+	case polarity == good && s.endsBadly(c.reason):
+		return bad
+	case polarity == neutral && reason == good && !s.words.Milestone[last(c.words())]:
+		polarity = good
+	}
+	if polarity == good && s.runsOnce && !s.words.Done[last(c.words())] {
+		return neutral
+	}
+	return polarity
+}
+
+func (s subject) vouchedByCondition() bool {
+	summary, ok := s.words.summaryOf(s.conditions)
+	return ok && summary.status == "true"
+}

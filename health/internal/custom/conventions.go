@@ -1,0 +1,136 @@
+package custom
+
+import (
+	"slices"
+	"strings"
+)
+
+// signal is one thing that a status says about health.
+type signal struct {
+	tone    tone
+	reason  string
+	message string
+	// source names the convention that read it.
+	source string
+}
+
+func (g signal) reading(state State) Reading {
+	return Reading{State: state, Reason: g.reason, Message: oneLine(g.message), Rule: "convention: " + g.source}
+}
+
+func first(signals []signal, tones ...tone) (signal, bool) {
+	i := slices.IndexFunc(signals, func(g signal) bool { return slices.Contains(tones, g.tone) })
+	if i < 0 {
+		return signal{}, false
+	}
+	return signals[i], true
+}
+
+func has(signals []signal, tones ...tone) bool {
+	_, ok := first(signals, tones...)
+	return ok
+}
+
+// camel turns a phrase into one word for programs.
+func camel(phrase string) string {
+	var word strings.Builder
+	for _, part := range split(phrase) {
+		runes := []rune(part)
+		word.WriteString(strings.ToUpper(string(runes[:1])) + string(runes[1:]))
+	}
+	return word.String()
+}
+
+// suspension finds a switch in the spec or annotations that holds the controller.
+func (s subject) suspension() (Reading, bool) {
+	paused := func(what string) (Reading, bool) {
+		return signal{reason: "Suspended", message: what + " is set, so changes are not acted on", source: "suspension"}.reading(Paused), true
+	}
+	spec := s.object.child("spec")
+	for _, name := range []string{"suspend", "suspended", "paused", "pause"} {
+		if spec.text(name) == "true" {
+			return paused("spec." + name)
+		}
+	}
+	annotations := s.object.child("metadata").child("annotations")
+	for _, key := range annotations.names() {
+		_, name, _ := strings.Cut(key, "/")
+		if (name == "paused" || name == "pause-reconciliation" || name == "reconcile-paused") && annotations.text(key) == "true" {
+			return paused("the annotation " + key)
+		}
+	}
+	return Reading{}, false
+}
+
+// byConvention gathers what the status says. It is ready only when something
+// speaks for that and nothing against.
+func (s subject) byConvention() Reading {
+	signals := s.signals()
+	if i := slices.IndexFunc(s.conditions, s.stalled); i >= 0 {
+		return s.conditions[i].signal(bad).reading(Failed)
+	}
+	if g, ok := first(signals, bad); ok {
+		if s.ended() {
+			return g.reading(Failed)
+		}
+		if lead := signals[0]; lead.source == "conditions" && lead.tone == busy && g.source == "conditions" && lead.message != g.message {
+			g.message = lead.message + "; " + g.message
+		}
+		return g.reading(Pending)
+	}
+	for _, step := range []struct {
+		tone  tone
+		state State
+	}{{held, Paused}, {busy, Pending}, {good, Ready}} {
+		if g, ok := first(signals, step.tone); ok {
+			return g.reading(step.state)
+		}
+	}
+	return s.inconclusive(signals)
+}
+
+func (s subject) signals() []signal {
+	phases := s.phaseSignals(s.status, "")
+	vouched := has(phases, good)
+	signals := slices.Concat(s.conditionSignals(s.conditions, vouched), phases, s.flagSignals(s.status, ""))
+	vouched = vouched || s.vouchedByCondition()
+	signals = slices.Concat(signals, s.errorSignals(s.status, "", vouched), s.replicaSignals(vouched))
+	for _, part := range s.parts() {
+		signals = append(signals, s.partSignals(part)...)
+	}
+	if vouched {
+		return signals
+	}
+	details := s.detailSignals(s.status, "", 0)
+	if has(signals, good) {
+		// A part that was switched off does not pause the whole.
+		details = slices.DeleteFunc(details, func(g signal) bool { return g.tone == held })
+	}
+	return append(signals, details...)
+}
+
+// stalled reports the one condition that by convention means giving up.
+func (s subject) stalled(c condition) bool {
+	return c.kind == "Stalled" && c.status == "true" && !s.stale(c.generation)
+}
+
+// ended reports whether the object is a piece of work that is over.
+func (s subject) ended() bool {
+	return s.runsOnce && s.status.text("completionTime", "completionTimestamp", "completedAt", "finishedAt", "finishTime", "endTime") != ""
+}
+
+func (s subject) inconclusive(signals []signal) Reading {
+	if len(signals) > 0 {
+		g := signals[0]
+		g.message = "nothing in the status says that it is ready: " + g.message
+		reading := g.reading(Pending)
+		if !s.runsOnce {
+			reading.Basis = Unclear
+		}
+		return reading
+	}
+	if blank(map[string]any(s.status)) {
+		return Reading{State: Pending, Reason: "NoStatus", Message: "no controller has reported", Rule: "convention: no status", Basis: Silent}
+	}
+	return Reading{State: Unverified, Reason: "UnknownStatus", Message: "nothing in the status is about health", Rule: "kstatus", Basis: Opaque}
+}

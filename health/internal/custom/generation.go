@@ -1,0 +1,76 @@
+package custom
+
+import (
+	"fmt"
+	"slices"
+)
+
+// observedGeneration returns the generation that the whole status is about.
+func (s subject) observedGeneration() int64 {
+	n, _ := s.status.count("observedGeneration", "lastObservedGeneration", "reconciledGeneration",
+		"lastReconciledGeneration", "lastEvaluatedGeneration", "observedSpecGeneration")
+	return n
+}
+
+// stale reports whether a marker is from before the current generation. Zero
+// is a marker never set, and one from the future is a hash made of digits.
+func (s subject) stale(observed int64) bool {
+	return observed != 0 && observed < s.generation
+}
+
+// conditionLists returns the object's conditions and those of its parts.
+func (s subject) conditionLists() [][]condition {
+	lists := [][]condition{s.conditions}
+	for _, part := range s.parts() {
+		lists = append(lists, conditionsOf(part.fields, s.rule.Ignore))
+	}
+	return lists
+}
+
+func (s subject) dated() bool {
+	current := func(c condition) bool { return c.generation == s.generation }
+	return s.generation > 0 && (s.observedGeneration() == s.generation ||
+		slices.ContainsFunc(s.conditionLists(), func(list []condition) bool { return slices.ContainsFunc(list, current) }))
+}
+
+// behind returns the earlier generation that the status is about, if it is.
+func (s subject) behind() (int64, bool) {
+	if observed := s.observedGeneration(); s.stale(observed) {
+		return observed, true
+	}
+	for _, list := range s.conditionLists() {
+		if observed := s.generationOf(list); s.stale(observed) {
+			return observed, true
+		}
+	}
+	return 0, false
+}
+
+// generationOf goes by the summary, or else by the newest condition: one that
+// marks a step long past is often never written again.
+func (s subject) generationOf(conditions []condition) int64 {
+	if summary, ok := s.words.summaryOf(conditions); ok && summary.generation != 0 {
+		return summary.generation
+	}
+	var newest int64
+	for _, c := range conditions {
+		if s.words.Essential[c.name()] && s.stale(c.generation) {
+			return c.generation
+		}
+		newest = max(newest, c.generation)
+	}
+	return newest
+}
+
+func (s subject) hasCurrentSummary() bool {
+	summary, ok := s.words.summaryOf(s.conditions)
+	return ok && summary.generation == s.generation
+}
+
+func (s subject) lagging(observed int64) Reading {
+	message := fmt.Sprintf("has not observed generation %d", s.generation)
+	if observed > 0 {
+		message += fmt.Sprintf(" (its status is about generation %d)", observed)
+	}
+	return Reading{State: Pending, Reason: "GenerationNotObserved", Message: message, Rule: "convention: observed generation", Basis: Behind}
+}

@@ -1,0 +1,245 @@
+# Rules for kinds, from each operator's API reference. The first entry that
+# covers a kind is its rule. Groups, kinds, reasons and values take * and ?.
+#
+#   kinds    left out: every kind of the groups.
+#   status   never: ready once applied. sometimes: no status means ready.
+#            routed: written by a gateway, if there is one. Left out: awaited.
+#   spec     checks that hold whatever generation the status is about.
+#   checks   checks on the status of the current generation. A check names a
+#            condition (and reasons), a field (and what it is), or both. The
+#            first that matches decides; if none does, the conventions do.
+#   require  conditions that must be true as well.
+#   ignore   conditions that say nothing about the deploy.
+
+- name: cert-manager
+  groups: [cert-manager.io]
+  kinds: [CertificateRequest]
+  checks:
+    - {state: failed, condition: Denied=True}
+    - {state: failed, condition: InvalidRequest=True}
+    - {state: failed, condition: Ready=False, reasons: [Failed, Denied]}
+  require: [Ready]
+- name: cert-manager
+  groups: [cert-manager.io]
+  require: [Ready]
+- name: cert-manager
+  groups: [acme.cert-manager.io]
+  checks:
+    - {state: failed, field: status.state, is: [invalid, expired, errored]}
+    # An ACME order that is "ready" has yet to be finalised.
+    - {state: pending, field: status.state, is: [ready]}
+
+- name: Gateway API
+  groups: [gateway.networking.k8s.io]
+  kinds: [ReferenceGrant]
+  status: never
+- name: Gateway API
+  groups: [gateway.networking.k8s.io]
+  kinds: [GatewayClass]
+  require: [Accepted]
+  ignore: [SupportedVersion]
+- name: Gateway API
+  groups: [gateway.networking.k8s.io]
+  kinds: [Gateway]
+  require: [Accepted, Programmed]
+- name: Gateway API
+  groups: [gateway.networking.k8s.io, gateway.networking.x-k8s.io, gateway.envoyproxy.io]
+  kinds: ["*Route", "*Policy"]
+  status: routed
+
+- name: Flux
+  groups: [notification.toolkit.fluxcd.io]
+  kinds: [Alert, Provider]
+  status: sometimes # They have had none since v1beta3.
+- name: Flux
+  groups: [source.toolkit.fluxcd.io]
+  kinds: [HelmRepository]
+  spec:
+    - {state: ready, field: spec.type, is: [oci], message: an OCI repository is static and gets no status}
+  require: [Ready]
+- name: Flux
+  groups: ["*.toolkit.fluxcd.io"]
+  require: [Ready]
+  # Ready already takes account of these, and a failed test may be waived.
+  ignore: [TestSuccess, Remediated]
+
+- name: Argo
+  groups: [argoproj.io]
+  kinds: [AppProject, "*Template", WorkflowEventBinding]
+  status: never
+- name: Argo Workflows
+  groups: [argoproj.io]
+  kinds: [CronWorkflow]
+  status: sometimes
+- name: Argo
+  groups: [argoproj.io]
+  kinds: [Workflow, AnalysisRun, Experiment]
+  checks:
+    - {state: failed, field: status.phase, is: [Failed, Error]}
+    - {state: ready, field: status.phase, is: [Succeeded, Successful]}
+    - {state: paused, field: status.phase, is: [Inconclusive]}
+    - {state: pending, field: status.phase, is: ["?*"]}
+- name: Argo Rollouts
+  groups: [argoproj.io]
+  kinds: [Rollout]
+  checks:
+    - {state: failed, condition: InvalidSpec=True}
+    - {state: failed, condition: Progressing=False, reasons: [RolloutAborted]}
+    - {state: paused, field: status.phase, is: [Paused]}
+    - {state: ready, field: status.phase, is: [Healthy]}
+    - {state: pending, field: status.phase, is: [Progressing, Degraded]}
+    - {state: paused, field: status.pauseConditions.reason, is: ["?*"]}
+- name: Argo CD
+  groups: [argoproj.io]
+  kinds: [Application]
+  checks:
+    - {state: pending, field: status.conditions.type, is: ["*Error"]}
+    - {state: pending, field: status.operationState.phase, is: [Running, Terminating]}
+    - {state: paused, field: status.health.status, is: [Suspended]}
+    - {state: pending, field: status.sync.status, is: [OutOfSync, Unknown]}
+- name: Argo CD
+  groups: [argoproj.io]
+  kinds: [ApplicationSet]
+  require: [ResourcesUpToDate]
+
+- name: Tekton
+  groups: [tekton.dev]
+  kinds: [PipelineRun, TaskRun, CustomRun, Run]
+  spec:
+    - {state: paused, field: spec.status, is: [PipelineRunPending, TaskRunPending], message: spec.status holds the run back}
+  checks:
+    - {state: ready, condition: Succeeded=True}
+    - {state: failed, condition: Succeeded=False}
+    - {state: pending, condition: Succeeded=Unknown}
+  require: [Succeeded]
+- name: Tekton
+  groups: [tekton.dev, triggers.tekton.dev]
+  kinds: ["*Task", Pipeline, StepAction, VerificationPolicy, "*Trigger*", "*Interceptor"]
+  status: never
+
+- name: Knative
+  groups: [serving.knative.dev, eventing.knative.dev, messaging.knative.dev, sources.knative.dev, flows.knative.dev]
+  kinds: [Service, Configuration, Revision, Route, DomainMapping, Broker, Trigger, "*Channel", Subscription, "*Source", SinkBinding, Sequence, Parallel]
+  checks:
+    - {state: ready, condition: Ready=True}
+  require: [Ready]
+
+- name: Crossplane
+  groups: ["*.crossplane.io", "*.upbound.io"]
+  kinds: ["*ProviderConfig", "*ProviderConfigUsage", Composition, CompositionRevision, EnvironmentConfig, DeploymentRuntimeConfig, ControllerConfig, StoreConfig, ImageConfig, Lock]
+  status: sometimes
+- name: Crossplane
+  groups: [apiextensions.crossplane.io]
+  kinds: [CompositeResourceDefinition]
+  require: [Established]
+- name: Crossplane
+  groups: [pkg.crossplane.io]
+  kinds: [Provider, Configuration, Function]
+  require: [Installed, Healthy]
+- name: Crossplane
+  groups: [pkg.crossplane.io, apiextensions.crossplane.io, ops.crossplane.io, protection.crossplane.io]
+- name: Crossplane
+  groups: ["*.crossplane.io", "*.upbound.io"]
+  require: [Ready]
+
+- name: Cluster API
+  groups: [cluster.x-k8s.io, "*.cluster.x-k8s.io"]
+  kinds: ["*Template", "*Identity", MachineDrainRule]
+  status: never
+- name: Cluster API
+  groups: [cluster.x-k8s.io]
+  kinds: [Cluster, Machine, MachineSet, MachineDeployment, MachinePool]
+  spec:
+    - {state: paused, field: metadata.annotations.cluster.x-k8s.io/paused, is: ["*"], message: the annotation cluster.x-k8s.io/paused is set}
+  checks:
+    - {state: failed, field: status.failureMessage, is: ["?*"]}
+    - {state: failed, field: status.failureReason, is: ["?*"]}
+    - {state: pending, field: status.phase, is: [Provisioned], condition: ControlPlaneReady=False}
+
+- name: Prometheus Operator
+  groups: [monitoring.coreos.com]
+  kinds: [ServiceMonitor, PodMonitor, Probe, PrometheusRule, ScrapeConfig, AlertmanagerConfig]
+  status: never # Their status is behind a feature gate, and lists only who selects them.
+- name: Prometheus Operator
+  groups: [monitoring.coreos.com]
+  kinds: [Prometheus, PrometheusAgent, Alertmanager, ThanosRuler]
+  checks:
+    - {state: pending, condition: Reconciled=False}
+    - {state: pending, condition: Available=False}
+    - {state: pending, condition: Available=Degraded}
+    # The counts add up all shards, so they do not compare with spec.replicas.
+    - {state: ready, condition: Available=True}
+  require: [Available]
+
+- name: External Secrets
+  groups: [generators.external-secrets.io]
+  status: never
+- name: External Secrets
+  groups: [external-secrets.io]
+  require: [Ready]
+
+- name: KEDA
+  groups: [keda.sh]
+  kinds: ["*TriggerAuthentication"]
+  status: never
+- name: KEDA
+  groups: [keda.sh]
+  kinds: [ScaledObject, ScaledJob]
+  spec:
+    - {state: paused, field: metadata.annotations.autoscaling.keda.sh/paused-replicas, is: ["?*"], message: the annotation autoscaling.keda.sh/paused-replicas is set}
+  require: [Ready]
+  ignore: [Active] # It says whether there is load.
+
+- name: Strimzi
+  groups: [kafka.strimzi.io]
+  kinds: [KafkaNodePool]
+  status: sometimes # Its Kafka reports for it.
+- name: Strimzi
+  groups: [kafka.strimzi.io]
+  kinds: [KafkaRebalance]
+  checks:
+    - {state: paused, condition: ProposalReady=True, message: the proposal awaits approval}
+  require: [Ready]
+- name: Strimzi
+  groups: [kafka.strimzi.io]
+  checks:
+    - {state: pending, field: status.connectorStatus.tasks.state, is: [FAILED]}
+  require: [Ready]
+
+- name: CloudNativePG
+  groups: [postgresql.cnpg.io]
+  kinds: [Cluster]
+  spec:
+    - {state: paused, field: metadata.annotations.cnpg.io/hibernation, is: ["on"], message: the cluster is hibernated}
+    - {state: paused, field: metadata.annotations.cnpg.io/reconciliationLoop, is: [disabled], message: reconciliation is disabled}
+  checks:
+    - {state: paused, field: status.phase, is: [Waiting for user action]}
+  ignore: [LastBackupSucceeded]
+- name: CloudNativePG
+  groups: [postgresql.cnpg.io]
+  kinds: [Backup]
+  checks:
+    - {state: failed, field: status.phase, is: [failed]}
+- name: CloudNativePG
+  groups: [postgresql.cnpg.io]
+  kinds: [ScheduledBackup, Pooler, "*ImageCatalog"]
+  status: sometimes
+
+# Configuration that is read, but as a rule not reported on.
+- name: configuration
+  groups: [networking.istio.io, security.istio.io, telemetry.istio.io, extensions.istio.io, traefik.io, traefik.containo.us, crd.projectcalico.org]
+  status: sometimes
+- name: configuration
+  groups: [cilium.io]
+  kinds: ["*NetworkPolicy"]
+  status: sometimes
+- name: configuration
+  groups: [snapshot.storage.k8s.io, groupsnapshot.storage.k8s.io]
+  kinds: ["*Class"]
+  status: never
+- name: configuration
+  groups: [autoscaling.k8s.io]
+  status: never # Like a horizontal autoscaler, a vertical one never holds a deploy.
+- name: configuration
+  groups: [metallb.io, configuration.konghq.com, k8s.cni.cncf.io, constraints.gatekeeper.sh, elbv2.k8s.aws]
+  status: sometimes

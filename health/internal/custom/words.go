@@ -1,0 +1,126 @@
+package custom
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// wordSet is written in YAML as words with spaces between them.
+type wordSet map[string]bool
+
+func (s *wordSet) UnmarshalYAML(node *yaml.Node) error {
+	var text string
+	if err := node.Decode(&text); err != nil {
+		return err
+	}
+	*s = wordSet{}
+	for word := range strings.FieldsSeq(text) {
+		(*s)[word] = true
+	}
+	return nil
+}
+
+func (s wordSet) hasAny(words []string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return s[word] })
+}
+
+// vocabulary is words.yaml, which says what each set is for.
+type vocabulary struct {
+	Good, Done, Milestone, Bad, Busy, Waiting, Held, Idle, Negation wordSet
+	Summary, Essential, Advisory                                    wordSet
+	Work, Recurring                                                 wordSet
+	Phase, Flag, Error, Past                                        wordSet
+}
+
+// tone is what a phrase says about health.
+type tone int
+
+const (
+	neutral tone = iota
+	good
+	held
+	busy
+	bad
+)
+
+// split breaks CamelCase, snake_case, kebab-case and prose into lower-case words.
+func split(phrase string) []string {
+	var spaced strings.Builder
+	runes := []rune(phrase)
+	for i, r := range runes {
+		startsWord := i > 0 && unicode.IsUpper(r) &&
+			(!unicode.IsUpper(runes[i-1]) || i+1 < len(runes) && unicode.IsLower(runes[i+1]))
+		if startsWord {
+			spaced.WriteByte(' ')
+		}
+		spaced.WriteRune(unicode.ToLower(r))
+	}
+	return strings.FieldsFunc(spaced.String(), func(r rune) bool { return !unicode.IsLetter(r) })
+}
+
+// fold gives one spelling to UpToDate, UP_TO_DATE and "up to date".
+func fold(phrase string) string { return strings.Join(split(phrase), "") }
+
+func last(words []string) string {
+	if len(words) == 0 {
+		return ""
+	}
+	return words[len(words)-1]
+}
+
+// toneOf reads a phase or a reason. A word of failure or of waiting counts
+// wherever it stands; else the last known word does, as in UpgradeComplete.
+func (v *vocabulary) toneOf(phrase string) tone {
+	words := split(phrase)
+	if t := v.wordTone(strings.Join(words, "")); t != neutral {
+		return t
+	}
+	negated := v.Negation.hasAny(words)
+	switch {
+	case v.Bad.hasAny(words) && negated && v.Bad[last(words)] && v.Negation[words[max(0, len(words)-2)]]:
+		return good
+	case v.Bad.hasAny(words):
+		return bad
+	case v.Waiting.hasAny(words), negated:
+		return busy
+	case len(words) > 1 && v.Busy[words[0]] && !v.Done[last(words)] && strings.HasSuffix(words[0], "ing"):
+		return busy
+	}
+	for i, word := range slices.Backward(words) {
+		if t := v.wordTone(word); t != neutral {
+			return t
+		}
+		if i == 0 && strings.HasSuffix(word, "ing") {
+			return busy
+		}
+	}
+	return neutral
+}
+
+func (v *vocabulary) wordTone(word string) tone {
+	switch {
+	case v.Bad[word]:
+		return bad
+	case v.Busy[word], v.Waiting[word]:
+		return busy
+	case v.Held[word]:
+		return held
+	case v.Good[word], v.Done[word]:
+		return good
+	}
+	for _, prefix := range []string{"un", "not", "non", "in", "dis"} {
+		if rest, ok := strings.CutPrefix(word, prefix); ok && (v.Good[rest] || v.Done[rest] || v.Milestone[rest]) {
+			return bad
+		}
+	}
+	return neutral
+}
+
+// runsOnce reports whether a kind's name is that of a piece of work that ends.
+func (v *vocabulary) runsOnce(kind string) bool {
+	words := split(kind)
+	return v.Work[last(words)] && !v.Recurring.hasAny(words)
+}

@@ -1,0 +1,88 @@
+# The words in which operators report. All are lower case; a phrase such as
+# UpToDate or UP_TO_DATE is written without its breaks.
+
+# In working order. With un-, in-, dis-, non- or not- in front, the opposite.
+good: >-
+  ready available healthy running active ok okay green up online live alive
+  operational serving stable steady normal established bound accepted admitted
+  approved programmed resolved valid validated verified synced synchronized
+  synchronised insync uptodate current reconciled applied deployed installed
+  provisioned created configured enabled exists present connected reachable
+  attached allocated assigned issued signed published propagated compliant
+  inuse working functional updated upgraded promoted converged consistent
+  satisfied enforced loaded mounted sealed unsealed joined linked listening
+  streaming watching replicating protected responsive realized realised
+  atlatestknown latest asexpected resolvedrefs true good operating inservice
+  distributed rolledout
+# Brought to a good end.
+done: >-
+  succeeded success successful successfully succeed complete completed done
+  finished passed pass restored imported executed processed
+# Steps on the way, which do not show that the end was reached.
+milestone: >-
+  initialized initialised launched registered scheduled started submitted
+  bootstrapped acknowledged observed found supported authorized authenticated
+bad: >-
+  failed failure failures failing fail fails error errors errored err fatal
+  degraded stalled stuck broken crashed crash crashloop backoff red critical
+  invalid rejected refused denied forbidden aborted abort cancelled canceled
+  timeout timedout exceeded expired revoked missing notfound lost down offline
+  dead killed evicted faulted faulty fault conflict conflicted conflicts
+  misconfigured mismatch violation violated outofsync outdated blocked
+  exception problem problems unable cannot insufficient incompatible
+  unschedulable unrecoverable terminal rollback rolledback corrupt corrupted
+  impaired orphaned bad oom fallback unsatisfiable exhausted
+# Under way. Any other word in -ing that opens a phase is read the same.
+busy: >-
+  progressing progress inprogress reconciling provisioning creating updating
+  upgrading installing deploying initializing initialising starting restarting
+  scaling resizing rolling migrating restoring recovering syncing applying
+  configuring processing preparing building issuing bootstrapping deleting
+  terminating stopping draining retrying promoting finalising finalizing
+  modifying rebalancing reloading replacing pausing resuming
+  new init initial yellow unknown false deleted terminated
+# Not yet, wherever in a phrase they stand.
+waiting: pending waiting wait awaiting queued requested needs partially partial warning
+# Held on purpose.
+held: paused suspended hibernated hibernating hibernation stopped halted
+# Reasons for which a condition is false because it does not apply.
+idle: >-
+  disabled skipped notrequired notneeded notapplicable notconfigured notenabled
+  notrequested unmanaged notmanaged
+negation: not no non never without
+
+# Conditions that sum up the others.
+summary: ready available healthy succeeded complete completed
+# Conditions that count even beside a true summary.
+essential: >-
+  ready available healthy succeeded synced reconciled reconcilesuccess
+  reconcilesucceeded reconciliationsucceeded reconcilecomplete accepted admitted
+  programmed resolvedrefs valid installed established deployed applied
+  compliant resourcesynced uptodate
+# A condition with one of these words gives advice and never decides.
+advisory: >-
+  warning warnings deprecated deprecation upgradeable upgradable migratable
+  recommended recommendation drifted consolidatable advisory
+
+# A kind whose name ends in one of these is a piece of work, and must finish,
+work: run job workflow backup restore experiment build migration import export
+# unless its name also holds one of these.
+recurring: cron scheduled schedule scaled periodic session recurring
+
+# Fields that give the state of the whole object in a word.
+phase: >-
+  phase state status health compliant printablestatus overallstatus
+  currentstate currentstatus lifecyclestate result summarystate
+# Fields that say yes or no.
+flag: >-
+  ready readytouse isready healthy available success succeeded synced valid
+  provisioned reconciled deployed installed accepted
+# Fields that are empty while all is well.
+error: >-
+  error errors err errmsg errormsg errormessage errorreason failuremessage
+  failurereason lasterror lasterrors lasterrormessage validationerrors
+  reconcileerror syncerror
+# A field with one of these words is about the past or about something else.
+past: >-
+  history previous prev old events related desired target spec config
+  configuration template initial expected labels annotations
