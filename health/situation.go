@@ -34,7 +34,7 @@ type Situation struct {
 	// NoStatusSubresource says that discovery lists no status for that resource.
 	// It spares a wait when the kind's definition may not be read.
 	NoStatusSubresource bool
-	Cluster Cluster
+	Cluster             Cluster
 }
 
 // Cluster gives the objects around the one being judged. Asking is what makes

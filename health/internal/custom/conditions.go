@@ -15,6 +15,8 @@ type condition struct {
 	severity string
 	// generation is the one that it is about; 0 when it does not say.
 	generation int64
+	// bare says that it has no status: some list a condition only while it holds.
+	bare bool
 	// superseded says that the list is a log, and that this is not its end.
 	superseded bool
 }
@@ -32,10 +34,11 @@ func conditionsOf(status fields, ignore []string) []condition {
 			reason:   entry.text("reason"),
 			message:  entry.text("message"),
 			severity: entry.text("severity"),
+			bare:     entry["status"] == nil,
 		}
 		c.generation, _ = entry.count("observedGeneration")
 		isLog = isLog || seen[c.kind]
-		if c.kind != "" && entry["status"] != nil && !seen[c.kind] && !slices.Contains(ignore, c.kind) {
+		if c.kind != "" && !seen[c.kind] && !slices.Contains(ignore, c.kind) {
 			conditions = append(conditions, c)
 			seen[c.kind] = true
 		}
@@ -72,9 +75,9 @@ func (c condition) words() []string {
 func (c condition) name() string { return strings.Join(c.words(), "") }
 
 func (c condition) signal(t tone) signal {
-	stated := c.kind + "=" + map[string]string{"true": "True", "false": "False", "unknown": "Unknown"}[c.status]
-	if strings.HasSuffix(stated, "=") {
-		stated += c.status
+	stated := c.kind
+	if !c.bare {
+		stated += "=" + camel(c.status)
 	}
 	if detail := cmp.Or(c.message, c.reason); detail != "" {
 		stated += ": " + detail
@@ -82,7 +85,7 @@ func (c condition) signal(t tone) signal {
 	reason := c.reason
 	if reason == "" || strings.Contains(reason, " ") {
 		reason = camel(strings.Join(c.words(), " "))
-		if c.status != "true" {
+		if c.status != "true" && !c.bare {
 			reason = "Not" + reason
 		}
 	}
@@ -106,12 +109,22 @@ func (v *vocabulary) polarity(c condition) tone {
 		return bad
 	case end == good && negated:
 		return bad
+	case v.Negation[words[0]]:
+		return bad
 	case negated:
 		return neutral
 	case end == neutral && (v.Busy[words[0]] || v.Waiting[words[0]]) && strings.HasSuffix(words[0], "ing"):
 		return busy
+	case end == neutral && v.isAchievement(last(words)):
+		return good
 	}
 	return end
+}
+
+// isAchievement guesses at a word that is not known: Advertised, Discoverable.
+func (v *vocabulary) isAchievement(word string) bool {
+	return (strings.HasSuffix(word, "ed") || strings.HasSuffix(word, "able")) &&
+		!strings.HasPrefix(word, "un") && !v.Milestone[word] && !v.Plain[word]
 }
 
 // summaryOf returns the condition that speaks for the whole: Ready before any other.
@@ -182,6 +195,8 @@ func (s subject) conditionTone(c condition) tone {
 		return s.trueTone(c, polarity, reason)
 	}
 	switch {
+	case c.bare && polarity == bad:
+		return bad
 	case s.words.Idle[fold(c.reason)], s.words.Idle[last(split(c.reason))]:
 		return neutral
 	case polarity == good && reason == held:
@@ -203,6 +218,9 @@ func (s subject) trueTone(c condition, polarity, reason tone) tone {
 		if end := last(split(c.reason)); s.words.Done[end] || s.words.Essential[end] {
 			return good
 		}
+	case c.name() == "running" && !s.words.Done[fold(c.reason)] && s.words.toneOf(c.message) == busy:
+		// Operators built on Ansible or Helm say so of their own reconciliation.
+		return busy
 	case polarity == good && s.endsBadly(c.reason):
 		return bad
 	case polarity == neutral && reason == good && !s.words.Milestone[last(c.words())]:

@@ -12,6 +12,8 @@ type signal struct {
 	message string
 	// source names the convention that read it.
 	source string
+	// path is the field that a phase was read from.
+	path string
 }
 
 func (g signal) reading(state State) Reading {
@@ -52,6 +54,11 @@ func (s subject) suspension() (Reading, bool) {
 			return paused("spec." + name)
 		}
 	}
+	for _, path := range []string{"updateStrategy.paused", "updateStrategy.rollingUpdate.paused", "strategy.paused", "runPolicy.suspend"} {
+		if slices.Contains(spec.at(path), any(true)) {
+			return paused("spec." + path)
+		}
+	}
 	annotations := s.object.child("metadata").child("annotations")
 	for _, key := range annotations.names() {
 		_, name, _ := strings.Cut(key, "/")
@@ -78,15 +85,32 @@ func (s subject) byConvention() Reading {
 		}
 		return g.reading(Pending)
 	}
-	for _, step := range []struct {
-		tone  tone
-		state State
-	}{{held, Paused}, {busy, Pending}, {good, Ready}} {
-		if g, ok := first(signals, step.tone); ok {
-			return g.reading(step.state)
-		}
+	if g, ok := first(signals, held); ok {
+		return g.reading(Paused)
+	}
+	if g, ok := first(signals, busy); ok {
+		return g.reading(Pending)
+	}
+	if g, ok := first(signals, good); ok {
+		return s.unlessDoubted(g.reading(Ready))
 	}
 	return s.inconclusive(signals)
+}
+
+// unlessDoubted looks beneath a good summary, which for many operators means
+// only that they did their part. A kind's rule knows which conditions count.
+func (s subject) unlessDoubted(reading Reading) Reading {
+	if s.rule.Require != nil {
+		return reading
+	}
+	for _, g := range s.detailSignals(s.status, "", 0) {
+		if g.source == "phase" && (g.tone == bad || g.tone == busy) && g.reason != "Unknown" && !s.words.Aside.hasAny(split(g.path)) {
+			reading = g.reading(Pending)
+			reading.Basis = Unclear
+			break
+		}
+	}
+	return reading
 }
 
 func (s subject) signals() []signal {
@@ -102,11 +126,16 @@ func (s subject) signals() []signal {
 		return signals
 	}
 	details := s.detailSignals(s.status, "", 0)
-	if has(signals, good) {
-		// A part that was switched off does not pause the whole.
-		details = slices.DeleteFunc(details, func(g signal) bool { return g.tone == held })
+	if len(signals) > 0 {
+		// A part that is switched off, or that nothing is known of, does not speak for the whole.
+		details = slices.DeleteFunc(details, func(g signal) bool { return g.tone == held || g.reason == "Unknown" })
 	}
-	return append(signals, details...)
+	signals = append(signals, details...)
+	if len(phases) > 0 {
+		// Counts and parts do not outweigh a phase that is not understood.
+		signals = slices.DeleteFunc(signals, func(g signal) bool { return g.tone == good && g.source != "conditions" && g.source != "flag" })
+	}
+	return signals
 }
 
 // stalled reports the one condition that by convention means giving up.

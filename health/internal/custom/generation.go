@@ -12,8 +12,11 @@ func (s subject) observedGeneration() int64 {
 	return n
 }
 
+// leastHash tells a generation from a hash that happens to be all digits.
+const leastHash = 100_000
+
 // stale reports whether a marker is from before the current generation. Zero
-// is a marker never set, and one from the future is a hash made of digits.
+// is a marker that was never set.
 func (s subject) stale(observed int64) bool {
 	return observed != 0 && observed < s.generation
 }
@@ -35,7 +38,8 @@ func (s subject) dated() bool {
 
 // behind returns the earlier generation that the status is about, if it is.
 func (s subject) behind() (int64, bool) {
-	if observed := s.observedGeneration(); s.stale(observed) {
+	// A later generation is that of an object that this one was restored from.
+	if observed := s.observedGeneration(); s.stale(observed) || (s.generation > 0 && observed > s.generation && observed < leastHash) {
 		return observed, true
 	}
 	for _, list := range s.conditionLists() {

@@ -55,6 +55,9 @@ func (s subject) phaseSignals(status fields, path string) []signal {
 		}
 		if phrase, ok := phrase.(string); ok && phrase != "" {
 			signals = append(signals, s.phraseSignal(holder, at, phrase))
+		} else if code := status.text(name); code != "" && status.text("reason") != "" {
+			// A number means nothing here, but a state that is fine needs no reason.
+			signals = append(signals, s.phraseSignal(status, at, code))
 		}
 	}
 	return signals
@@ -62,7 +65,11 @@ func (s subject) phaseSignals(status fields, path string) []signal {
 
 func (s subject) phraseSignal(holder fields, path, phrase string) signal {
 	t := s.words.toneOf(phrase)
-	if end := last(split(phrase)); t == good && s.runsOnce && !s.words.Done[end] && !s.words.Summary[end] {
+	end := last(split(phrase))
+	if t == neutral && s.words.Resting[end] {
+		t = good
+	}
+	if t == good && s.runsOnce && !s.words.Done[end] && !s.words.Summary[end] {
 		t = busy
 	}
 	message := path + " is " + phrase
@@ -73,7 +80,7 @@ func (s subject) phraseSignal(holder fields, path, phrase string) signal {
 	if reason == "" || len(split(phrase)) > 6 {
 		reason = "Status"
 	}
-	return signal{tone: t, reason: reason, message: message, source: "phase"}
+	return signal{tone: t, reason: reason, message: message, source: "phase", path: path}
 }
 
 // flagSignals reads fields such as ready: true.
@@ -152,10 +159,9 @@ func (s subject) innerSignals(inner fields, path string, depth int) []signal {
 	for i := range conditions {
 		conditions[i].message = strings.TrimSuffix(path, ".") + ": " + conditions[i].message
 	}
-	signals := slices.Concat(conditions, phases, s.flagSignals(inner, path), ratioSignals(inner, path))
-	vouched := has(signals, good)
-	signals = append(signals, s.errorSignals(inner, path, vouched)...)
-	if vouched {
+	signals := slices.Concat(conditions, phases, s.flagSignals(inner, path), ratioSignals(inner, path), partCount(inner, path))
+	signals = append(signals, s.errorSignals(inner, path, has(signals, good))...)
+	if has(phases, good) {
 		return signals
 	}
 	return append(signals, s.detailSignals(inner, path, depth)...)

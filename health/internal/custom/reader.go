@@ -119,6 +119,9 @@ type subject struct {
 func (r *Reader) newSubject(obj *unstructured.Unstructured, rule kindRule) subject {
 	object := fields(obj.Object)
 	status := object.child("status")
+	if phrase, ok := object["status"].(string); ok {
+		status = fields{"status": phrase}
+	}
 	generation, _ := number(object.child("metadata")["generation"])
 	return subject{
 		words:      &r.words,

@@ -31,9 +31,14 @@ func (s subject) replicaSignals(vouched bool) []signal {
 		{"ready", []string{"readyReplicas", "readyInstances", "numberReady", "readyNodes", "readyMembers", "ready"}},
 		{"available", []string{"availableReplicas", "numberAvailable", "availableNodes", "available"}},
 		{"updated", []string{"updatedReplicas", "upToDateReplicas", "updatedNumberScheduled", "upToDateNodes"}},
+		{"updated and ready", []string{"updatedReadyReplicas", "updatedAvailableReplicas"}},
 	} {
 		if have, ok := s.status.count(counter.names...); ok {
-			signals = append(signals, countSignal(have, want, counter.what))
+			goal := want
+			if partition, ok := s.status.count("expectedUpdatedReplicas"); ok && strings.HasPrefix(counter.what, "updated") {
+				goal = partition
+			}
+			signals = append(signals, countSignal(have, goal, counter.what))
 			counted = counted || counter.what != "updated"
 		}
 	}
@@ -46,7 +51,7 @@ func (s subject) replicaSignals(vouched bool) []signal {
 		message := fmt.Sprintf("%d old replicas are still there", total-updated)
 		signals = append(signals, signal{tone: busy, reason: "OldReplicas", message: message, source: "replicas"})
 	}
-	if totalled && total < want && !vouched {
+	if totalled && total < want && !vouched && !blank(map[string]any(s.status)) {
 		signals = append(signals, countSignal(total, want, "created"))
 	}
 	return signals
@@ -63,6 +68,18 @@ func (s subject) wantedReplicas() (int64, bool) {
 	}
 	n, _ := s.status.count("replicas", "instances", "size")
 	return n, n > 0
+}
+
+// partCount compares the counts of one component.
+func partCount(part fields, path string) []signal {
+	want, wanted := part.count("desiredReplicas", "desired", "replicas", "size")
+	have, counted := part.count("readyReplicas", "availableReplicas", "ready")
+	if !wanted || !counted || want == 0 {
+		return nil
+	}
+	g := countSignal(have, want, "ready")
+	g.message = strings.TrimSuffix(path, ".") + ": " + g.message
+	return []signal{g}
 }
 
 // ratioSignals reads counts that are written for a column, such as "2/3".

@@ -126,7 +126,7 @@ func (s subject) tighten(reading Reading) Reading {
 	reading.Rule = s.rule.label()
 	unsaid := reading.Basis == Silent || reading.Basis == Opaque
 	switch {
-	case s.rule.Status == sometimes && (unsaid || reading.Basis == Unclear):
+	case s.rule.Status == sometimes && unsaid:
 		return s.rule.quiet(Declared)
 	case s.rule.Status == routed && unsaid:
 		return Reading{State: Pending, Reason: "NoStatus", Message: "no gateway has reported", Rule: reading.Rule, Basis: Unrouted}

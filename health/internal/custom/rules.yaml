@@ -83,7 +83,7 @@
   groups: [argoproj.io]
   kinds: [Rollout]
   checks:
-    - {state: failed, condition: InvalidSpec=True}
+    - {state: pending, condition: InvalidSpec=True} # A missing Service is one, and may yet come.
     - {state: failed, condition: Progressing=False, reasons: [RolloutAborted]}
     - {state: paused, field: status.phase, is: [Paused]}
     - {state: ready, field: status.phase, is: [Healthy]}

@@ -31,6 +31,7 @@ func (s wordSet) hasAny(words []string) bool {
 type vocabulary struct {
 	Good, Done, Milestone, Bad, Busy, Waiting, Held, Idle, Negation wordSet
 	Summary, Essential, Advisory                                    wordSet
+	Resting, Plain, Aside                                           wordSet
 	Work, Recurring                                                 wordSet
 	Phase, Flag, Error, Past                                        wordSet
 }

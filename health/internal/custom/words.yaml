@@ -22,6 +22,12 @@ done: >-
 milestone: >-
   initialized initialised launched registered scheduled started submitted
   bootstrapped acknowledged observed found supported authorized authenticated
+# Steps that as a phase are where some operators come to rest.
+resting: initialized initialised registered started
+# A condition in -ed or -able is taken to be good when true, but for these.
+plain: >-
+  changed required needed detected occurred limited locked managed disabled
+  skipped triggered used reached scaled restarted adopted
 bad: >-
   failed failure failures failing fail fails error errors errored err fatal
   degraded stalled stuck broken crashed crash crashloop backoff red critical
@@ -31,6 +37,7 @@ bad: >-
   misconfigured mismatch violation violated outofsync outdated blocked
   exception problem problems unable cannot insufficient incompatible
   unschedulable unrecoverable terminal rollback rolledback corrupt corrupted
+  recoverable throttled interrupted disrupted pressure duplicate duplicated
   impaired orphaned bad oom fallback unsatisfiable exhausted
 # Under way. Any other word in -ing that opens a phase is read the same.
 busy: >-
@@ -40,9 +47,11 @@ busy: >-
   configuring processing preparing building issuing bootstrapping deleting
   terminating stopping draining retrying promoting finalising finalizing
   modifying rebalancing reloading replacing pausing resuming
-  new init initial yellow unknown false deleted terminated
+  reconciliation new init initial yellow unknown false deleted terminated
 # Not yet, wherever in a phrase they stand.
-waiting: pending waiting wait awaiting queued requested needs partially partial warning
+waiting: >-
+  pending waiting wait awaiting queued requested needs partially partial warning
+  warn already deferred delayed postponed
 # Held on purpose.
 held: paused suspended hibernated hibernating hibernation stopped halted
 # Reasons for which a condition is false because it does not apply.
@@ -76,13 +85,15 @@ phase: >-
 # Fields that say yes or no.
 flag: >-
   ready readytouse isready healthy available success succeeded synced valid
-  provisioned reconciled deployed installed accepted
+  provisioned reconciled deployed installed accepted applied pass passed
 # Fields that are empty while all is well.
 error: >-
   error errors err errmsg errormsg errormessage errorreason failuremessage
   failurereason lasterror lasterrors lasterrormessage validationerrors
   reconcileerror syncerror
+# Beside a good summary, a field with one of these words raises no doubt.
+aside: last backup backups snapshot snapshots restore job jobs run runs test tests
 # A field with one of these words is about the past or about something else.
 past: >-
   history previous prev old events related desired target spec config
-  configuration template initial expected labels annotations
+  template initial expected labels annotations
