@@ -159,6 +159,9 @@ func (s subject) inconclusive(signals []signal) Reading {
 		return reading
 	}
 	if blank(map[string]any(s.status)) {
+		if s.recurs {
+			return Reading{State: Unverified, Reason: "NoStatus", Message: "it has not run yet", Rule: "convention: no status", Basis: Silent}
+		}
 		return Reading{State: Pending, Reason: "NoStatus", Message: "no controller has reported", Rule: "convention: no status", Basis: Silent}
 	}
 	return Reading{State: Unverified, Reason: "UnknownStatus", Message: "nothing in the status is about health", Rule: "kstatus", Basis: Opaque}

@@ -114,6 +114,8 @@ type subject struct {
 	conditions []condition
 	// runsOnce says that the object is a piece of work, so running is not enough.
 	runsOnce bool
+	// recurs says that it starts such work, and may have nothing to report until then.
+	recurs bool
 }
 
 func (r *Reader) newSubject(obj *unstructured.Unstructured, rule kindRule) subject {
@@ -123,6 +125,7 @@ func (r *Reader) newSubject(obj *unstructured.Unstructured, rule kindRule) subje
 		status = fields{"status": phrase}
 	}
 	generation, _ := number(object.child("metadata")["generation"])
+	once, recurs := r.words.workOf(obj.GetKind())
 	return subject{
 		words:      &r.words,
 		rule:       rule,
@@ -130,7 +133,8 @@ func (r *Reader) newSubject(obj *unstructured.Unstructured, rule kindRule) subje
 		status:     status,
 		generation: generation,
 		conditions: conditionsOf(status, rule.Ignore),
-		runsOnce:   r.words.runsOnce(obj.GetKind()),
+		runsOnce:   once,
+		recurs:     recurs,
 	}
 }
 

@@ -225,6 +225,25 @@
   kinds: [ScheduledBackup, Pooler, "*ImageCatalog"]
   status: sometimes
 
+- name: Operator Lifecycle Manager
+  groups: [operators.coreos.com]
+  kinds: [Subscription]
+  checks:
+    - {state: paused, condition: InstallPlanPending=True, reasons: [RequiresApproval], field: status.installedCSV, is: ["?*"]}
+  ignore: [InstallPlanMissing] # A plan that has run may be removed; the state tells.
+- name: Operator Lifecycle Manager
+  groups: [operators.coreos.com]
+  kinds: [OperatorGroup]
+  status: sometimes
+
+- name: Flink
+  groups: [flink.apache.org]
+  spec:
+    - {state: paused, field: spec.job.state, is: [suspended]}
+  checks:
+    - {state: ready, field: status.jobStatus.state, is: [FINISHED]}
+    - {state: paused, field: status.jobStatus.state, is: [SUSPENDED]}
+
 # Configuration that is read, but as a rule not reported on.
 - name: configuration
   groups: [networking.istio.io, security.istio.io, telemetry.istio.io, extensions.istio.io, traefik.io, traefik.containo.us, crd.projectcalico.org]

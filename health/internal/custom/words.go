@@ -90,6 +90,11 @@ func (v *vocabulary) toneOf(phrase string) tone {
 	case len(words) > 1 && v.Busy[words[0]] && !v.Done[last(words)] && strings.HasSuffix(words[0], "ing"):
 		return busy
 	}
+	for i := 1; i < len(words)-1; i++ { // An ending of several words, as in ConfigOutOfSync.
+		if t := v.wordTone(strings.Join(words[max(i, len(words)-3):], "")); t != neutral {
+			return t
+		}
+	}
 	for i, word := range slices.Backward(words) {
 		if t := v.wordTone(word); t != neutral {
 			return t
@@ -120,8 +125,10 @@ func (v *vocabulary) wordTone(word string) tone {
 	return neutral
 }
 
-// runsOnce reports whether a kind's name is that of a piece of work that ends.
-func (v *vocabulary) runsOnce(kind string) bool {
+// workOf reports whether a kind's name is that of a piece of work that ends,
+// or of one that is started again and again.
+func (v *vocabulary) workOf(kind string) (once, recurring bool) {
 	words := split(kind)
-	return v.Work[last(words)] && !v.Recurring.hasAny(words)
+	work, repeated := v.Work[last(words)], v.Recurring.hasAny(words)
+	return work && !repeated, work && repeated
 }

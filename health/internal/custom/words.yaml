@@ -96,4 +96,5 @@ aside: last backup backups snapshot snapshots restore job jobs run runs test tes
 # A field with one of these words is about the past or about something else.
 past: >-
   history previous prev old events related desired target spec config
+  transitions timestamps log logs attempts revisions versions audit
   template initial expected labels annotations

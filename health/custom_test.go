@@ -1,0 +1,221 @@
+package health_test
+
+import (
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"pgregory.net/rapid"
+
+	"berth.dev/berth/health"
+)
+
+// customResource returns an object of generation 2. kind is "Kind.group", and
+// body is the inside of a YAML flow mapping.
+func customResource(t *testing.T, kind, body string) *unstructured.Unstructured {
+	t.Helper()
+	obj := &unstructured.Unstructured{Object: map[string]any{}}
+	if err := yaml.Unmarshal([]byte("--- {"+body+"}"), &obj.Object); err != nil {
+		t.Fatal(err)
+	}
+	obj.SetGroupVersionKind(schema.ParseGroupKind(kind).WithVersion("v1"))
+	obj.SetName("demo")
+	obj.SetGeneration(2)
+	return obj
+}
+
+// withConditions writes a status from entries such as Ready=False/Reason@1.
+func withConditions(entries string, more ...string) string {
+	var items []string
+	for entry := range strings.FieldsSeq(entries) {
+		entry, generation, dated := strings.Cut(entry, "@")
+		kind, rest, _ := strings.Cut(entry, "=")
+		status, reason, _ := strings.Cut(rest, "/")
+		item := `{type: "` + kind + `", status: "` + status + `", reason: "` + reason + `"`
+		if dated {
+			item += ", observedGeneration: " + generation
+		}
+		items = append(items, item+"}")
+	}
+	return "status: {" + strings.Join(append(more, "conditions: ["+strings.Join(items, ", ")+"]"), ", ") + "}"
+}
+
+func TestConventions(t *testing.T) {
+	t.Parallel()
+	cases := map[health.State][]string{
+		health.Ready: {
+			withConditions("Ready=True"),
+			withConditions("Ready=True@2", `observedGeneration: "2"`),
+			withConditions("Ready=True", `observedGeneration: 7d9f8c`),
+			withConditions("Ready=True", `observedGeneration: "8575574967"`),
+			withConditions("Ready=False Ready=Unknown Ready=True"),
+			withConditions("Ready=True@2 Initialized=True@1 Failed=True@1"),
+			withConditions("Ready=True Active=False/NoTraffic Warning=True"),
+			withConditions("Available=True Progressing=True/NewReplicaSetAvailable"),
+			withConditions("Available=True Progressing=False Degraded=False Upgradeable=False"),
+			withConditions("AllReplicasReady=True ReconcileSuccess=True NoWarnings=False"),
+			withConditions("example.com/app-ready=True"),
+			withConditions("PodsReady=True BackupReady=False/Disabled"),
+			withConditions("initializing=True ready=True error=True initializing=True ready=True"),
+			withConditions("Advertised=True"),
+			withConditions("Ready=True", "lastError: gone by", "lastBackup: {phase: Failed}", "history: [{phase: Failed}]"),
+			`status: {phase: Running}`,
+			`status: {state: UP_TO_DATE}`,
+			`status: {state: UpgradeComplete}`,
+			`status: {health: {status: Healthy}}`,
+			`status: {readyToUse: true}`,
+			`status: {observedGeneration: 2, url: x}`,
+			`status: {conditions: {Ready: {status: "True"}}}`,
+			`spec: {replicas: 2}, status: {replicas: 2, readyReplicas: 2}`,
+			`spec: {replicas: 5}, status: {desiredReplicas: 2, readyReplicas: 2}`,
+			`status: {zones: {a: {state: Accepted}}}`,
+		},
+		health.Pending: {
+			``,
+			`status: {conditions: [], phase: ""}`,
+			`status: {conditions: [{type: Ready}]}`,
+			`status: {phase: Running, conditions: [{type: SyncError}]}`,
+			`metadata: {deletionTimestamp: "2026-01-01T00:00:00Z"}, ` + withConditions("Ready=True"),
+			withConditions("Ready=True Ready=True Ready=False"),
+			withConditions("Ready=True", `observedGeneration: "1"`),
+			withConditions("Ready=True", `observedGeneration: "3"`),
+			withConditions("Ready=True@1"),
+			withConditions("Ready=True@1", "observedGeneration: 2"),
+			withConditions("Ready=False@1 Stalled=True@1"),
+			withConditions("Ready=True Synced=False"),
+			withConditions("Ready=True Degraded=True"),
+			withConditions("Ready=True Reconciling=True"),
+			withConditions("Ready=True", "phase: Upgrading"),
+			withConditions("Ready=True", "shards: [{phase: Failed}]"),
+			withConditions("NotReady=True"),
+			withConditions("Available=True Progressing=True/ReplicaSetUpdated"),
+			withConditions("Available=True Progressing=False/ProgressDeadlineExceeded"),
+			withConditions("Complete=True/JobFailed"),
+			withConditions("Launched=True Registered=True"),
+			withConditions("Configured=True Deployed=False"),
+			`status: {phase: Failed}`,
+			`status: {phase: NotReady}`,
+			`status: {phase: Unhealthy}`,
+			`status: {phase: WaitingForReady}`,
+			`status: {phase: Frobnicating}`,
+			`status: {phase: Purple}`,
+			`status: {state: ConfigOutOfSync}`,
+			`status: {phase: Ready, health: yellow}`,
+			`status: {errorMessage: no such bucket}`,
+			`status: {scale: {statusReplicas: 1/3}}`,
+			`status: {instances: [{replicas: 2, readyReplicas: 1}]}`,
+			`spec: {replicas: 3}, status: {phase: Running, readyReplicas: 2}`,
+			`spec: {replicas: 3}, status: {replicas: 3, updatedReplicas: 3}`,
+			`spec: {replicas: 3}, status: {replicas: 4, readyReplicas: 3, updatedReplicas: 3}`,
+		},
+		health.Failed: {withConditions("Ready=False Stalled=True@2")},
+		health.Paused: {
+			`spec: {suspend: true}, status: {observedGeneration: 1}`,
+			`metadata: {annotations: {example.com/paused: "true"}}`,
+			withConditions("Ready=True Paused=True"),
+			withConditions("Synced=False/ReconcilePaused"),
+			`status: {state: paused, size: 3, ready: 0}`,
+		},
+		health.Unverified: {`status: {url: x}`},
+	}
+	judge := health.NewJudge()
+	for want, bodies := range cases {
+		for _, body := range bodies {
+			if got := judge.Judge(customResource(t, "Widget.example.com", body)); got.State != want {
+				t.Errorf("%s\n got %+v, want %s", body, got, want)
+			}
+		}
+	}
+}
+
+func TestRulesForKinds(t *testing.T) {
+	t.Parallel()
+	const route = "HTTPRoute.gateway.networking.k8s.io"
+	cases := []struct {
+		kind, body string
+		want       health.State
+		reason     string
+	}{
+		{"DatabaseBackup.example.com", `status: {phase: Running}`, health.Pending, "Running"},
+		{"DatabaseBackup.example.com", `status: {phase: Completed}`, health.Ready, "Completed"},
+		{"DatabaseBackup.example.com", `status: {phase: Failed, completionTime: "2026-01-01T00:00:00Z"}`, health.Failed, "Failed"},
+		{"Certificate.cert-manager.io", withConditions("Ready=True Issuing=True/Renewing"), health.Pending, "Renewing"},
+		{"CertificateRequest.cert-manager.io", withConditions("Approved=True"), health.Pending, "NotReady"},
+		{"CertificateRequest.cert-manager.io", withConditions("Ready=False/Failed"), health.Failed, "Failed"},
+		{route, `status: {parents: [{conditions: [{type: Accepted, status: "True"}]}]}`, health.Ready, "Accepted"},
+		{route, `status: {parents: [{conditions: [{type: Accepted, status: "False", reason: NotAllowedByListeners}]}]}`, health.Pending, "NotAllowedByListeners"},
+		{route, `status: {parents: [{conditions: [{type: Accepted, status: "True", observedGeneration: 1}]}]}`, health.Pending, "GenerationNotObserved"},
+		{"Gateway.gateway.networking.k8s.io", withConditions("Accepted=True"), health.Pending, "NotProgrammed"},
+		{"HelmRepository.source.toolkit.fluxcd.io", `spec: {type: oci}`, health.Ready, "Oci"},
+		{"Kustomization.kustomize.toolkit.fluxcd.io", withConditions("Ready=False/BuildFailed@2", "observedGeneration: 1"), health.Pending, "BuildFailed"},
+		{"Workflow.argoproj.io", `status: {phase: Error}`, health.Failed, "Error"},
+		{"Rollout.argoproj.io", withConditions("Progressing=False/RolloutAborted", `observedGeneration: "2"`), health.Failed, "RolloutAborted"},
+		{"Rollout.argoproj.io", withConditions("Progressing=False/RolloutAborted", `observedGeneration: "1"`), health.Pending, "GenerationNotObserved"},
+		{"Application.argoproj.io", `status: {health: {status: Healthy}, sync: {status: OutOfSync}}`, health.Pending, "OutOfSync"},
+		{"Application.argoproj.io", `status: {health: {status: Healthy}, sync: {status: Synced}}`, health.Ready, "Healthy"},
+		{"PipelineRun.tekton.dev", withConditions("Succeeded=True/Completed"), health.Ready, "Completed"},
+		{"PipelineRun.tekton.dev", withConditions("Succeeded=Unknown/Running"), health.Pending, "Running"},
+		{"PipelineRun.tekton.dev", withConditions("Succeeded=False/CouldntGetPipeline"), health.Failed, "CouldntGetPipeline"},
+		{"Pipeline.tekton.dev", ``, health.Ready, "Applied"},
+		{"Service.serving.knative.dev", withConditions("ConfigurationsReady=True"), health.Pending, "NotReady"},
+		{"ProviderConfig.aws.upbound.io", `status: {users: 3}`, health.Ready, "Applied"},
+		{"Bucket.s3.aws.upbound.io", withConditions("Synced=True"), health.Pending, "NotReady"},
+		{"Machine.cluster.x-k8s.io", `status: {failureReason: CreateError}`, health.Failed, "CreateError"},
+		{"Cluster.cluster.x-k8s.io", `metadata: {annotations: {cluster.x-k8s.io/paused: ""}}`, health.Paused, "Paused"},
+		{"ServiceMonitor.monitoring.coreos.com", ``, health.Ready, "Applied"},
+		{"Prometheus.monitoring.coreos.com", ``, health.Pending, "NoStatus"},
+		{"Alertmanager.monitoring.coreos.com", withConditions("Available=Degraded/SomePodsNotReady Reconciled=True"), health.Pending, "SomePodsNotReady"},
+		{"ExternalSecret.external-secrets.io", withConditions("Ready=False/SecretSyncedError"), health.Pending, "SecretSyncedError"},
+		{"ScaledObject.keda.sh", withConditions("Ready=True Active=False Fallback=False Paused=Unknown"), health.Ready, "Ready"},
+		{"KafkaConnector.kafka.strimzi.io", withConditions("Ready=True", "connectorStatus: {tasks: [{state: FAILED}]}"), health.Pending, "Failed"},
+		{"Cluster.postgresql.cnpg.io", withConditions("Ready=True LastBackupSucceeded=False/LastBackupFailed", "phase: Cluster in healthy state"), health.Ready, "Ready"},
+		{"Cluster.postgresql.cnpg.io", `metadata: {annotations: {cnpg.io/hibernation: "on"}}`, health.Paused, "Hibernation"},
+	}
+	judge := health.NewJudge()
+	for _, c := range cases {
+		if got := judge.Judge(customResource(t, c.kind, c.body)); got.State != c.want || got.Reason != c.reason {
+			t.Errorf("%s %s\n got %+v, want %s (%s)", c.kind, c.body, got, c.want, c.reason)
+		}
+	}
+}
+
+func TestNeedsStatus(t *testing.T) {
+	t.Parallel()
+	for kind, want := range map[string]bool{
+		"ConfigMap": false, "Role.rbac.authorization.k8s.io": false, "PrometheusRule.monitoring.coreos.com": false,
+		"Deployment.apps": true, "Service": true, "Prometheus.monitoring.coreos.com": true, "Widget.example.com": true,
+	} {
+		if got := health.NewJudge().NeedsStatus(schema.ParseGroupKind(kind)); got != want {
+			t.Errorf("NeedsStatus(%s) = %t", kind, got)
+		}
+	}
+}
+
+// statusShapes draws JSON from the names and words that the conventions read.
+func statusShapes(depth int) *rapid.Generator[any] {
+	scalars := rapid.SampledFrom([]any{nil, true, false, int64(-1), int64(0), int64(2), 1.5, "", " ", "/", "é", "2", "1/3", "True", "False", "Ready", "Stalled", "Failed", "No", "Succeeded"})
+	if depth == 0 {
+		return scalars
+	}
+	names := rapid.SampledFrom(strings.Fields(`conditions type status reason message phase state parents listeners observedGeneration
+		replicas readyReplicas ready error errors health jobStatus parentRefs name . _`))
+	inner := statusShapes(depth - 1)
+	return rapid.OneOf(scalars, rapid.SliceOfN(inner, 0, 3).AsAny(), rapid.MapOfN(names, inner, 0, 5).AsAny())
+}
+
+func TestAnyStatusGetsAVerdict(t *testing.T) {
+	t.Parallel()
+	judge, shapes := health.NewJudge(), statusShapes(4)
+	kinds := rapid.SampledFrom([]string{"Widget.example.com", "TaskRun.tekton.dev", "HTTPRoute.gateway.networking.k8s.io", "Application.argoproj.io"})
+	rapid.Check(t, func(rt *rapid.T) {
+		obj := customResource(t, kinds.Draw(rt, "kind"), "")
+		obj.Object["spec"], obj.Object["status"] = shapes.Draw(rt, "spec"), shapes.Draw(rt, "status")
+		for _, v := range []health.Verdict{judge.Judge(obj), judge.Assess(obj, health.Situation{Cluster: surroundings{}})} {
+			if v.State == "" || v.Rule == "" || v.Reason == "" || v.Message == "" {
+				rt.Fatalf("incomplete verdict %+v", v)
+			}
+		}
+	})
+}
