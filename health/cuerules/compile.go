@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"cuelang.org/go/cue"
 	"cuelang.org/go/cue/cuecontext"
@@ -44,7 +43,8 @@ func Compile(sets []object.HealthRules) ([]health.Rule, error) {
 }
 
 func compileSet(set object.HealthRules) ([]*rule, error) {
-	checks, err := checksOf(set)
+	ctx := &sharedContext{Context: cuecontext.New()}
+	checks, err := checksOf(ctx.Context, set)
 	if err != nil {
 		return nil, err
 	}
@@ -53,9 +53,9 @@ func compileSet(set object.HealthRules) ([]*rule, error) {
 		return nil, mistakeAt(set.File, checks.Pos(), errors.New("healthChecks must be a struct of named checks"))
 	}
 	var rules []*rule
-	lock, names := new(sync.Mutex), map[schema.GroupKind]string{}
+	names := map[schema.GroupKind]string{}
 	for entries.Next() {
-		r := &rule{name: entries.Selector().Unquoted(), check: entries.Value(), file: set.File, lock: lock}
+		r := &rule{name: entries.Selector().Unquoted(), check: entries.Value(), file: set.File, context: ctx}
 		if r.kind, err = targetOf(r.check); err != nil {
 			return nil, mistakeAt(set.File, r.check.Pos(), fmt.Errorf("health check %q: %w", r.name, err))
 		}
@@ -69,8 +69,7 @@ func compileSet(set object.HealthRules) ([]*rule, error) {
 	return rules, nil
 }
 
-func checksOf(set object.HealthRules) (cue.Value, error) {
-	ctx := cuecontext.New()
+func checksOf(ctx *cue.Context, set object.HealthRules) (cue.Value, error) {
 	definitions := ctx.CompileString(schemaCUE)
 	file := ctx.CompileString(set.CUE, cue.Filename(set.File), cue.Scope(definitions))
 	if err := file.Validate(); err != nil {

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"cuelang.org/go/cue"
+	"cuelang.org/go/cue/ast"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -15,12 +16,17 @@ import (
 
 // rule is one check. An empty kind covers the whole group.
 type rule struct {
-	name  string
-	file  string
-	kind  schema.GroupKind
-	check cue.Value
-	// lock is shared by the rules of one CUE context, which is not safe for concurrent use.
-	lock *sync.Mutex
+	name    string
+	file    string
+	kind    schema.GroupKind
+	check   cue.Value
+	context *sharedContext
+}
+
+// sharedContext is the CUE context of one set. It is not safe for concurrent use.
+type sharedContext struct {
+	*cue.Context
+	sync.Mutex
 }
 
 // question is a field of a check, and what it means for it to be true.
@@ -45,9 +51,9 @@ func (r *rule) Covers(kind schema.GroupKind) bool {
 }
 
 func (r *rule) Judge(obj *unstructured.Unstructured) health.Verdict {
-	r.lock.Lock()
-	defer r.lock.Unlock()
-	check := r.check.FillPath(cue.MakePath(cue.Def("#object")), obj.Object)
+	r.context.Lock()
+	defer r.context.Unlock()
+	check := r.check.FillPath(cue.MakePath(cue.Def("#object")), openSyntax(r.context.Encode(obj.Object)))
 	for _, q := range questions() {
 		yes, err := holds(field(check, q.field))
 		if err != nil {
@@ -64,6 +70,18 @@ func (r *rule) Judge(obj *unstructured.Unstructured) health.Verdict {
 
 func (r *rule) verdict(state health.State, reason, message string) health.Verdict {
 	return health.Verdict{State: state, Reason: reason, Message: strings.Join(strings.Fields(message), " "), Rule: "user rule: " + r.name}
+}
+
+// openSyntax marks every struct of v as open. Inside a definition they would
+// be closed, and a field that is not there yet would be an error.
+func openSyntax(v cue.Value) ast.Node {
+	syntax := v.Syntax(cue.Final())
+	ast.Walk(syntax, nil, func(node ast.Node) {
+		if fields, ok := node.(*ast.StructLit); ok {
+			fields.Elts = append(fields.Elts, &ast.Ellipsis{})
+		}
+	})
+	return syntax
 }
 
 // holds takes an expression on a field that is not there yet as false.

@@ -20,7 +20,7 @@ func (s subject) replicaSignals(vouched bool) []signal {
 	}
 	signals := ratioSignals(s.status, "")
 	want, known := s.wantedReplicas()
-	if !known {
+	if !known || blank(map[string]any(s.status)) {
 		return signals
 	}
 	counted := false
@@ -44,14 +44,15 @@ func (s subject) replicaSignals(vouched bool) []signal {
 	}
 	// A count of zero is usually left out.
 	total, totalled := s.status.count("replicas")
-	if !counted && !vouched && len(signals) > 0 && s.status["updatedReplicas"] != nil {
+	_, keepsCounts := s.status.count("updatedReplicas", "desiredReplicas", "desiredNumberScheduled", "expectedNodes")
+	if !counted && !vouched && keepsCounts {
 		signals = append(signals, countSignal(0, want, "ready"))
 	}
 	if updated, ok := s.status.count("updatedReplicas"); ok && totalled && total > updated && updated >= want && !vouched {
 		message := fmt.Sprintf("%d old replicas are still there", total-updated)
 		signals = append(signals, signal{tone: busy, reason: "OldReplicas", message: message, source: "replicas"})
 	}
-	if totalled && total < want && !vouched && !blank(map[string]any(s.status)) {
+	if totalled && total < want && !vouched {
 		signals = append(signals, countSignal(total, want, "created"))
 	}
 	return signals

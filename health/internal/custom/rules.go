@@ -39,6 +39,7 @@ type check struct {
 	Reasons   []string
 	Field     string
 	Is        []string
+	Reason    string
 	Message   string
 }
 
@@ -71,7 +72,7 @@ func (k kindRule) quiet(basis Basis) Reading {
 func (s subject) firstMatch(checks []check) (Reading, bool) {
 	for _, c := range checks {
 		if g, ok := s.match(c); ok {
-			g.message = cmp.Or(c.Message, g.message)
+			g.reason, g.message = cmp.Or(c.Reason, g.reason), cmp.Or(c.Message, g.message)
 			reading := g.reading(c.State)
 			reading.Rule = s.rule.label()
 			return reading, true
@@ -100,7 +101,7 @@ func (s subject) matchField(c check) (signal, bool) {
 	for _, value := range s.object.at(c.Field) {
 		if text := scalar(value); matchesAny(c.Is, text) && value != nil && (text != "" || c.Is[0] != "?*") {
 			g := s.phraseSignal(s.status, strings.TrimPrefix(c.Field, "status."), cmp.Or(text, "set"))
-			if _, isFlag := value.(bool); isFlag || g.reason == "Status" {
+			if !strings.HasPrefix(c.Field, "status.") || g.reason == "Status" {
 				g.reason = camel(c.Field[strings.LastIndexAny(c.Field, "./")+1:])
 			}
 			return g, true

@@ -8,6 +8,7 @@
 #   checks   checks on the status of the current generation. A check names a
 #            condition (and reasons), a field (and what it is), or both. The
 #            first that matches decides; if none does, the conventions do.
+#            It may set the verdict's reason and message.
 #   require  conditions that must be true as well.
 #   ignore   conditions that say nothing about the deploy.
 
@@ -55,7 +56,7 @@
   groups: [source.toolkit.fluxcd.io]
   kinds: [HelmRepository]
   spec:
-    - {state: ready, field: spec.type, is: [oci], message: an OCI repository is static and gets no status}
+    - {state: ready, field: spec.type, is: [oci], reason: Static, message: an OCI repository is static and gets no status}
   require: [Ready]
 - name: Flux
   groups: ["*.toolkit.fluxcd.io"]
@@ -106,7 +107,7 @@
   groups: [tekton.dev]
   kinds: [PipelineRun, TaskRun, CustomRun, Run]
   spec:
-    - {state: paused, field: spec.status, is: [PipelineRunPending, TaskRunPending], message: spec.status holds the run back}
+    - {state: paused, field: spec.status, is: [PipelineRunPending, TaskRunPending], reason: Pending, message: spec.status holds the run back}
   checks:
     - {state: ready, condition: Succeeded=True}
     - {state: failed, condition: Succeeded=False}
@@ -239,7 +240,7 @@
 - name: Flink
   groups: [flink.apache.org]
   spec:
-    - {state: paused, field: spec.job.state, is: [suspended]}
+    - {state: paused, field: spec.job.state, is: [suspended], reason: Suspended}
   checks:
     - {state: ready, field: status.jobStatus.state, is: [FINISHED]}
     - {state: paused, field: status.jobStatus.state, is: [SUSPENDED]}
