@@ -68,6 +68,8 @@ func TestSilence(t *testing.T) {
 		{"conditions declared, other fields written", widget, "status: {url: x}", declared, health.Pending, health.Pending},
 		{"conditions declared, generation observed", widget, "status: {observedGeneration: 2}", declared, health.Pending, health.Unverified},
 		{"open status", widget, "", definition("status: {}", "status: {x-kubernetes-preserve-unknown-fields: true}"), health.Pending, health.Pending},
+		{"a state under another name", widget, "", definition("status: {}", "status: {properties: {jobState: {}}}"), health.Pending, health.Pending},
+		{"a gateway's policy", widget, "", definition("status: {}", "status: {properties: {ancestors: {}}}"), health.Unverified, health.Unverified},
 		{"no status", widget, "", definition("", "spec: {}"), health.Ready, health.Ready},
 		{"empty status", widget, "", definition("status: {}", "status: {type: object}"), health.Ready, health.Ready},
 		{"definition unreadable", widget, "", nil, health.Pending, health.Unverified},

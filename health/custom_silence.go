@@ -29,6 +29,8 @@ func assessSilence(obj *unstructured.Unstructured, v Verdict, r custom.Reading, 
 	switch {
 	case promise == custom.NoReport:
 		return Verdict{State: Ready, Reason: "Applied", Message: "applied; its kind has no status", Rule: "definition"}
+	case promise == custom.GatewayReport:
+		return assessSilentRoute(obj, Verdict{State: Pending, Reason: "NoStatus", Message: "no gateway has reported", Rule: "definition"}, s)
 	case promise == custom.DeclaredReport && r.Dated:
 		// The controller is there, and may set conditions only on trouble.
 		waiting := Verdict{State: Pending, Reason: "NoConditions", Message: "its controller has reported no condition or phase", Rule: "definition"}

@@ -60,6 +60,8 @@ func TestConventions(t *testing.T) {
 			withConditions("PodsReady=True BackupReady=False/Disabled"),
 			withConditions("initializing=True ready=True error=True initializing=True ready=True"),
 			withConditions("Advertised=True"),
+			withConditions("Accepted=True Detached=False/Attached ScalingUp=False"),
+			withConditions("Ready=True LastBackupSucceeded=False/BackupFailed"),
 			withConditions("Ready=True", "lastError: gone by", "lastBackup: {phase: Failed}", "history: [{phase: Failed}]"),
 			`status: {phase: Running}`,
 			`status: {state: UP_TO_DATE}`,
@@ -90,6 +92,8 @@ func TestConventions(t *testing.T) {
 			withConditions("Ready=True", "phase: Upgrading"),
 			withConditions("Ready=True", "shards: [{phase: Failed}]"),
 			withConditions("NotReady=True"),
+			withConditions("Available=True ScalingUp=True"),
+			`metadata: {labels: {example.com/status: unhealthy}}, status: {phase: Running}`,
 			withConditions("Available=True Progressing=True/ReplicaSetUpdated"),
 			withConditions("Available=True Progressing=False/ProgressDeadlineExceeded"),
 			withConditions("Complete=True/JobFailed"),
@@ -119,7 +123,7 @@ func TestConventions(t *testing.T) {
 			withConditions("Synced=False/ReconcilePaused"),
 			`status: {state: paused, size: 3, ready: 0}`,
 		},
-		health.Unverified: {`status: {url: x}`},
+		health.Unverified: {`status: {url: x}`, `status: {state: 1}`},
 	}
 	judge := health.NewJudge()
 	for want, bodies := range cases {

@@ -102,6 +102,8 @@ func (v *vocabulary) polarity(c condition) tone {
 	switch {
 	case v.wordTone(c.name()) == good, strings.HasSuffix(c.name(), "uptodate") && !negated:
 		return good
+	case v.Busy[words[0]] && (last(words) == "up" || last(words) == "down"):
+		return busy
 	case v.Bad.hasAny(words) && end != good, end == bad:
 		if negated {
 			return good
@@ -115,7 +117,7 @@ func (v *vocabulary) polarity(c condition) tone {
 		return neutral
 	case end == neutral && (v.Busy[words[0]] || v.Waiting[words[0]]) && strings.HasSuffix(words[0], "ing"):
 		return busy
-	case end == neutral && v.isAchievement(last(words)):
+	case end == neutral && v.isAchievement(last(words)) && (c.status == "true" || v.toneOf(c.reason) >= busy):
 		return good
 	}
 	return end
@@ -159,7 +161,7 @@ func (s subject) conditionSignals(conditions []condition, vouched bool) []signal
 		}
 		t := s.conditionTone(c)
 		minor := s.words.polarity(c) == good && !essential && (settled || vouched && !s.words.Essential[last(c.words())])
-		if minor && t == busy {
+		if minor && (t == busy || s.words.Aside.hasAny(c.words())) {
 			continue
 		}
 		signals = append(signals, c.signal(t))
@@ -213,7 +215,7 @@ func (s subject) conditionTone(c condition) tone {
 
 func (s subject) trueTone(c condition, polarity, reason tone) tone {
 	switch {
-	case polarity == busy && reason == good && c.name() == "progressing":
+	case polarity == busy && reason == good:
 		// A Deployment leaves Progressing true when it is done, and many copy it.
 		if end := last(split(c.reason)); s.words.Done[end] || s.words.Essential[end] {
 			return good
@@ -226,7 +228,7 @@ func (s subject) trueTone(c condition, polarity, reason tone) tone {
 	case polarity == neutral && reason == good && !s.words.Milestone[last(c.words())]:
 		polarity = good
 	}
-	if polarity == good && s.runsOnce && !s.words.Done[last(c.words())] {
+	if polarity == good && s.runsOnce && !s.words.Done[last(c.words())] && last(c.words()) != "synced" {
 		return neutral
 	}
 	return polarity

@@ -103,7 +103,7 @@ func (s subject) unlessDoubted(reading Reading) Reading {
 	if s.rule.Require != nil {
 		return reading
 	}
-	for _, g := range s.detailSignals(s.status, "", 0) {
+	for _, g := range append(s.detailSignals(s.status, "", 0), s.labelSignals()...) {
 		if g.source == "phase" && (g.tone == bad || g.tone == busy) && g.reason != "Unknown" && !s.words.Aside.hasAny(split(g.path)) {
 			reading = g.reading(Pending)
 			reading.Basis = Unclear
@@ -129,6 +129,9 @@ func (s subject) signals() []signal {
 	if len(signals) > 0 {
 		// A part that is switched off, or that nothing is known of, does not speak for the whole.
 		details = slices.DeleteFunc(details, func(g signal) bool { return g.tone == held || g.reason == "Unknown" })
+	}
+	if len(s.conditions) > 0 && !has(signals, good) {
+		details = slices.DeleteFunc(details, func(g signal) bool { return g.tone == good })
 	}
 	signals = append(signals, details...)
 	if len(phases) > 0 {
@@ -163,6 +166,9 @@ func (s subject) inconclusive(signals []signal) Reading {
 			return Reading{State: Unverified, Reason: "NoStatus", Message: "it has not run yet", Rule: "convention: no status", Basis: Silent}
 		}
 		return Reading{State: Pending, Reason: "NoStatus", Message: "no controller has reported", Rule: "convention: no status", Basis: Silent}
+	}
+	if code, _ := s.status.count("phase", "state", "status"); code != 0 {
+		return Reading{State: Unverified, Reason: "UnknownStatus", Message: "its state is a number, whose meaning is not known", Rule: "convention: phase"}
 	}
 	return Reading{State: Unverified, Reason: "UnknownStatus", Message: "nothing in the status is about health", Rule: "kstatus", Basis: Opaque}
 }

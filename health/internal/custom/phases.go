@@ -83,6 +83,19 @@ func (s subject) phraseSignal(holder fields, path, phrase string) signal {
 	return signal{tone: t, reason: reason, message: message, source: "phase", path: path}
 }
 
+// labelSignals reads failures that an operator has put in a label, so that
+// they can be selected by.
+func (s subject) labelSignals() []signal {
+	var signals []signal
+	labels := s.object.child("metadata").child("labels")
+	for _, key := range labels.names() {
+		if _, name, _ := strings.Cut(key, "/"); s.words.Phase[last(split(name))] && s.words.toneOf(labels.text(key)) == bad {
+			signals = append(signals, s.phraseSignal(nil, "the label "+key, labels.text(key)))
+		}
+	}
+	return signals
+}
+
 // flagSignals reads fields such as ready: true.
 func (s subject) flagSignals(status fields, path string) []signal {
 	var signals []signal

@@ -98,6 +98,7 @@
     - {state: pending, field: status.operationState.phase, is: [Running, Terminating]}
     - {state: paused, field: status.health.status, is: [Suspended]}
     - {state: pending, field: status.sync.status, is: [OutOfSync, Unknown]}
+    - {state: ready, field: status.health.status, is: [Healthy]}
 - name: Argo CD
   groups: [argoproj.io]
   kinds: [ApplicationSet]
@@ -244,6 +245,13 @@
   checks:
     - {state: ready, field: status.jobStatus.state, is: [FINISHED]}
     - {state: paused, field: status.jobStatus.state, is: [SUSPENDED]}
+
+- name: KubeVirt
+  groups: [kubevirt.io]
+  kinds: [VirtualMachine]
+  checks:
+    - {state: paused, field: status.printableStatus, is: [Stopped, Paused]}
+  require: [Ready]
 
 # Configuration that is read, but as a rule not reported on.
 - name: configuration

@@ -11,8 +11,10 @@ const (
 	NoReport Promise = iota
 	// MaybeReport means that it has room, but no sign that it is used.
 	MaybeReport
-	// OpenReport means a status subresource whose fields are not declared.
+	// OpenReport means a status subresource that is written in no known form.
 	OpenReport
+	// GatewayReport means that gateways report, as they do on a route.
+	GatewayReport
 	// DeclaredReport means that it declares conditions, a phase or the like.
 	DeclaredReport
 )
@@ -31,7 +33,9 @@ func (r *Reader) promiseOf(version fields) Promise {
 	const open = "x-kubernetes-preserve-unknown-fields"
 	root := version.child("schema").child("openAPIV3Schema")
 	status := root.child("properties").child("status")
-	for name := range status.child("properties") {
+	declared, written := status.child("properties"), false
+	for name := range declared {
+		written = written || name == "observedGeneration" || r.words.Phase[last(split(name))]
 		key := fold(name)
 		if key == "conditions" || key == "readyreplicas" || key == "availablereplicas" || r.words.Phase[key] || r.words.Flag[key] {
 			return DeclaredReport
@@ -39,9 +43,11 @@ func (r *Reader) promiseOf(version fields) Promise {
 	}
 	isOpen := status.text(open) == "true" || (status == nil && root.text(open) == "true")
 	switch {
-	case isOpen && version.child("subresources")["status"] != nil:
+	case declared["ancestors"] != nil, declared["parents"] != nil:
+		return GatewayReport
+	case (isOpen || written) && version.child("subresources")["status"] != nil:
 		return OpenReport
-	case status == nil, !isOpen && len(status.child("properties")) == 0:
+	case status == nil, !isOpen && len(declared) == 0:
 		return NoReport
 	}
 	return MaybeReport

@@ -36,7 +36,7 @@ type vocabulary struct {
 	Phase, Flag, Error, Past                                        wordSet
 }
 
-// tone is what a phrase says about health.
+// tone is what a phrase says about health, from best to worst after neutral.
 type tone int
 
 const (

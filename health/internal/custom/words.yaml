@@ -27,7 +27,8 @@ resting: initialized initialised registered started
 # A condition in -ed or -able is taken to be good when true, but for these.
 plain: >-
   changed required needed detected occurred limited locked managed disabled
-  skipped triggered used reached scaled restarted adopted
+  skipped triggered used reached scaled restarted adopted detached drained
+  cordoned fenced preempted removed
 bad: >-
   failed failure failures failing fail fails error errors errored err fatal
   degraded stalled stuck broken crashed crash crashloop backoff red critical
@@ -46,7 +47,7 @@ busy: >-
   scaling resizing rolling migrating restoring recovering syncing applying
   configuring processing preparing building issuing bootstrapping deleting
   terminating stopping draining retrying promoting finalising finalizing
-  modifying rebalancing reloading replacing pausing resuming
+  remediating modifying rebalancing reloading replacing pausing resuming
   reconciliation new init initial yellow unknown false deleted terminated
 # Not yet, wherever in a phrase they stand.
 waiting: >-
@@ -74,7 +75,7 @@ advisory: >-
   recommended recommendation drifted consolidatable advisory
 
 # A kind whose name ends in one of these is a piece of work, and must finish,
-work: run job workflow backup restore experiment build migration import export
+work: run job workflow backup restore experiment build migration
 # unless its name also holds one of these.
 recurring: cron scheduled schedule scaled periodic session recurring
 
