@@ -103,12 +103,12 @@ func (s subject) unlessDoubted(reading Reading) Reading {
 	if s.rule.Require != nil {
 		return reading
 	}
-	for _, g := range append(s.detailSignals(s.status, "", 0), s.labelSignals()...) {
-		if g.source == "phase" && (g.tone == bad || g.tone == busy) && g.reason != "Unknown" && !s.words.Aside.hasAny(split(g.path)) {
-			reading = g.reading(Pending)
-			reading.Basis = Unclear
-			break
-		}
+	parts := slices.DeleteFunc(s.detailSignals(s.status, "", 0), func(g signal) bool {
+		return g.source != "phase" || g.reason == "Unknown" || s.words.Aside.hasAny(split(g.path))
+	})
+	if g, ok := first(slices.Concat(s.minorComplaints(), parts, s.labelSignals()), bad, busy); ok {
+		reading = g.reading(Pending)
+		reading.Basis = Unclear
 	}
 	return reading
 }

@@ -142,6 +142,8 @@
   groups: [pkg.crossplane.io, apiextensions.crossplane.io, ops.crossplane.io, protection.crossplane.io]
 - name: Crossplane
   groups: ["*.crossplane.io", "*.upbound.io"]
+  checks:
+    - {state: pending, condition: LastAsyncOperation=False}
   require: [Ready]
 
 - name: Cluster API

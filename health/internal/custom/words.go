@@ -87,6 +87,8 @@ func (v *vocabulary) toneOf(phrase string) tone {
 		return bad
 	case v.Waiting.hasAny(words), negated:
 		return busy
+	case len(words) > 1 && words[0] == "running" && v.wordTone(last(words)) == neutral: // RunningUpgrade
+		return neutral
 	case len(words) > 1 && v.Busy[words[0]] && !v.Done[last(words)] && strings.HasSuffix(words[0], "ing"):
 		return busy
 	}

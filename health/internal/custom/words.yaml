@@ -13,7 +13,10 @@ good: >-
   satisfied enforced loaded mounted sealed unsealed joined linked listening
   streaming watching replicating protected responsive realized realised
   atlatestknown latest asexpected resolvedrefs true good operating inservice
-  distributed rolledout
+  distributed rolledout idle standby monitoring open leader released delivered
+  discovered unchanged nochanges nodrift trusted secured granted cached stored
+  uploaded downloaded built mirrored replicated merged resumed recovered
+  migrated activated exported generated rendered stabilized settled errorfree
 # Brought to a good end.
 done: >-
   succeeded success successful successfully succeed complete completed done
@@ -23,7 +26,7 @@ milestone: >-
   initialized initialised launched registered scheduled started submitted
   bootstrapped acknowledged observed found supported authorized authenticated
 # Steps that as a phase are where some operators come to rest.
-resting: initialized initialised registered started
+resting: initialized initialised registered started scheduled
 # A condition in -ed or -able is taken to be good when true, but for these.
 plain: >-
   changed required needed detected occurred limited locked managed disabled
@@ -47,12 +50,12 @@ busy: >-
   scaling resizing rolling migrating restoring recovering syncing applying
   configuring processing preparing building issuing bootstrapping deleting
   terminating stopping draining retrying promoting finalising finalizing
-  remediating modifying rebalancing reloading replacing pausing resuming
+  setting backing remediating modifying rebalancing reloading replacing pausing resuming
   reconciliation new init initial yellow unknown false deleted terminated
 # Not yet, wherever in a phrase they stand.
 waiting: >-
   pending waiting wait awaiting queued requested needs partially partial warning
-  warn already deferred delayed postponed
+  warn already being almost pre be deferred delayed postponed
 # Held on purpose.
 held: paused suspended hibernated hibernating hibernation stopped halted
 # Reasons for which a condition is false because it does not apply.
@@ -69,10 +72,10 @@ essential: >-
   reconcilesucceeded reconciliationsucceeded reconcilecomplete accepted admitted
   programmed resolvedrefs valid installed established deployed applied
   compliant resourcesynced uptodate
-# A condition with one of these words gives advice and never decides.
+# A condition with this name or one of these words gives advice and never decides.
 advisory: >-
   warning warnings deprecated deprecation upgradeable upgradable migratable
-  recommended recommendation drifted consolidatable advisory
+  recommended recommendation drifted upgradeavailable updateavailable consolidatable advisory
 
 # A kind whose name ends in one of these is a piece of work, and must finish,
 work: run job workflow backup restore experiment build migration

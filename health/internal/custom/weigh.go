@@ -1,0 +1,115 @@
+package custom
+
+import "strings"
+
+// conditionSignals weighs conditions. vouched says that a phase calls the whole good.
+func (s subject) conditionSignals(conditions []condition, vouched bool) []signal {
+	summary, summed := s.words.summaryOf(conditions)
+	var signals []signal
+	if summed {
+		// It goes first, because it has the message that its operator wants shown.
+		signals = append(signals, summary.signal(s.summaryTone(summary)))
+	}
+	settled := summed && summary.status == "true"
+	for _, c := range conditions {
+		essential := s.words.Essential[c.name()]
+		leftOver := c.superseded || s.stale(c.generation)
+		if (summed && c.kind == summary.kind) || (leftOver && !essential && (settled || vouched)) {
+			continue
+		}
+		t := s.conditionTone(c)
+		minor := s.words.polarity(c) == good && !essential && (settled || vouched && !s.words.Essential[last(c.words())])
+		if minor && (t == busy || s.words.Aside.hasAny(c.words())) {
+			continue
+		}
+		signals = append(signals, c.signal(t))
+	}
+	return signals
+}
+
+func (s subject) summaryTone(c condition) tone {
+	reason := s.words.toneOf(c.reason)
+	switch {
+	case c.status == "true" && s.endsBadly(c.reason):
+		return bad
+	case c.status == "true":
+		return good
+	case reason == bad, reason == held:
+		return reason
+	}
+	return busy
+}
+
+// endsBadly reports whether a reason such as JobFailed belies its condition.
+func (s subject) endsBadly(reason string) bool {
+	end := last(split(reason))
+	return (end == "failed" || end == "error") && s.words.toneOf(reason) == bad
+}
+
+func (s subject) conditionTone(c condition) tone {
+	polarity, reason := s.words.polarity(c), s.words.toneOf(c.reason)
+	if c.severity == "Info" || s.words.advises(c) {
+		return neutral
+	}
+	if c.status == "true" {
+		return s.trueTone(c, polarity, reason)
+	}
+	switch {
+	case c.bare && polarity == bad:
+		return bad
+	case s.words.Idle[fold(c.reason)], s.words.Idle[last(split(c.reason))]:
+		return neutral
+	case polarity == good && reason == held:
+		return held
+	case polarity != bad && s.endsBadly(c.reason), polarity == busy && strings.HasSuffix(c.reason, "Exceeded"):
+		return bad
+	case polarity == busy && c.status == "unknown" && !s.vouchedByCondition():
+		return busy
+	case polarity == good, s.words.Milestone[c.name()] && !s.vouchedByCondition():
+		return busy
+	case polarity == bad && c.status == "false" && !s.runsOnce, polarity == busy && s.words.Done[last(split(c.reason))]:
+		return good
+	}
+	return neutral
+}
+
+func (s subject) trueTone(c condition, polarity, reason tone) tone {
+	switch {
+	case polarity == busy && reason == good:
+		// A Deployment leaves Progressing true when it is done, and many copy it.
+		if end := last(split(c.reason)); s.words.Done[end] || s.words.Essential[end] {
+			return good
+		}
+	case c.name() == "running" && !s.words.Done[fold(c.reason)] && s.words.toneOf(c.message) == busy:
+		// Operators built on Ansible or Helm say so of their own reconciliation.
+		return busy
+	case polarity == good && s.endsBadly(c.reason):
+		return bad
+	case polarity == neutral && reason == good && !s.words.Milestone[last(c.words())]:
+		polarity = good
+	}
+	if polarity == good && s.runsOnce && !s.words.Done[last(c.words())] && last(c.words()) != "synced" {
+		return neutral
+	}
+	return polarity
+}
+
+// minorComplaints returns the false conditions that a true summary outweighs,
+// but whose type or reason says that something is wrong.
+func (s subject) minorComplaints() []signal {
+	var signals []signal
+	for _, c := range s.conditions {
+		if c.status != "false" || c.superseded || s.stale(c.generation) || s.conditionTone(c) < busy || s.words.Aside.hasAny(c.words()) {
+			continue
+		}
+		if s.words.toneOf(c.reason) == bad || last(c.words()) == "healthy" {
+			signals = append(signals, c.signal(bad))
+		}
+	}
+	return signals
+}
+
+func (s subject) vouchedByCondition() bool {
+	summary, ok := s.words.summaryOf(s.conditions)
+	return ok && summary.status == "true"
+}
