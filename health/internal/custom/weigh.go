@@ -63,7 +63,7 @@ func (s subject) conditionTone(c condition) tone {
 		return held
 	case polarity != bad && s.endsBadly(c.reason), polarity == busy && strings.HasSuffix(c.reason, "Exceeded"):
 		return bad
-	case polarity == busy && c.status == "unknown" && !s.vouchedByCondition():
+	case polarity == busy && c.status == "unknown" && !c.bare && !s.vouchedByCondition():
 		return busy
 	case polarity == good, s.words.Milestone[c.name()] && !s.vouchedByCondition():
 		return busy
