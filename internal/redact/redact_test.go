@@ -35,14 +35,14 @@ func TestEveryFormOfAValueIsHidden(t *testing.T) {
 		}
 		raw := []byte(value)
 		for form, want := range map[string]string{
-			value:                    "***",
-			encoded(value):           "***",
-			encoded(value + "\n"):    "***",
-			url.QueryEscape(value):   "***",
-			string(inJSON):           `"***"`,
-			fmt.Sprintf("%q", value): `"***"`,
-			fmt.Sprint(raw):          "[***]",
-			fmt.Sprintf("%#v", raw):  "[]byte{***}",
+			value:                                     "***",
+			encoded(value):                            "***",
+			encoded(value + "\n"):                     "***",
+			url.QueryEscape(value):                    "***",
+			string(inJSON):                            `"***"`,
+			fmt.Sprintf("%q", value):                  `"***"`,
+			fmt.Sprintf("%d", raw):                    "[***]",
+			fmt.Sprintf("%#v", raw):                   "[]byte{***}",
 			base64.RawURLEncoding.EncodeToString(raw): "***",
 			fmt.Sprintf("%q", inJSON):                 `"\"***\""`,
 		} {

@@ -89,8 +89,8 @@ func (f *Filter) replace(v reflect.Value) {
 			v.SetString(f.String(v.String()))
 		}
 	case reflect.Struct:
-		for i := range v.NumField() {
-			if field := v.Field(i); field.CanSet() {
+		for _, field := range v.Fields() {
+			if field.CanSet() {
 				f.replace(field)
 			}
 		}

@@ -34,14 +34,14 @@ func (s Style) Table(table Table) string {
 	stateColumn := slices.Index(table.Header, "STATE")
 	var text strings.Builder
 	for _, row := range rows {
-		var line string
+		var line strings.Builder
 		for i, cell := range row {
 			if cell = OneLine(cell); i == stateColumn {
 				cell = s.As(health.State(cell), cell)
 			}
-			line += pad(cell, widths[i]+3)
+			line.WriteString(pad(cell, widths[i]+3))
 		}
-		text.WriteString(strings.TrimRight(line, " ") + "\n")
+		text.WriteString(strings.TrimRight(line.String(), " ") + "\n")
 	}
 	return text.String()
 }
@@ -74,7 +74,7 @@ func HistoryTable(revisions []apply.Revision) Table {
 }
 
 func (t Table) withoutEmptyColumns() Table {
-	for column := len(t.Header) - 1; column >= 0; column-- {
+	for column := range slices.Backward(t.Header) {
 		if slices.ContainsFunc(t.Rows, func(row []string) bool { return row[column] != "" }) {
 			continue
 		}
