@@ -1,31 +1,89 @@
 // Package kustomize builds a kustomization as kubectl does: no plugins, no
 // Helm, and no files from outside a kustomization's own directory.
+//
+// The kustomize library writes its deprecation warnings to the process's
+// standard error, and has no way to send them elsewhere.
 package kustomize
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"sigs.k8s.io/kustomize/api/krusty"
-	"sigs.k8s.io/kustomize/kyaml/filesys"
+	"sigs.k8s.io/kustomize/api/resmap"
 
 	"berth.dev/berth/bundles/manifest"
+	"berth.dev/berth/internal/lint/mistakes"
 	"berth.dev/berth/object"
 )
 
-// Build returns the objects of the kustomization in dir.
+// Build returns the objects of the kustomization in dir, which may also be the
+// URL of a Git repository. An object's origin is the resource file or generator
+// that it came from or, where that is in doubt, dir.
+//
+// kustomize cannot be interrupted: when ctx ends, Build returns and leaves it
+// to finish in the background.
 func Build(ctx context.Context, dir string) ([]object.Object, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	var objects []object.Object
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		objects, err = build(dir)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return objects, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func build(dir string) ([]object.Object, error) {
+	whole := object.Origin{File: withoutCredentials(dir)}
+	disk := newDisk()
+	built, err := run(disk, dir)
+	switch {
+	case len(disk.errs) > 0:
+		return nil, mistakes.Join(disk.errs)
+	case err != nil:
+		// The cause is not wrapped: its text may hold secrets.
+		return nil, &object.InputError{Origin: whole, Err: errors.New(explain(err))}
+	case built.Size() == 0:
+		return nil, &object.InputError{Origin: whole, Err: errors.New(
+			"the kustomization yields no objects; list some under resources (to remove an instance, use berth delete)")}
+	}
+
+	var objects []object.Object
+	for _, resource := range built.Resources() {
+		text, err := resource.MarshalJSON()
+		if err != nil {
+			return nil, &object.InputError{Origin: whole, Err: fmt.Errorf("%s/%s: %s", resource.GetKind(), resource.GetName(), explain(err))}
+		}
+		parsed, err := manifest.Parse(fmt.Sprintf("%s (%s/%s as built)", whole.File, resource.GetKind(), resource.GetName()), text)
+		if err != nil {
+			return nil, err
+		}
+		for _, obj := range parsed {
+			objects = append(objects, disk.sources.place(obj.Unstructured, whole))
+		}
+	}
+	return objects, nil
+}
+
+func run(disk *disk, dir string) (built resmap.ResMap, err error) {
+	// kustomize panics on some malformed patches.
+	defer func() {
+		if recovered := recover(); recovered != nil {
+			err = fmt.Errorf("kustomize crashed: %v; check the patches and replacements", recovered)
+		}
+	}()
 	options := krusty.MakeDefaultOptions()
+	// This is kubectl's default: the legacy order, unless sortOptions says otherwise.
 	options.Reorder = krusty.ReorderOptionUnspecified
-	built, err := krusty.MakeKustomizer(options).Run(filesys.MakeFsOnDisk(), dir)
-	if err != nil {
-		return nil, &object.InputError{Origin: object.Origin{File: manifest.Location(dir)}, Err: err}
-	}
-	text, err := built.AsYaml()
-	if err != nil {
-		return nil, err
-	}
-	return manifest.Parse(manifest.Location(dir)+" (built)", text)
+	return krusty.MakeKustomizer(options).Run(disk, dir)
 }

@@ -133,7 +133,7 @@ func (d *draft) checkListKeys() {
 	for _, list := range []string{"initContainers", "containers"} {
 		containers, _ := d.get(extend(spec, list)...).([]any)
 		for i, container := range containers {
-			name, _ := valueAt(container, "name").(string)
+			name, _ := ValueAt(container, "name").(string)
 			path, owner := extend(spec, list, strconv.Itoa(i)), "container "+strconv.Quote(name)
 			d.checkUnique(extend(path, "env"), owner, envKey)
 			d.checkUnique(extend(path, "ports"), owner, portKey("containerPort"))
@@ -142,7 +142,7 @@ func (d *draft) checkListKeys() {
 }
 
 func envKey(item any) string {
-	if name, ok := valueAt(item, "name").(string); ok {
+	if name, ok := ValueAt(item, "name").(string); ok {
 		return "env " + strconv.Quote(name)
 	}
 	return ""
@@ -150,11 +150,11 @@ func envKey(item any) string {
 
 func portKey(field string) func(item any) string {
 	return func(item any) string {
-		port, ok := valueAt(item, field).(int64)
+		port, ok := ValueAt(item, field).(int64)
 		if !ok {
 			return ""
 		}
-		protocol, _ := valueAt(item, "protocol").(string)
+		protocol, _ := ValueAt(item, "protocol").(string)
 		return fmt.Sprintf("port %d/%s", port, cmp.Or(protocol, "TCP"))
 	}
 }

@@ -101,7 +101,7 @@ func (d *draft) fail(path []string, format string, args ...any) {
 	d.errs = append(d.errs, mistake(d.Object, path, format, args...))
 }
 
-func (d *draft) get(path ...string) any { return valueAt(d.fields, path...) }
+func (d *draft) get(path ...string) any { return ValueAt(d.fields, path...) }
 
 // remove deletes keys from the map at path, and reports whether that emptied it.
 func (d *draft) remove(path []string, keys ...string) (emptied bool) {
@@ -121,8 +121,8 @@ func (d *draft) remove(path []string, keys ...string) (emptied bool) {
 	return len(fields) == 0
 }
 
-// valueAt follows map keys and list indexes; it returns nil for what is not there.
-func valueAt(value any, path ...string) any {
+// ValueAt follows map keys and list indexes; it returns nil for what is not there.
+func ValueAt(value any, path ...string) any {
 	for _, step := range path {
 		switch parent := value.(type) {
 		case map[string]any:

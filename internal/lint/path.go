@@ -24,7 +24,7 @@ func locate(value any, text string) []string {
 			step = leadingKey(value, text)
 			text = text[len(step):]
 		}
-		path, value = append(path, step), valueAt(value, step)
+		path, value = append(path, step), ValueAt(value, step)
 	}
 	return path
 }
@@ -56,7 +56,7 @@ func hasKeys(item any, keys string) bool {
 			want = unquoted
 		}
 		// A key that the item lacks has been given its default.
-		if have := valueAt(item, name); have != nil {
+		if have := ValueAt(item, name); have != nil {
 			if fmt.Sprint(have) != want {
 				return false
 			}
@@ -102,7 +102,7 @@ func formatPath(value any, path []string) string {
 		} else {
 			text.WriteString("." + step)
 		}
-		value = valueAt(value, step)
+		value = ValueAt(value, step)
 	}
 	return strings.TrimPrefix(text.String(), ".")
 }

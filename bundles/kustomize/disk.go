@@ -1,0 +1,100 @@
+package kustomize
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	"berth.dev/berth/bundles/manifest"
+	"berth.dev/berth/object"
+)
+
+// disk is the file system that kustomize reads. On their way, resource files
+// get the decoding, limits and errors of any other manifest.
+type disk struct {
+	filesys.FileSystem
+
+	// resources holds the real paths that kustomizations list as resources.
+	resources map[string]bool
+	// patches holds those listed as patches.
+	patches map[string]bool
+	sources sources
+	errs    []error
+}
+
+func newDisk() *disk {
+	return &disk{FileSystem: filesys.MakeFsOnDisk(), resources: map[string]bool{}, patches: map[string]bool{}, sources: sources{}}
+}
+
+// ReadFile implements [filesys.FileSystem]. Files that generators embed are
+// returned byte for byte.
+func (d *disk) ReadFile(path string) ([]byte, error) {
+	data, err := d.FileSystem.ReadFile(path)
+	isKustomization := slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path))
+	if err != nil || !isKustomization && !d.resources[path] && !d.patches[path] {
+		return data, err
+	}
+	text, err := manifest.Text(data)
+	switch {
+	case err != nil:
+		d.errs = append(d.errs, &object.InputError{Origin: object.Origin{File: shortPath(path)}, Err: err})
+	case d.resources[path]:
+		return d.readResource(path, text), nil
+	case isKustomization:
+		d.noteKustomization(path, text)
+	}
+	return text, nil
+}
+
+// readResource returns no text for a file with mistakes, so that kustomize goes
+// on to the others.
+func (d *disk) readResource(path string, text []byte) []byte {
+	objects, err := manifest.Parse(shortPath(path), text)
+	if err != nil {
+		d.errs = append(d.errs, err)
+		return nil
+	}
+	for _, obj := range objects {
+		d.sources.add(obj)
+	}
+	return text
+}
+
+func (d *disk) noteKustomization(path string, text []byte) {
+	var k types.Kustomization
+	if k.Unmarshal(text) != nil {
+		return // kustomize is about to report it.
+	}
+	k.FixKustomization()
+	note := func(set map[string]bool, name string) {
+		if resolved, err := filepath.EvalSymlinks(filepath.Join(filepath.Dir(path), name)); err == nil {
+			set[resolved] = true
+		}
+	}
+	for _, resource := range k.Resources {
+		note(d.resources, resource)
+	}
+	for _, patch := range k.Patches {
+		note(d.patches, patch.Path)
+	}
+	for _, generator := range k.ConfigMapGenerator {
+		d.sources.addGenerated("ConfigMap", generator.GeneratorArgs, shortPath(path))
+	}
+	for _, generator := range k.SecretGenerator {
+		d.sources.addGenerated("Secret", generator.GeneratorArgs, shortPath(path))
+	}
+}
+
+// shortPath makes path relative when it is under the working directory.
+func shortPath(path string) string {
+	if dir, err := os.Getwd(); err == nil {
+		if relative, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(relative) {
+			return relative
+		}
+	}
+	return path
+}

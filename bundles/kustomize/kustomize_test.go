@@ -1,0 +1,109 @@
+package kustomize_test
+
+import (
+	"context"
+	"errors"
+	"os"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/google/go-cmp/cmp"
+	"golang.org/x/text/encoding/unicode"
+
+	"berth.dev/berth/bundles/kustomize"
+)
+
+const (
+	marker = "hunter2marker"
+	web    = `# The shop.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: web
+spec:
+  replicas: 1
+  paused: false
+`
+	secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: db}\nstringData:\n  a: " + marker + "\n"
+)
+
+func enter(t *testing.T, files map[string]string) {
+	t.Helper()
+	tree := fstest.MapFS{}
+	for name, text := range files {
+		tree[name] = &fstest.MapFile{Data: []byte(text)}
+	}
+	t.Chdir(t.TempDir())
+	if err := os.CopyFS(".", tree); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestOverlayKeepsOrigins(t *testing.T) {
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(web)
+	if err != nil {
+		t.Fatal(err)
+	}
+	enter(t, map[string]string{
+		"base/kustomization.yaml": "\ufeffresources: [web.yaml]\r\nconfigMapGenerator: [{name: web, files: [note.txt]}]\r\n",
+		"base/web.yaml":           utf16,
+		"base/note.txt":           "\ufeffkept",
+		"prod/kustomization.yaml": "resources: [../base]\nnamePrefix: prod-\nreplicas: [{name: web, count: 3}]\n" +
+			"generatorOptions: {disableNameSuffixHash: true}\n",
+	})
+	objs, err := kustomize.Build(t.Context(), "prod")
+	if err != nil || len(objs) != 2 {
+		t.Fatalf("got %d objects, %v", len(objs), err)
+	}
+	config, deployment := objs[0], objs[1]
+	want := map[string]any{
+		"apiVersion": "apps/v1", "kind": "Deployment", "metadata": map[string]any{"name": "prod-web"},
+		"spec": map[string]any{"replicas": int64(3), "paused": false},
+	}
+	if diff := cmp.Diff(want, deployment.Object); diff != "" {
+		t.Error(diff)
+	}
+	if diff := cmp.Diff(map[string]any{"note.txt": "\ufeffkept"}, config.Object["data"]); diff != "" {
+		t.Error(diff)
+	}
+	got := []string{config.Origin.String(), deployment.OriginOf("spec", "paused").String(), deployment.OriginOf("spec", "replicas").String()}
+	if diff := cmp.Diff([]string{"base/kustomization.yaml", "base/web.yaml:8", "base/web.yaml:2"}, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestMistakes(t *testing.T) {
+	for name, c := range map[string]struct{ kustomization, other, want string }{
+		"no objects":       {"resources: []\nnamespace: a", "", "yields no objects"},
+		"missing file":     {"resources: [gone.yaml]", "", "gone.yaml"},
+		"unknown field":    {"resorces: [other.yaml]", "", "resorces"},
+		"bad resource":     {"resources: [other.yaml]", secret + "  a: b\n", `app/other.yaml:6: key "a" is repeated`},
+		"outside its root": {"resources: [../outside.yaml]", "", "is not in or below"},
+		"helm":             {"helmCharts: [{name: x}]", "", "enable-helm"},
+		"bad literal":      {"secretGenerator: [{name: s, literals: [a=" + marker + ", " + marker + "]}]", "", "not KEY=VALUE"},
+		"bad inline patch": {"resources: [other.yaml]\npatches: [{patch: 'stringData: {a: " + marker + "}'}]", secret, "patch"},
+		"bad patch file":   {"patches: [{path: other.yaml}]", "stringData: {a: " + marker + "}", "patch"},
+		"bad old patch":    {"patchesStrategicMerge: [other.yaml]", "stringData: {a: " + marker + "}", "PatchStrategicMerge"},
+		"patch of wrong type": {
+			"resources: [other.yaml]\npatches: [{patch: '{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: [" + marker + "]}'}]",
+			secret, "wrong node kind",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			enter(t, map[string]string{"app/kustomization.yaml": c.kustomization, "app/other.yaml": c.other, "outside.yaml": web})
+			_, err := kustomize.Build(t.Context(), "app")
+			if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), marker) {
+				t.Errorf("got %v, want %q and no secret", err, c.want)
+			}
+		})
+	}
+}
+
+func TestCancelled(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := kustomize.Build(ctx, "."); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}
