@@ -12,7 +12,7 @@ func explain(err error) string {
 	for _, quoting := range []string{
 		"(?s) with config: `.*`",
 		`(?s) \[patch: ".*"\]`,
-		`(?s)\nNode contents:.*|, node contents:.*`,
+		`(?is)[\s,:]*node contents:.*`,
 		"(?s) `[^`]*`",
 		`(?s): map\[(string|interface ?\{\})\]interface ?\{\}\{.*`,
 		`(?s) in object \{.*`,
