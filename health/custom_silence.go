@@ -81,8 +81,7 @@ const gatewayAPIGroup = "gateway.networking.k8s.io"
 // parentsLackClass reports whether every parent of a route is a Gateway of a
 // class that is not installed.
 func parentsLackClass(route *unstructured.Unstructured, classes []string, cluster Cluster) bool {
-	value, _, _ := unstructured.NestedFieldNoCopy(route.Object, "spec", "parentRefs")
-	parents, _ := value.([]any)
+	parents, _ := leafOf[[]any](route, "spec", "parentRefs")
 	mayBeServed := func(parent any) bool {
 		fields, _ := parent.(map[string]any)
 		ref := object.Ref{Group: gatewayAPIGroup, Kind: "Gateway", Namespace: route.GetNamespace()}
@@ -98,8 +97,7 @@ func parentsLackClass(route *unstructured.Unstructured, classes []string, cluste
 		if gateway == nil {
 			return true
 		}
-		class, _, _ := unstructured.NestedString(gateway.Object, "spec", "gatewayClassName")
-		return slices.Contains(classes, class)
+		return slices.Contains(classes, stringOf(gateway, "spec", "gatewayClassName"))
 	}
 	return len(parents) > 0 && !slices.ContainsFunc(parents, mayBeServed)
 }
@@ -107,7 +105,7 @@ func parentsLackClass(route *unstructured.Unstructured, classes []string, cluste
 // outwait keeps a pending verdict for the grace period since the object last
 // changed, and after it gives up knowing, with message.
 func outwait(obj *unstructured.Unstructured, v Verdict, s Situation, message string) Verdict {
-	changed := slices.MaxFunc([]time.Time{obj.GetCreationTimestamp().Time, specChangedAt(obj), s.Written}, time.Time.Compare)
+	changed := latestOf(obj.GetCreationTimestamp().Time, specChangedAt(obj), s.Written)
 	if deadline := changed.Add(s.Grace); s.Now.Before(deadline) {
 		v.Recheck = deadline
 		return v

@@ -99,13 +99,9 @@ func (j *Judge) NeedsStatus(kind schema.GroupKind) bool {
 	switch kind.String() {
 	case "ConfigMap", "Secret", "ServiceAccount", "LimitRange", "Endpoints", "PodTemplate",
 		"NetworkPolicy.networking.k8s.io", "IngressClass.networking.k8s.io",
-		"StorageClass.storage.k8s.io", "CSIDriver.storage.k8s.io":
+		"StorageClass.storage.k8s.io", "CSIDriver.storage.k8s.io",
+		"MutatingWebhookConfiguration.admissionregistration.k8s.io", "ValidatingWebhookConfiguration.admissionregistration.k8s.io":
 		return false
 	}
-	var probe unstructured.Unstructured
-	probe.SetGroupVersionKind(kind.WithVersion("v1"))
-	if _, builtin := judgeBuiltin(&probe); builtin {
-		return true
-	}
-	return !j.reader().NeverReports(kind)
+	return isKubernetesGroup(kind.Group) || !j.reader().NeverReports(kind)
 }

@@ -69,7 +69,7 @@ func (r *rule) Judge(obj *unstructured.Unstructured) health.Verdict {
 }
 
 func (r *rule) verdict(state health.State, reason, message string) health.Verdict {
-	return health.Verdict{State: state, Reason: reason, Message: strings.Join(strings.Fields(message), " "), Rule: "user rule: " + r.name}
+	return health.Verdict{State: state, Reason: reason, Message: strings.Join(strings.Fields(message), " "), Rule: "user/" + r.name}
 }
 
 // openSyntax marks every struct of v as open. Inside a definition they would
@@ -92,7 +92,8 @@ func holds(v cue.Value) (bool, error) {
 	if err := v.Validate(); err != nil {
 		return false, err
 	}
-	if v, _ = v.Default(); !v.IsConcrete() || v.Err() != nil {
+	v, _ = v.Default()
+	if complete := v.Validate(cue.Concrete(true)) == nil; !complete {
 		return false, nil
 	}
 	return v.Bool()

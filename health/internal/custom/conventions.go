@@ -17,7 +17,7 @@ type signal struct {
 }
 
 func (g signal) reading(state State) Reading {
-	return Reading{State: state, Reason: g.reason, Message: oneLine(g.message), Rule: "convention: " + g.source}
+	return Reading{State: state, Reason: g.reason, Message: oneLine(g.message), Rule: "convention/" + g.source}
 }
 
 func first(signals []signal, tones ...tone) (signal, bool) {
@@ -117,7 +117,7 @@ func (s subject) signals() []signal {
 	phases := s.phaseSignals(s.status, "")
 	vouched := has(phases, good)
 	signals := slices.Concat(s.conditionSignals(s.conditions, vouched), phases, s.flagSignals(s.status, ""))
-	vouched = vouched || s.vouchedByCondition()
+	vouched = vouched || s.settled
 	signals = slices.Concat(signals, s.errorSignals(s.status, "", vouched), s.replicaSignals(vouched))
 	for _, part := range s.parts() {
 		signals = append(signals, s.partSignals(part)...)
@@ -163,12 +163,12 @@ func (s subject) inconclusive(signals []signal) Reading {
 	}
 	if blank(map[string]any(s.status)) {
 		if s.recurs {
-			return Reading{State: Unverified, Reason: "NoStatus", Message: "it has not run yet", Rule: "convention: no status", Basis: Silent}
+			return Reading{State: Unverified, Reason: "NoStatus", Message: "it has not run yet", Rule: "convention/no-status", Basis: Silent}
 		}
-		return Reading{State: Pending, Reason: "NoStatus", Message: "no controller has reported", Rule: "convention: no status", Basis: Silent}
+		return Reading{State: Pending, Reason: "NoStatus", Message: "no controller has reported", Rule: "convention/no-status", Basis: Silent}
 	}
 	if code, _ := s.status.count("phase", "state", "status"); code != 0 {
-		return Reading{State: Unverified, Reason: "UnknownStatus", Message: "its state is a number, whose meaning is not known", Rule: "convention: phase"}
+		return Reading{State: Unverified, Reason: "UnknownStatus", Message: "its state is a number, whose meaning is not known", Rule: "convention/phase"}
 	}
 	return Reading{State: Unverified, Reason: "UnknownStatus", Message: "nothing in the status is about health", Rule: "kstatus", Basis: Opaque}
 }

@@ -76,5 +76,5 @@ func (s subject) lagging(observed int64) Reading {
 	if observed > 0 {
 		message += fmt.Sprintf(" (its status is about generation %d)", observed)
 	}
-	return Reading{State: Pending, Reason: "GenerationNotObserved", Message: message, Rule: "convention: observed generation", Basis: Behind}
+	return Reading{State: Pending, Reason: "GenerationNotObserved", Message: message, Rule: "convention/observed-generation", Basis: Behind}
 }

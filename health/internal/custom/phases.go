@@ -37,7 +37,7 @@ func (s subject) partSignals(p part) []signal {
 		signals = []signal{{tone: busy, reason: "NoConditions", message: "no conditions yet"}}
 	}
 	for i := range signals {
-		signals[i].message, signals[i].source = p.path+": "+signals[i].message, "nested conditions"
+		signals[i].message, signals[i].source = p.path+": "+signals[i].message, "nested-conditions"
 	}
 	return signals
 }
@@ -125,7 +125,7 @@ func (s subject) errorSignals(status fields, path string, vouched bool) []signal
 			continue
 		}
 		message := path + name + ": " + cmp.Or(errorText(status[name]), "is set")
-		signals = append(signals, signal{tone: bad, reason: "Error", message: message, source: "error field"})
+		signals = append(signals, signal{tone: bad, reason: "Error", message: message, source: "error"})
 	}
 	return signals
 }

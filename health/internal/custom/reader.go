@@ -112,6 +112,8 @@ type subject struct {
 	status     fields
 	generation int64
 	conditions []condition
+	// settled says that the summary among them is true.
+	settled bool
 	// runsOnce says that the object is a piece of work, so running is not enough.
 	runsOnce bool
 	// recurs says that it starts such work, and may have nothing to report until then.
@@ -126,13 +128,16 @@ func (r *Reader) newSubject(obj *unstructured.Unstructured, rule kindRule) subje
 	}
 	generation, _ := number(object.child("metadata")["generation"])
 	once, recurs := r.words.workOf(obj.GetKind())
+	conditions := conditionsOf(status, rule.Ignore)
+	summary, _ := r.words.summaryOf(conditions)
 	return subject{
 		words:      &r.words,
 		rule:       rule,
 		object:     object,
 		status:     status,
 		generation: generation,
-		conditions: conditionsOf(status, rule.Ignore),
+		conditions: conditions,
+		settled:    summary.status == "true",
 		runsOnce:   once,
 		recurs:     recurs,
 	}

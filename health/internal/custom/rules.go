@@ -63,7 +63,7 @@ func (r *Reader) ruleFor(kind schema.GroupKind) kindRule {
 // NeverReports reports whether a kind is known to be ready once it is applied.
 func (r *Reader) NeverReports(kind schema.GroupKind) bool { return r.ruleFor(kind).Status == never }
 
-func (k kindRule) label() string { return "rule: " + k.Name }
+func (k kindRule) label() string { return "builtin/" + k.Name }
 
 func (k kindRule) quiet(basis Basis) Reading {
 	return Reading{State: Ready, Reason: "Applied", Message: "applied; no status is expected", Rule: k.label(), Basis: basis}

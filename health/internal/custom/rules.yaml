@@ -1,4 +1,4 @@
-# Rules for kinds, from each operator's API reference. The first entry that
+# Rules for kinds, in the terms of each operator's API. The first entry that
 # covers a kind is its rule. Groups, kinds, reasons and values take * and ?.
 #
 #   kinds    left out: every kind of the groups.

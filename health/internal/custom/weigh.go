@@ -63,9 +63,9 @@ func (s subject) conditionTone(c condition) tone {
 		return held
 	case polarity != bad && s.endsBadly(c.reason), polarity == busy && strings.HasSuffix(c.reason, "Exceeded"):
 		return bad
-	case polarity == busy && c.status == "unknown" && !c.bare && !s.vouchedByCondition():
+	case polarity == busy && c.status == "unknown" && !c.bare && !s.settled:
 		return busy
-	case polarity == good, s.words.Milestone[c.name()] && !s.vouchedByCondition():
+	case polarity == good, s.words.Milestone[c.name()] && !s.settled:
 		return busy
 	case polarity == bad && c.status == "false" && !s.runsOnce, polarity == busy && s.words.Done[last(split(c.reason))]:
 		return good
@@ -107,9 +107,4 @@ func (s subject) minorComplaints() []signal {
 		}
 	}
 	return signals
-}
-
-func (s subject) vouchedByCondition() bool {
-	summary, ok := s.words.summaryOf(s.conditions)
-	return ok && summary.status == "true"
 }
