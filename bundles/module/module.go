@@ -80,6 +80,7 @@ func Build(ctx context.Context, request Request) (object.Instance, error) {
 // compiles each module's imports once, and evaluates on no more than all cores.
 type Builder struct {
 	cores    chan struct{}
+	ballast  []byte
 	mu       sync.Mutex
 	programs map[location]func() (*program, error)
 }
@@ -88,6 +89,7 @@ type Builder struct {
 func NewBuilder() *Builder {
 	return &Builder{
 		cores:    make(chan struct{}, runtime.GOMAXPROCS(0)),
+		ballast:  cueval.Ballast(),
 		programs: map[location]func() (*program, error){},
 	}
 }
@@ -102,6 +104,7 @@ func (b *Builder) Build(ctx context.Context, request Request) (object.Instance, 
 	if err != nil {
 		return object.Instance{}, err
 	}
+	defer runtime.KeepAlive(b.ballast)
 	select {
 	case b.cores <- struct{}{}:
 		defer func() { <-b.cores }()

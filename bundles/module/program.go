@@ -45,6 +45,7 @@ func compile(where location) (*program, error) {
 	if loaded.ModuleFile != nil {
 		compiled.name = loaded.ModuleFile.Module
 	}
+	shareArguments(loaded)
 	if err := compiled.compileImports(); err != nil {
 		return nil, explainer.Explain(err)
 	}

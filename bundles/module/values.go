@@ -126,4 +126,3 @@ func (e *evaluation) mergeLists(base, top cue.Value) cue.Value {
 	}
 	return e.context.NewList(merged...)
 }
-
