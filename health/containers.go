@@ -167,7 +167,8 @@ func pullError(message string) string {
 }
 
 // crashed words a container's end in the same way whether it has just exited,
-// waits to be restarted or runs again. previous says that it is not the first.
+// waits to be restarted or runs again. previous says that the kubelet has
+// moved on from it, so that its log is the previous one.
 func (c podContainer) crashed(end *corev1.ContainerStateTerminated, previous bool) []finding {
 	reason, what := reasonCrashLoop, fmt.Sprintf("exited with code %d", end.ExitCode)
 	if c.pod.restartPolicy() == string(corev1.RestartPolicyNever) || c.pod.ended() {
@@ -191,7 +192,11 @@ func (c podContainer) crashed(end *corev1.ContainerStateTerminated, previous boo
 	}
 	// One crash is no loop: the kubelet's first restart follows at once.
 	backingOff := c.status.State.Waiting != nil && c.status.State.Waiting.Reason == reasonCrashLoop
-	f.retrying = c.status.State.Running != nil || c.status.RestartCount == 0 && !backingOff
+	restarts := c.pod.restartPolicy() != string(corev1.RestartPolicyNever)
+	f.retrying = c.status.State.Running != nil || c.status.RestartCount == 0 && restarts && !backingOff
+	if !restarts {
+		f.tried = time.Time{} // there will be no other attempt to wait for
+	}
 	if c.pod.restartPolicy() != string(corev1.RestartPolicyAlways) && c.pod.ownedByJob() {
 		f.outlook = mayHeal // the Job's backoffLimit decides
 	}

@@ -11,7 +11,7 @@ import (
 
 // explain adds the causes that any kind can have to a verdict that does not pass.
 func explain(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
-	if v.State.Passes() || v.Reason == "Settling" {
+	if v.State.Passes() || v.Reason == reasonSettling {
 		return v
 	}
 	if quiet, ok := leftAlone(v, s); ok {

@@ -2,11 +2,9 @@ package health
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -42,14 +40,16 @@ func assessWorkload(obj *unstructured.Unstructured, v Verdict, s Situation) Verd
 	return conclude(v, workloadFindings(obj, s), s)
 }
 
-// podSet is the pods of a workload, by name, less those that are being deleted.
+// podSet is the pods of a workload, by name.
 type podSet struct {
 	// maker is the object that creates the current pods; nil if there is none yet.
 	maker   *unstructured.Unstructured
 	current []*unstructured.Unstructured
 	// outdated are a StatefulSet's pods of an earlier revision.
 	outdated []*unstructured.Unstructured
-	known    bool
+	// leaving are being deleted, and can keep their successors waiting.
+	leaving []*unstructured.Unstructured
+	known   bool
 }
 
 func ownedBy(owner *unstructured.Unstructured, group, kind string, s Situation) ([]*unstructured.Unstructured, bool) {
@@ -72,6 +72,7 @@ func podsOf(obj *unstructured.Unstructured, s Situation) podSet {
 	for _, pod := range pods {
 		switch {
 		case pod.GetDeletionTimestamp() != nil && kind != "Job":
+			set.leaving = append(set.leaving, pod)
 		case ofCurrentRevision(pod, obj):
 			set.current = append(set.current, pod)
 		case kind == "StatefulSet":
@@ -94,7 +95,7 @@ func deploymentPods(obj *unstructured.Unstructured, s Situation) podSet {
 	}
 	for _, set := range sets {
 		// While Recreate removes the old pods, their revision is still the latest.
-		if annotationOf(set, revision) == annotationOf(obj, revision) && partOf[rolloutSpec](set, "spec").desired() > 0 {
+		if annotationOf(set, revision) == annotationOf(obj, revision) && podsWanted(set) > 0 {
 			return podsOf(set, s)
 		}
 	}
@@ -124,6 +125,10 @@ func workloadFindings(obj *unstructured.Unstructured, s Situation) []finding {
 	}
 	for _, pod := range pods.outdated {
 		found = append(found, outdatedPodFindings(pod, obj, s)...)
+	}
+	for _, pod := range pods.leaving {
+		found = append(found, findingAt(object.RefOf(pod), ordinary, "Terminating", "is still being deleted"))
+		found = append(found, atWorst(ordinary, finalizerFindings(pod))...)
 	}
 	if pods.maker != nil {
 		found = append(found, creationFindings(obj, pods, s)...)
@@ -165,7 +170,7 @@ func creationFindings(obj *unstructured.Unstructured, pods podSet, s Situation) 
 	if !refused {
 		return nil
 	}
-	message := creationNoise().ReplaceAllString(refusal.message, "")
+	message := refusalOf(refusal.message)
 	f := findingAt(object.RefOf(pods.maker), rarelyHeals, reasonFailedCreate, joinParts("cannot create pods", message)+referenceHint(obj, message, s))
 	f.since, f.tried = refusal.first, refusal.last
 	if obj.GetKind() == "Job" && partOf[jobCounts](obj, "status").Active > 0 {
@@ -202,17 +207,23 @@ func lacksPods(obj *unstructured.Unstructured, pods podSet) bool {
 	case "Job":
 		return partOf[jobCounts](obj, "status").Active == 0
 	case "DaemonSet":
-		desired, _ := leafOf[int64](obj, "status", "desiredNumberScheduled")
 		scheduled, _ := leafOf[int64](obj, "status", "currentNumberScheduled")
-		return scheduled < desired
+		return scheduled < podsWanted(obj)
 	}
 	// An ordered StatefulSet makes no further pod while one is not ready.
 	starting := slices.ContainsFunc(pods.current, func(pod *unstructured.Unstructured) bool { return !kubeConditionOf(pod, "Ready").holds() })
-	return !starting && partOf[rolloutStatus](obj, "status").Replicas < partOf[rolloutSpec](obj, "spec").desired()
+	return !starting && partOf[rolloutStatus](obj, "status").Replicas < podsWanted(obj)
 }
 
-// creationNoise matches what a controller says before the server's answer, and
-// the name of the pod, which is new at each attempt.
-var creationNoise = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(Error creating: |[Cc]reate Pod \S+ in StatefulSet \S+ failed error: )?(pods "[^"]*" is forbidden: )?`)
-})
+// refusalOf strips what a controller says before the server's answer, and the
+// name of the pod, which is new at each attempt.
+func refusalOf(message string) string {
+	message = strings.TrimPrefix(message, "Error creating: ")
+	if _, answer, ok := strings.Cut(message, " failed error: "); ok {
+		message = answer
+	}
+	if _, why, ok := strings.Cut(message, `" is forbidden: `); ok && strings.HasPrefix(message, `pods "`) {
+		return why
+	}
+	return message
+}

@@ -9,6 +9,8 @@ import (
 	"berth.dev/berth/object"
 )
 
+const reasonSettling = "Settling"
+
 // maxEarlierRun caps how much longer than the settling time a container that
 // has crashed repeatedly must stay up, to outlast its last run.
 const maxEarlierRun = 10 * time.Second
@@ -17,37 +19,35 @@ const maxEarlierRun = 10 * time.Second
 // readiness probe has not stayed up long enough: one that this run started, or
 // one that is between two crashes.
 func settle(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
-	if s.Settle <= 0 || obj.GetKind() == "Job" || v.Reason == "DeploymentPaused" || !lacksProbe(obj) {
+	if s.Settle <= 0 || !keepsRunning(obj, v) || !lacksProbe(obj) {
 		return v
 	}
-	started := !s.Written.IsZero() && (s.Before == nil || s.Before.GetUID() != obj.GetUID() ||
-		s.Before.GetGeneration() != obj.GetGeneration() || obj.GetKind() == "Pod")
-	if !wantsPods(obj) || !started && !justRecovered(obj, s) {
+	started, want := startedByRun(obj, s), podsWanted(obj)
+	if want == 0 || !started && !justRecovered(obj, s) {
 		return v
 	}
 	pods := podsOf(obj, s)
+	if v.State == Paused {
+		want -= int64(len(pods.outdated))
+	}
 	var until time.Time
 	var found []finding
 	for _, pod := range pods.current {
-		// The pod may know of a crash that its owner has yet to count.
-		found = append(found, podFindings(pod, s)...)
-		for _, c := range viewPod(pod, s).containers {
-			if end := c.settledAt(started, s); s.Now.Before(end) {
-				until = latestOf(until, end)
-				if last := c.status.LastTerminationState.Terminated; last != nil {
-					found = append(found, c.crashed(last, true)...)
-				}
-			}
+		if kubeConditionOf(pod, "Ready").holds() {
+			want--
 		}
+		end, crashes := viewPod(pod, s).settling(started, s)
+		until, found = latestOf(until, end), append(found, crashes...)
 	}
-	if started && len(pods.current)+len(pods.outdated) == 0 {
-		until = latestOf(s.Written, lastStatusChange(obj).Add(timeResolution)).Add(s.Settle)
+	// Pods that may not be read, or that have not been seen ready yet, started
+	// no later than their owner counted them.
+	if started && want > 0 {
+		until = latestOf(until, latestOf(s.Written, lastStatusChange(obj).Add(timeResolution)).Add(s.Settle))
 	}
-	found = slices.DeleteFunc(found, func(f finding) bool { return f.outlook < rarelyHeals })
 	if len(found) == 0 && !s.Now.Before(until) {
 		return v
 	}
-	held := stated(Pending, "Settling", "a container with no readiness probe must stay up for %s", s.Settle)
+	held := stated(Pending, reasonSettling, "a container with no readiness probe must stay up for %s", s.Settle)
 	held.Warnings = v.Warnings
 	if s.Now.Before(until) {
 		held.Recheck = until
@@ -55,11 +55,43 @@ func settle(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
 	return conclude(held, found, s)
 }
 
-// settledAt returns when the container will have stayed up long enough, or zero
+func keepsRunning(obj *unstructured.Unstructured, v Verdict) bool {
+	return obj.GetKind() != "Job" && v.Reason != reasonPaused && stringOf(obj, "status", "phase") != "Succeeded"
+}
+
+func startedByRun(obj *unstructured.Unstructured, s Situation) bool {
+	if s.Written.IsZero() {
+		return false
+	}
+	// Older servers keep no generation for a pod.
+	return s.Before == nil || s.Before.GetUID() != obj.GetUID() || s.Before.GetGeneration() != obj.GetGeneration() || obj.GetKind() == "Pod"
+}
+
+// settling returns when the pod's containers will have stayed up long enough,
+// and the crashes of those that have not. The pod may know of a crash that its
+// owner has yet to count.
+func (p *podView) settling(startedByRun bool, s Situation) (until time.Time, crashes []finding) {
+	if p.ended() {
+		return until, nil
+	}
+	for _, c := range p.containers {
+		if c.status.State.Running == nil {
+			crashes = append(crashes, c.findings()...)
+		} else if end := c.settledAt(startedByRun, s); s.Now.Before(end) {
+			until = latestOf(until, end)
+			if last := c.status.LastTerminationState.Terminated; last != nil {
+				crashes = append(crashes, c.crashed(last, true)...)
+			}
+		}
+	}
+	return until, crashes
+}
+
+// settledAt returns when a running container will have stayed up long enough, or zero
 // if it need not.
 func (c podContainer) settledAt(startedByRun bool, s Situation) time.Time {
 	running, last := c.status.State.Running, c.status.LastTerminationState.Terminated
-	if running == nil || c.spec.ReadinessProbe != nil || !c.staysUp() || !startedByRun && last == nil {
+	if c.spec.ReadinessProbe != nil || !c.staysUp() || !startedByRun && last == nil {
 		return time.Time{}
 	}
 	// The pod's creation is on the server's clock, and covers for a node's that is slow.
@@ -89,27 +121,26 @@ func lacksProbe(obj *unstructured.Unstructured) bool {
 	return false
 }
 
-func wantsPods(obj *unstructured.Unstructured) bool {
+func podsWanted(obj *unstructured.Unstructured) int64 {
 	if obj.GetKind() == "DaemonSet" {
 		desired, _ := leafOf[int64](obj, "status", "desiredNumberScheduled")
-		return desired > 0
+		return desired
 	}
-	return partOf[rolloutSpec](obj, "spec").desired() > 0
+	return partOf[rolloutSpec](obj, "spec").desired()
 }
 
 // justRecovered reports whether a workload that this run did not change may be
 // ready only for a moment, by its own times.
 func justRecovered(obj *unstructured.Unstructured, s Situation) bool {
-	switch obj.GetKind() {
-	case "Pod":
+	if obj.GetKind() == "Pod" {
 		return true // looking costs nothing
-	case "Deployment":
-		// At the end of a rollout Progressing is the later of the two.
-		available := kubeConditionOf(obj, "Available").Transition.Time
-		return s.Now.Before(available.Add(timeResolution+s.Settle+maxEarlierRun)) &&
-			available.After(kubeConditionOf(obj, "Progressing").Updated.Time)
 	}
-	return s.Now.Before(lastStatusChange(obj).Add(timeResolution + s.Settle))
+	end := lastStatusChange(obj).Add(timeResolution + s.Settle)
+	// A Deployment that became available again after its rollout has been down.
+	if kubeConditionOf(obj, "Available").Transition.After(kubeConditionOf(obj, "Progressing").Updated.Time) {
+		end = end.Add(maxEarlierRun)
+	}
+	return s.Now.Before(end)
 }
 
 func lastStatusChange(obj *unstructured.Unstructured) time.Time {

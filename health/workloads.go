@@ -9,6 +9,7 @@ import (
 
 const (
 	reasonNotObserved      = "GenerationNotObserved"
+	reasonPaused           = "DeploymentPaused"
 	reasonRollingOut       = "RollingOut"
 	reasonDeadlineExceeded = "ProgressDeadlineExceeded"
 )
@@ -60,7 +61,7 @@ func judgeDeployment(obj *unstructured.Unstructured) Verdict {
 	case !isBehind && status.Updated == want && status.Available >= want && old <= 0:
 		return stated(Ready, "", "%d of %d replicas available", want, want)
 	case spec.Paused && (isBehind || old > 0 || status.Updated == 0):
-		return stated(Paused, "DeploymentPaused", "paused: the change has not rolled out")
+		return stated(Paused, reasonPaused, "paused: the change has not rolled out")
 	case isBehind:
 		return behind
 	}
