@@ -66,15 +66,14 @@ func kubeConditionOf(obj *unstructured.Unstructured, conditionType string) kubeC
 	return found
 }
 
-// lastWriteTo returns when a subresource of obj was last written, as far as
-// its managed fields tell, or else when obj was created. The empty name stands
-// for the object itself.
-func lastWriteTo(obj *unstructured.Unstructured, subresource string) time.Time {
+// lastStatusWrite returns when the status of obj was last written, as far as
+// its managed fields tell, or else when obj was created.
+func lastStatusWrite(obj *unstructured.Unstructured) time.Time {
 	last := obj.GetCreationTimestamp().Time
 	entries, _ := leafOf[[]any](obj, "metadata", "managedFields")
 	for _, item := range entries {
 		entry, _ := item.(map[string]any)
-		if name, _ := entry["subresource"].(string); name == subresource {
+		if entry["subresource"] == "status" {
 			text, _ := entry["time"].(string)
 			written, _ := time.Parse(time.RFC3339, text)
 			last = latestOf(last, written)

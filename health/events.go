@@ -123,14 +123,13 @@ func messageShape(message string) string {
 // attemptStart is when the spec of obj last changed: what was said before
 // that is about another attempt.
 func attemptStart(obj *unstructured.Unstructured, s Situation) time.Time {
-	switch {
-	case s.Written.IsZero():
-		return lastWriteTo(obj, "")
-	case s.Before == nil:
-		return obj.GetCreationTimestamp().Time
-	}
+	stamped := latestOf(obj.GetCreationTimestamp().Time, specChangedAt(obj))
 	// The server's stamp is exact, where the answer to the write came a moment later.
-	if stamped := lastWriteTo(obj, ""); stamped.Before(s.Written) && s.Written.Sub(stamped) < 2*timeResolution {
+	if s.Written.IsZero() || s.Before == nil || s.Written.Sub(stamped).Abs() < 2*timeResolution {
+		return stamped
+	}
+	// A write that left the spec alone starts no new attempt.
+	if s.Before.GetUID() == obj.GetUID() && s.Before.GetGeneration() == obj.GetGeneration() {
 		return stamped
 	}
 	return s.Written

@@ -17,17 +17,19 @@ func explain(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
 	if quiet, ok := leftAlone(v, s); ok {
 		return quiet
 	}
+	deleted := obj.GetDeletionTimestamp()
+	if deleted == nil && len(v.Causes) > 0 {
+		return v // the kind's own rule has been to the root
+	}
 	ref, start := object.RefOf(obj), attemptStart(obj, s)
 	var found []finding
-	switch deleted := obj.GetDeletionTimestamp(); {
+	switch {
 	case deleted != nil:
 		found = finalizerFindings(obj)
 		// A pod's deletion time is the end of its grace period, so it can lie ahead.
 		if deleted.Time.Before(s.Now) {
 			start = deleted.Time
 		}
-	case len(v.Causes) > 0:
-		return v // the kind's own rule has been to the root
 	case !isKubernetesGroup(ref.Group):
 		found = append(referenceFindings(obj, s), ownedFindings(obj, s)...)
 	default:
@@ -39,7 +41,7 @@ func explain(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
 		}
 	}
 	reason := v.Reason
-	alreadyFinal := v.State == Failed || obj.GetDeletionTimestamp() != nil
+	alreadyFinal := v.State == Failed || deleted != nil
 	v = conclude(v, found, s)
 	if alreadyFinal && reason != "" {
 		v.Reason = reason

@@ -52,7 +52,8 @@ func assessIngress(obj *unstructured.Unstructured, v Verdict, s Situation) Verdi
 	case known && !served:
 		return stated(Unverified, "NoIngressClass", "no IngressClass serves it: %q does not exist (%s)", name, thereAre(classes))
 	}
-	if end := attemptStart(obj, s).Add(s.Grace); !s.Expired && s.Now.Before(end) {
+	// Controllers also act on annotations, so any write counts as a change.
+	if end := latestOf(attemptStart(obj, s), s.Written).Add(s.Grace); !s.Expired && s.Now.Before(end) {
 		return recheckBy(stated(Pending, reasonNoAddress, "no address assigned"), end)
 	}
 	return v

@@ -144,6 +144,6 @@ func justRecovered(obj *unstructured.Unstructured, s Situation) bool {
 }
 
 func lastStatusChange(obj *unstructured.Unstructured) time.Time {
-	return latestOf(lastWriteTo(obj, "status"),
+	return latestOf(lastStatusWrite(obj),
 		kubeConditionOf(obj, "Available").Transition.Time, kubeConditionOf(obj, "Progressing").Updated.Time)
 }
