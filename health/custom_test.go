@@ -78,6 +78,7 @@ func TestConventions(t *testing.T) {
 			``,
 			`status: {conditions: [], phase: ""}`,
 			`status: {conditions: [{type: Ready}]}`,
+			`status: {conditions: {_: null}}`,
 			`status: {phase: Running, conditions: [{type: SyncError}]}`,
 			`metadata: {deletionTimestamp: "2026-01-01T00:00:00Z"}, ` + withConditions("Ready=True"),
 			withConditions("Ready=True Ready=True Ready=False"),
@@ -131,7 +132,7 @@ func TestConventions(t *testing.T) {
 	judge := health.NewJudge()
 	for want, bodies := range cases {
 		for _, body := range bodies {
-			if got := judge.Judge(customResource(t, "Widget.example.com", body)); got.State != want {
+			if got := judge.Judge(customResource(t, "Widget.example.com", body)); got.State != want || got.Reason == "" {
 				t.Errorf("%s\n got %+v, want %s", body, got, want)
 			}
 		}
@@ -216,14 +217,14 @@ func statusShapes(depth int) *rapid.Generator[any] {
 func TestAnyStatusGetsAVerdict(t *testing.T) {
 	t.Parallel()
 	judge, shapes := health.NewJudge(), statusShapes(4)
-	kinds := rapid.SampledFrom([]string{"Widget.example.com", "TaskRun.tekton.dev", "HTTPRoute.gateway.networking.k8s.io", "Application.argoproj.io"})
-	rapid.Check(t, func(rt *rapid.T) {
-		obj := customResource(t, kinds.Draw(rt, "kind"), "")
-		obj.Object["spec"], obj.Object["status"] = shapes.Draw(rt, "spec"), shapes.Draw(rt, "status")
+	kinds := []string{"Widget.example.com", "TaskRun.tekton.dev", "HTTPRoute.gateway.networking.k8s.io", "Application.argoproj.io"}
+	for seed := range 2000 {
+		obj := customResource(t, kinds[seed%len(kinds)], "")
+		obj.Object["spec"], obj.Object["status"] = shapes.Example(-seed), shapes.Example(seed)
 		for _, v := range []health.Verdict{judge.Judge(obj), judge.Assess(obj, health.Situation{Cluster: surroundings{}})} {
 			if v.State == "" || v.Rule == "" || v.Reason == "" || v.Message == "" {
-				rt.Fatalf("incomplete verdict %+v", v)
+				t.Fatalf("%v: incomplete verdict %+v", obj.Object, v)
 			}
 		}
-	})
+	}
 }

@@ -1,6 +1,7 @@
 package custom
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -17,7 +18,7 @@ type signal struct {
 }
 
 func (g signal) reading(state State) Reading {
-	return Reading{State: state, Reason: g.reason, Message: oneLine(g.message), Rule: "convention/" + g.source}
+	return Reading{State: state, Reason: cmp.Or(g.reason, "Status"), Message: oneLine(g.message), Rule: "convention/" + g.source}
 }
 
 func first(signals []signal, tones ...tone) (signal, bool) {
