@@ -153,13 +153,14 @@ func tell(t *testing.T, stories []story) {
 }
 
 func spell(v Verdict) string {
-	text := fmt.Sprintf("%s %s: %s\n", v.State, v.Reason, v.Message)
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s %s: %s\n", v.State, v.Reason, v.Message)
 	for _, c := range v.Causes {
-		text += fmt.Sprintf("%s/%s+%d %s\n", c.Kind, c.Name, c.More, c.Message)
+		fmt.Fprintf(&text, "%s/%s+%d %s\n", c.Kind, c.Name, c.More, c.Message)
 	}
-	text += fmt.Sprintf("causes: %d\nwarnings: %d\nnext: %s\n", len(v.Causes), len(v.Warnings), strings.Join(v.Next, " "))
+	fmt.Fprintf(&text, "causes: %d\nwarnings: %d\nnext: %s\n", len(v.Causes), len(v.Warnings), strings.Join(v.Next, " "))
 	if !v.Recheck.IsZero() {
-		text += fmt.Sprintf("recheck: %s\n", v.Recheck.Sub(second(0)))
+		fmt.Fprintf(&text, "recheck: %s\n", v.Recheck.Sub(second(0)))
 	}
-	return text
+	return text.String()
 }
