@@ -115,7 +115,7 @@ type Diff struct {
 // Revision is one run in an instance's history.
 type Revision struct {
 	Number int `json:"revision"`
-	// Outcome is applying, deleting, ready, unverified, pending, failed, error
+	// Outcome is applying, ready, unverified, pending, failed, error
 	// or interrupted.
 	Outcome  string        `json:"outcome"`
 	Message  string        `json:"message,omitempty"`

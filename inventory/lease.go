@@ -43,7 +43,7 @@ func (s *Store) Acquire(ctx context.Context, record *Record, holder string) (*Le
 	lease.markLost = sync.OnceFunc(func() { close(lease.lost) })
 	lease.assuredUntil.Store(&time.Time{})
 	lease.record = &Record{
-		Name: record.Name, Namespace: record.Namespace, Bundle: record.Bundle,
+		Name: record.Name, Namespace: record.Namespace, Bundle: record.Bundle, Created: record.Created,
 		Revisions: slices.Clone(record.Revisions), stored: record.stored,
 		Lock: &Lock{ID: rand.String(16), Holder: holder, Since: time.Now().UTC().Truncate(time.Second)},
 	}

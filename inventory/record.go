@@ -17,6 +17,8 @@ type Record struct {
 	Name      string `json:"-"`
 	Namespace string `json:"-"`
 	Bundle    string `json:"bundle,omitempty"`
+	// Created is when the instance was first applied.
+	Created time.Time `json:"created"`
 	// Revisions are oldest first.
 	Revisions []Revision `json:"revisions"`
 	Contents  Contents   `json:"-"`
@@ -62,10 +64,9 @@ type Entry struct {
 // Outcome is how a run ended, or that it has not.
 type Outcome string
 
-// The outcomes. Applying and Deleting stay behind when a run is killed.
+// The outcomes. Applying stays behind when a run is killed.
 const (
 	Applying    Outcome = "applying"
-	Deleting    Outcome = "deleting"
 	Ready       Outcome = "ready"
 	Unverified  Outcome = "unverified"
 	Pending     Outcome = "pending"
@@ -139,7 +140,9 @@ func (r *Record) LastPassed(below int) *Revision {
 // Append numbers a revision and adds it, and lets go of those that are no
 // longer kept.
 func (r *Record) Append(revision Revision) {
-	revision.Number = 1
+	if revision.Number = 1; r.Created.IsZero() {
+		r.Created = time.Now().UTC()
+	}
 	if latest := r.Latest(); latest != nil {
 		revision.Number = latest.Number + 1
 		if latest.Outcome == Applying {

@@ -2,8 +2,17 @@
 // and, if they are not, why.
 package main
 
-import "os"
+import (
+	"context"
+	"os"
+
+	"github.com/go-logr/logr"
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // as in kubectl
+	"k8s.io/klog/v2"
+)
 
 func main() {
-	os.Exit(run(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	// client-go logs past the redactor, and says nothing that its errors do not.
+	klog.SetLogger(logr.Discard())
+	os.Exit(run(untilSignal(context.Background()), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }

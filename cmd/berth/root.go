@@ -2,35 +2,109 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"berth.dev/berth/internal/nearest"
+	"berth.dev/berth/internal/redact"
 )
 
-// app is what the commands of one run share.
-type app struct{}
-
-func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	root := newRootCommand(&app{})
+func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	a := &app{stdout: stdout, stderr: stderr, redactor: redact.New()}
+	root := newRootCommand(a)
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	if err := root.ExecuteContext(context.Background()); err != nil {
-		_, _ = fmt.Fprintln(stderr, "error:", err)
-		return 1
+
+	cmd, err := root.ExecuteContextC(ctx)
+	var status exitStatus
+	if err == nil || errors.As(err, &status) {
+		return int(status)
 	}
-	return 0
+	if a.printer == nil || errors.As(err, new(usageError)) {
+		// Until the printer is made, nothing but the command line has been looked at.
+		err = usagef("%w; see \"%s --help\"", err, cmd.CommandPath())
+	}
+	a.fail(err)
+	return exitCode(ctx, err)
 }
 
 func newRootCommand(a *app) *cobra.Command {
 	root := &cobra.Command{
-		Use:           "berth",
-		Short:         "Deploy to Kubernetes, and learn whether it is ready and why not",
+		Use:   "berth",
+		Short: "Deploy to Kubernetes, and learn whether it is ready and why not",
+		Long: `berth applies manifests, kustomizations and CUE modules by server-side apply,
+records them, and waits until they are ready. If they are not, it names the cause.
+
+Most flags can be set by a variable: --lock-timeout by BERTH_LOCK_TIMEOUT.
+
+Exit codes: 0 done, 1 error, 2 wrong usage, 3 an object failed, 4 still pending,
+5 changes pending (diff --exit-code), 6 another run holds the instance.`,
+		Example: `  berth apply shop -f deploy/ -n prod
+  berth status shop -n prod`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			if err := errors.Join(flagsFromEnvironment(cmd.Flags()), cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
+				return err
+			}
+			return a.start()
+		},
 	}
-	root.AddCommand(newModCommand(a), newRegistryCommand(a))
+	a.bind(root)
+	root.SetGlobalNormalizationFunc(timoniSpellings)
+	root.AddCommand(
+		newApplyCommand(a), newDiffCommand(a), newBuildCommand(a), newStatusCommand(a), newListCommand(a),
+		newHistoryCommand(a), newRollbackCommand(a), newDeleteCommand(a), newInspectCommand(a), newHealthCommand(a),
+		newBundleCommand(a), newModCommand(a), newRegistryCommand(a), newVersionCommand(a),
+	)
+	root.InitDefaultCompletionCmd()
+	for _, group := range root.Commands() {
+		if group.HasSubCommands() {
+			group.RunE = requireSubcommand
+		}
+	}
 	return root
+}
+
+// requireSubcommand replaces cobra's way with a misspelt subcommand, which is to
+// print the help and succeed. A pipeline would take that for a deploy.
+func requireSubcommand(cmd *cobra.Command, args []string) error {
+	var names []string
+	for _, sub := range cmd.Commands() {
+		names = append(names, sub.Name())
+	}
+	if len(args) == 0 {
+		return usagef("%s needs one of %s", cmd.CommandPath(), strings.Join(names, ", "))
+	}
+	return usagef("%s has no command %q%s", cmd.CommandPath(), args[0], nearest.Hint(args[0], names))
+}
+
+// timoniSpellings accepts --kube-context for --context, and so on.
+func timoniSpellings(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+	if name != "kube-version" {
+		name = strings.TrimPrefix(name, "kube-")
+	}
+	return pflag.NormalizedName(name)
+}
+
+func flagsFromEnvironment(flags *pflag.FlagSet) error {
+	var errs []error
+	flags.VisitAll(func(flag *pflag.Flag) {
+		variable := "BERTH_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		// Pipelines commonly use BERTH_VERSION for the version of berth to install.
+		if value := os.Getenv(variable); value != "" && !flag.Changed && flag.Name != "version" && flag.Name != "help" {
+			if err := flags.Set(flag.Name, value); err != nil {
+				errs = append(errs, fmt.Errorf("%s: %w", variable, err))
+			}
+		}
+	})
+	return errors.Join(errs...)
 }

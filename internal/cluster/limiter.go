@@ -26,8 +26,7 @@ type limiter struct {
 	width    float64
 	narrowed time.Time
 	active   int
-	urgent   []*ticket
-	ordinary []*ticket
+	queue    []*ticket
 	ceiling  *rate.Limiter
 	timerSet bool
 }
@@ -46,14 +45,10 @@ func newLimiter(qps float64) *limiter {
 }
 
 // acquire waits for a slot, which the caller must release.
-func (l *limiter) acquire(ctx context.Context, urgent bool) error {
+func (l *limiter) acquire(ctx context.Context) error {
 	t := &ticket{admitted: make(chan struct{})}
 	l.mu.Lock()
-	if urgent {
-		l.urgent = append(l.urgent, t)
-	} else {
-		l.ordinary = append(l.ordinary, t)
-	}
+	l.queue = append(l.queue, t)
 	l.admit()
 	l.mu.Unlock()
 
@@ -94,15 +89,8 @@ func (l *limiter) release(throttled bool) {
 }
 
 func (l *limiter) admit() {
-	for l.active < int(l.width) {
-		queue := &l.urgent
-		if len(l.urgent) == 0 {
-			queue = &l.ordinary
-		}
-		if len(*queue) == 0 {
-			return
-		}
-		if next := (*queue)[0]; !next.abandoned {
+	for l.active < int(l.width) && len(l.queue) > 0 {
+		if next := l.queue[0]; !next.abandoned {
 			if !l.ceiling.Allow() {
 				l.admitLater()
 				return
@@ -110,7 +98,7 @@ func (l *limiter) admit() {
 			l.active++
 			close(next.admitted)
 		}
-		*queue = (*queue)[1:]
+		l.queue = l.queue[1:]
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
@@ -71,7 +72,7 @@ func (c *Client) List(ctx context.Context, query Query) (objs []*unstructured.Un
 // the server ends the watch, which is no error.
 func (c *Client) Watch(ctx context.Context, query Query, version string, handle func(watch.EventType, *unstructured.Unstructured)) error {
 	req := withParams(c.selecting(query, acceptMetadata), "watch", "true", "allowWatchBookmarks", "true", "resourceVersion", version)
-	body, err := req.MaxRetries(0).Stream(streaming(ctx))
+	body, err := req.MaxRetries(0).Stream(Streaming(ctx))
 	if err != nil {
 		return Plain(ctx, err)
 	}
@@ -115,3 +116,6 @@ func withParams(req *rest.Request, pairs ...string) *rest.Request {
 	}
 	return req
 }
+
+// NameIs returns the field selector for one name.
+func NameIs(name string) string { return fields.OneTermEqualSelector("metadata.name", name).String() }

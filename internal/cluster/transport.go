@@ -86,7 +86,7 @@ func gaveUp(cause error, resp *http.Response, err error) error {
 func (t *transport) attempt(req *http.Request, treatment Treatment) (resp *http.Response, body []byte, err error) {
 	ctx := req.Context()
 	if !treatment.Unlimited {
-		if err := t.limiter.acquire(ctx, treatment.Urgent); err != nil {
+		if err := t.limiter.acquire(ctx); err != nil {
 			return nil, nil, unsent{err}
 		}
 		defer func() { t.limiter.release(err == nil && resp.StatusCode == http.StatusTooManyRequests) }()

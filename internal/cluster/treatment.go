@@ -4,8 +4,6 @@ import "context"
 
 // Treatment says how the requests made on a context pass the transport.
 type Treatment struct {
-	// Urgent requests go ahead of all others.
-	Urgent bool
 	// Unlimited requests take no slot and no share of the rate.
 	Unlimited bool
 	// Once turns retries off, for a caller that has its own and wants to
@@ -30,8 +28,8 @@ func treatmentOf(ctx context.Context) Treatment {
 	return t
 }
 
-// streaming marks a request whose body is read as it comes.
-func streaming(ctx context.Context) context.Context {
+// Streaming marks a request whose body is read as it comes.
+func Streaming(ctx context.Context) context.Context {
 	t := treatmentOf(ctx)
 	t.stream = true
 	return With(ctx, t)

@@ -39,7 +39,8 @@ func (c *Client) Apply(ctx context.Context, resource Resource, obj *unstructured
 
 // Create sends obj as a new object.
 func (c *Client) Create(ctx context.Context, resource Resource, obj *unstructured.Unstructured, opts WriteOptions) (Written, error) {
-	return write(ctx, c.request(http.MethodPost, resource, obj.GetNamespace()), resource, "application/json", obj.Object, opts)
+	req := c.request(http.MethodPost, resource, obj.GetNamespace()).Param("fieldValidation", metav1.FieldValidationStrict)
+	return write(ctx, req, resource, "application/json", obj.Object, opts)
 }
 
 // Patch sends a patch, which is JSON text, for the object that target names.

@@ -1,0 +1,203 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"berth.dev/berth/health"
+	"berth.dev/berth/object"
+)
+
+// Apply makes the cluster hold an instance, and waits until the gate has its
+// answer. The result is never nil. A gate that does not pass is no error: see
+// Result.State.
+func (c *Cluster) Apply(ctx context.Context, instance object.Instance, opts Options) (*Result, error) {
+	results, err := c.applyAll(ctx, []object.Instance{instance}, opts)
+	return results[0], err
+}
+
+func (c *Cluster) applyAll(ctx context.Context, instances []object.Instance, opts Options) ([]*Result, error) {
+	names := make([]string, len(instances))
+	for i, instance := range instances {
+		names[i] = instance.Name
+	}
+	timed, s, end := c.begin(ctx, opts, names...)
+	defer end()
+	members := make([]*member, len(instances))
+	for i, instance := range instances {
+		members[i] = &member{deploy: s.newDeploy(instance), done: make(chan struct{})}
+	}
+
+	err := planAll(timed, members)
+	if err == nil && !opts.DryRun {
+		executeAll(ctx, timed, members)
+	}
+	results := make([]*Result, len(members))
+	errs := []error{err}
+	for i, m := range members {
+		if results[i] = m.outcome; m.outcome == nil {
+			results[i] = m.unstarted(err)
+		} else if m.err != nil {
+			errs = append(errs, m.named(len(members), m.err))
+		}
+	}
+	return results, errors.Join(errs...)
+}
+
+// member is one instance of a bundle on its way through a run.
+type member struct {
+	*deploy
+
+	after   []*member
+	done    chan struct{}
+	outcome *Result
+	err     error
+}
+
+func (m *member) named(among int, err error) error {
+	if err == nil || among == 1 || isOutage(err) {
+		return err
+	}
+	return fmt.Errorf("instance %s: %w", m.name, err)
+}
+
+// unstarted is the result of an instance that was at most planned.
+func (m *member) unstarted(planErr error) *Result {
+	if m.err != nil || m.opts.DryRun && planErr == nil {
+		return m.result(m.err)
+	}
+	m.began, m.plan = false, plan{}
+	result := m.result(nil)
+	result.State, result.Notes = health.Pending, append(result.Notes, "not applied, since the bundle stopped before its turn")
+	return result
+}
+
+// followsChanges reports whether an instance that this one waits for, directly
+// or not, has something to write.
+func (m *member) followsChanges(known map[*member]bool) bool {
+	answer, ok := known[m]
+	if !ok {
+		answer = slices.ContainsFunc(m.after, func(other *member) bool { return other.changesObjects() || other.followsChanges(known) })
+		known[m] = answer
+	}
+	return answer
+}
+
+func planAll(ctx context.Context, members []*member) error {
+	step := func(do func(*member) error) error {
+		return each(members, func(m *member) error {
+			m.err = do(m)
+			return m.named(len(members), m.err)
+		})
+	}
+	if err := errors.Join(linkMembers(members), step(func(m *member) error { return m.load() })); err != nil {
+		return err
+	}
+	if err := step(func(m *member) error { return m.survey(ctx) }); err != nil {
+		return err
+	}
+	if err := checkOverlap(members); err != nil {
+		return err
+	}
+	afterOthers := map[*member]bool{}
+	for _, m := range members {
+		m.followsChanges(afterOthers)
+		if m.changesObjects() && !m.opts.DryRun {
+			go m.packed() //nolint:errcheck // its error is met where it is needed
+		}
+	}
+	return step(func(m *member) error { return m.validate(ctx, afterOthers[m]) })
+}
+
+func linkMembers(members []*member) error {
+	for _, m := range members {
+		for _, name := range m.instance.DependsOn {
+			i := slices.IndexFunc(members, func(other *member) bool { return other.name == name })
+			if i < 0 {
+				return fmt.Errorf("instance %s depends on %s, which is not among those applied", m.name, name)
+			}
+			m.after, m.awaitsOthers = append(m.after, members[i]), true
+		}
+	}
+	before, after := map[*member][]*member{}, map[*member][]*member{}
+	for _, m := range members {
+		for _, other := range m.after {
+			before[m], after[other] = append(before[m], other), append(after[other], m)
+		}
+	}
+	if len(peel(members, before, after)) < len(members) {
+		return errors.New("the instances depend on each other in a circle")
+	}
+	return nil
+}
+
+// checkOverlap refuses an object that two instances would take from each other.
+func checkOverlap(members []*member) error {
+	owners := map[object.Ref]*member{}
+	var errs []error
+	for _, m := range members {
+		for _, it := range m.items {
+			if other := owners[it.ref]; other != nil && !m.opts.OverwriteOwnership {
+				errs = append(errs, refuse(it.desired, "it is in both the instances %s and %s; leave it to one of them", other.name, m.name))
+			}
+			owners[it.ref] = m
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// executeAll runs the plans. untimed is the caller's context, on which a
+// rollback gets a timeout of its own.
+func executeAll(untimed, ctx context.Context, members []*member) {
+	var (
+		running sync.WaitGroup
+		stopped atomic.Bool
+	)
+	afterOthers := map[*member]bool{}
+	for _, m := range members {
+		if m.followsChanges(afterOthers) {
+			// Its turn may be minutes away, and it must not then go by what it saw now.
+			m.stayCurrent()
+		}
+	}
+	for _, m := range members {
+		running.Go(func() {
+			defer func() {
+				// Those who wait for this one thereby wait for all before it.
+				m.awaitTurn()
+				close(m.done)
+			}()
+			// One with nothing to write, after others with nothing, has no reason to wait.
+			if afterOthers[m] || m.needsRevision() {
+				if m.awaitTurn(); stopped.Load() && len(m.after) > 0 {
+					return
+				}
+			}
+			m.err = m.execute(ctx)
+			m.outcome = m.result(m.err)
+			if m.err != nil || !m.outcome.State.Passes() {
+				stopped.Store(true)
+				m.outcome.Rollback, m.err = m.rollBackAfter(untimed, m.outcome, m.err)
+			}
+		})
+	}
+	running.Wait()
+}
+
+func (m *member) awaitTurn() {
+	for _, other := range m.after {
+		<-other.done
+	}
+}
+
+func (d *deploy) stayCurrent() {
+	for _, it := range d.items {
+		if it.stream != nil {
+			it.stream.Follow()
+		}
+	}
+}

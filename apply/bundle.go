@@ -1,0 +1,109 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"berth.dev/berth/inventory"
+	"berth.dev/berth/object"
+)
+
+// ApplyBundle applies the instances of a bundle, with one result for each. All
+// are validated before the first write. Each then runs as soon as those it
+// depends on have passed. An instance that has left the bundle is not deleted,
+// but named in the notes of the last result.
+func (c *Cluster) ApplyBundle(ctx context.Context, instances []object.Instance, opts Options) ([]*Result, error) {
+	if len(instances) == 0 {
+		return nil, errors.New(`the bundle has no instances; to remove them all, use "berth bundle delete"`)
+	}
+	var (
+		listing  sync.WaitGroup
+		recorded []inventory.Listed
+	)
+	listing.Go(func() {
+		timed, cancel := context.WithTimeout(ctx, opts.Timeout)
+		defer cancel()
+		// A user who may not list Secrets goes without the notes.
+		recorded, _ = c.bundleRecords(timed, instances[0].Bundle, namespacesOf(instances))
+	})
+	results, err := c.applyAll(ctx, instances, opts)
+	listing.Wait()
+	last := results[len(results)-1]
+	for _, listed := range recorded {
+		record := listed.Record
+		if !slices.ContainsFunc(instances, func(i object.Instance) bool { return i.Name == record.Name && i.Namespace == record.Namespace }) {
+			last.Notes = append(last.Notes, fmt.Sprintf("instance %s has left the bundle and is still deployed; to remove it: berth delete %[1]s -n %s", record.Name, record.Namespace))
+		}
+	}
+	return results, err
+}
+
+func namespacesOf(instances []object.Instance) []string {
+	namespaces := make([]string, len(instances))
+	for i, instance := range instances {
+		namespaces[i] = instance.Namespace
+	}
+	return namespaces
+}
+
+// bundleRecords returns the records of a bundle's instances, oldest first. It
+// looks in every namespace or, for a user who may not, in the given ones.
+func (c *Cluster) bundleRecords(ctx context.Context, bundle string, namespaces []string) ([]inventory.Listed, error) {
+	records, err := c.records(ctx, "", bundle)
+	if apierrors.IsForbidden(err) && len(namespaces) > 0 {
+		for _, namespace := range slices.Compact(slices.Sorted(slices.Values(namespaces))) {
+			var some []inventory.Listed
+			if some, err = c.records(ctx, namespace, bundle); err != nil {
+				break
+			}
+			records = append(records, some...)
+		}
+	}
+	slices.SortStableFunc(records, func(a, b inventory.Listed) int { return a.Record.Created.Compare(b.Record.Created) })
+	return records, err
+}
+
+func (c *Cluster) existingBundle(ctx context.Context, bundle string, namespaces []string) ([]inventory.Listed, error) {
+	records, err := c.bundleRecords(ctx, bundle, namespaces)
+	if err == nil && len(records) == 0 {
+		err = fmt.Errorf(`no instance belongs to the bundle %q; "berth list -A" shows what is deployed`, bundle)
+	}
+	return records, err
+}
+
+// BundleStatus is Status for every recorded instance of a bundle. namespaces
+// are where to look if the user may not list Secrets in all of them.
+func (c *Cluster) BundleStatus(ctx context.Context, bundle string, namespaces []string, opts Options) ([]*Result, error) {
+	looks, err := c.lookAtAll(ctx, true, opts, func(ctx context.Context) ([]inventory.Listed, error) {
+		return c.existingBundle(ctx, bundle, namespaces)
+	})
+	results := make([]*Result, len(looks))
+	for i, l := range looks {
+		results[i] = l.result(l.err)
+	}
+	return results, errors.Join(err, each(looks, func(l *look) error { return l.err }))
+}
+
+// DeleteBundle deletes every recorded instance of a bundle, newest first, and
+// stops at one that is not gone. namespaces are as for BundleStatus.
+func (c *Cluster) DeleteBundle(ctx context.Context, bundle string, namespaces []string, opts Options) ([]*Result, error) {
+	ctx, _, end := c.begin(ctx, opts)
+	defer end()
+	records, err := c.existingBundle(ctx, bundle, namespaces)
+	if err != nil {
+		return nil, err
+	}
+	var results []*Result
+	for _, listed := range slices.Backward(records) {
+		result, err := c.Delete(ctx, listed.Record.Namespace, listed.Record.Name, opts)
+		if results = append(results, result); err != nil || !result.State.Passes() {
+			return results, err
+		}
+	}
+	return results, nil
+}

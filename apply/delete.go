@@ -1,0 +1,100 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"berth.dev/berth/health"
+	"berth.dev/berth/internal/cluster"
+	"berth.dev/berth/inventory"
+	"berth.dev/berth/object"
+)
+
+// Delete removes an instance's objects and then its record. If any object is
+// not gone in time the record stays, so that another call can finish the job.
+// The result is never nil.
+func (c *Cluster) Delete(ctx context.Context, namespace, name string, opts Options) (*Result, error) {
+	ctx, s, end := c.begin(ctx, opts, name)
+	defer end()
+	u := &uninstall{job: s.newJob(OpDelete, namespace, name)}
+	err := u.run(ctx)
+	for errors.Is(err, inventory.ErrChanged) {
+		if err = u.lookAfresh(ctx); err == nil {
+			err = u.run(ctx)
+		}
+	}
+	if u.lease == nil && err != nil {
+		u.items = nil
+	}
+	return u.newResult(u.items, err), err
+}
+
+// uninstall is a job that removes an instance.
+type uninstall struct {
+	*job
+
+	items []*item
+}
+
+func (u *uninstall) run(ctx context.Context) error {
+	if err := u.plan(ctx); err != nil || u.opts.DryRun {
+		return err
+	}
+	if latest := u.record.Latest(); latest != nil {
+		// The revision keeps its verdict, in case the user thinks better of it and rolls back.
+		latest.Message = "a delete by " + u.opts.Actor.Name + " began and did not finish"
+	}
+	held, err := u.acquire(ctx)
+	if err != nil {
+		return err
+	}
+	u.emit(Event{Phase: Deleting, Total: len(u.items)})
+	// The namespace that holds the record goes after the record.
+	home := object.Ref{Kind: namespaceKind.Kind, Name: u.namespace}
+	errs := []error{u.remove(held, filter(u.items, func(it *item) bool { return it.ref != home }))}
+	for _, it := range filter(u.items, func(it *item) bool { return it.unreachable }) {
+		errs = append(errs, fmt.Errorf("deleting %s: %s", it.ref, it.note))
+	}
+	if err := errors.Join(errs...); err != nil || stateOf(u.items, nil, u.opts) != health.Ready {
+		return errors.Join(err, u.keepRest(held))
+	}
+	writing, cancel := recording(held)
+	defer cancel()
+	if err := u.lease.Erase(writing); err != nil {
+		return fmt.Errorf("deleting the record: %w", cluster.Plain(writing, err))
+	}
+	u.recorded = true
+	return u.remove(ctx, filter(u.items, func(it *item) bool { return it.ref == home }))
+}
+
+func (u *uninstall) plan(ctx context.Context) error {
+	u.emit(Event{Phase: Planning})
+	if err := u.openFree(ctx); err != nil {
+		return err
+	}
+	if !u.record.Exists() {
+		return u.notFound(ctx, u.namespace, u.name)
+	}
+	u.judge, u.items = health.NewJudge(), u.recordedItems(u.record.Contents.Entries)
+	if err := u.readLive(ctx, u.items); err != nil {
+		return err
+	}
+	if err := u.readUnlisted(ctx, u.items); err != nil {
+		return err
+	}
+	for _, it := range u.items {
+		u.decideRemoval(it)
+	}
+	spareContainers(u.items, nil)
+	return u.diffPruned(ctx, u.items)
+}
+
+// keepRest ends a delete that did not finish.
+func (u *uninstall) keepRest(ctx context.Context) error {
+	for _, it := range filter(u.items, (*item).awaitsRemoval) {
+		it.keep("the deletions before it did not finish")
+	}
+	// What is gone stays listed, so that status does not call the rest a whole instance.
+	return u.release(ctx)
+}

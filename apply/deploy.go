@@ -1,0 +1,272 @@
+package apply
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"berth.dev/berth/health"
+	"berth.dev/berth/internal/cluster"
+	"berth.dev/berth/internal/fieldset"
+	"berth.dev/berth/internal/lint"
+	"berth.dev/berth/internal/redact"
+	"berth.dev/berth/inventory"
+	"berth.dev/berth/object"
+)
+
+// deploy is a job that makes the cluster hold an instance.
+type deploy struct {
+	*job
+	plan
+
+	instance object.Instance
+	// packed is the input as it is stored, which is prepared while the server works.
+	packed func() (inventory.Packed, error)
+	// awaitsOthers says that instances of the bundle have yet to run before this one.
+	awaitsOthers bool
+	// rollbackTo is the revision that the input comes from, and follows the one
+	// that must still be the latest. Both are 0 in an apply.
+	rollbackTo, follows int
+
+	criticalPath []object.Ref
+	// began says that the run got as far as the gate or its first write.
+	began bool
+}
+
+func (s *session) newDeploy(instance object.Instance) *deploy {
+	operation := OpApply
+	if s.opts.DryRun && s.opts.Diff {
+		operation = OpDiff
+	}
+	return &deploy{job: s.newJob(operation, instance.Namespace, instance.Name), instance: instance}
+}
+
+// load checks the input as far as that needs no cluster.
+func (d *deploy) load() error {
+	d.shareSecrets(d.instance)
+	cleaned, err := lint.Clean(d.instance.Objects)
+	if err == nil && len(cleaned) == 0 {
+		err = ErrEmpty
+	}
+	d.instance.Objects = cleaned
+	d.packed = sync.OnceValues(func() (inventory.Packed, error) { return inventory.Pack(d.instance) })
+	return errors.Join(CheckName(d.namespace, d.name), err, d.useRules(d.instance.HealthRules))
+}
+
+func (s *session) shareSecrets(instance object.Instance) {
+	if s.opts.OnSecrets != nil {
+		s.opts.OnSecrets(secretsOf(instance)...)
+	}
+}
+
+func secretsOf(instance object.Instance) []string {
+	values := slices.Clone(instance.Secrets)
+	for _, obj := range instance.Objects {
+		if obj.GroupVersionKind().GroupKind() == secretKind {
+			values = append(values, redact.Values(obj.Unstructured)...)
+		}
+	}
+	return values
+}
+
+// replan throws the plan away and makes a new one from a fresh look.
+func (d *deploy) replan(ctx context.Context) error {
+	d.awaitsOthers = false
+	if err := d.lookAfresh(ctx); err != nil {
+		return err
+	}
+	if err := d.survey(ctx); err != nil {
+		return err
+	}
+	return d.validate(ctx, false)
+}
+
+// execute carries out the plan.
+func (d *deploy) execute(ctx context.Context) error {
+	if len(d.postponed) > 0 {
+		if err := d.replan(ctx); err != nil {
+			return err
+		}
+	}
+	for d.needsRevision() {
+		held, err := d.lockAndRecord(ctx)
+		if err == nil {
+			return d.change(held)
+		}
+		if errors.Is(err, inventory.ErrChanged) {
+			err = d.replan(ctx)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return d.check(ctx)
+}
+
+// lockAndRecord stores the run's intent: the record now lists the old objects
+// and the new, and vouches for none that is about to be written.
+func (d *deploy) lockAndRecord(ctx context.Context) (context.Context, error) {
+	packed, err := d.packed()
+	if err != nil {
+		return nil, err
+	}
+	if err := d.createOwnNamespace(ctx, false); err != nil {
+		return nil, err
+	}
+	for _, it := range d.items {
+		if it.action.Changes() {
+			it.entry.Desired, it.entry.Completed = "", false
+		}
+		if it.action == Created || it.action == Recreated || it.action == Adopted {
+			it.entry.UID = ""
+		}
+	}
+	before := *d.record
+	d.record.Revisions = slices.Clone(before.Revisions)
+	d.record.Bundle, d.record.Contents = d.instance.Bundle, d.contents()
+	d.record.Append(inventory.Revision{
+		Outcome: inventory.Applying, Source: d.instance.Source, Actor: inventory.Actor(d.opts.Actor), Started: now(),
+		RollbackTo: d.rollbackTo, Digest: d.digest(), Manifests: packed.Blob,
+	})
+	held, err := d.acquire(ctx)
+	if err != nil {
+		*d.record = before
+	}
+	return held, err
+}
+
+// change runs under the lock, and records its outcome however it ends.
+func (d *deploy) change(ctx context.Context) error {
+	d.began = true
+	stored := make(chan error, 1)
+	go func() { stored <- d.storeManifests(ctx) }()
+
+	err := d.converge(ctx)
+	d.holdBack()
+	err = errors.Join(err, <-stored)
+	d.noteOutcome(err)
+	return errors.Join(err, d.release(ctx))
+}
+
+func (d *deploy) converge(ctx context.Context) error {
+	if d.opts.PruneFirst {
+		if err := d.prune(ctx); err != nil {
+			return err
+		}
+	}
+	if err := d.rollOut(ctx); err != nil || stateOf(d.items, nil, d.opts) != health.Ready {
+		return err
+	}
+	return d.prune(ctx)
+}
+
+func (d *deploy) storeManifests(ctx context.Context) error {
+	packed, err := d.packed()
+	if err != nil {
+		return err
+	}
+	writing, cancel := recording(ctx)
+	defer cancel()
+	if err := d.lease.StoreManifests(writing, packed); err != nil {
+		return fmt.Errorf("storing the manifests of the revision: %w", cluster.Plain(writing, err))
+	}
+	return nil
+}
+
+// check is the run that has nothing to write. It takes no lock, and touches the
+// record only to correct its verdict.
+func (d *deploy) check(ctx context.Context) error {
+	d.began = true
+	completed := func(it *item) bool { return it.entry.Completed }
+	completedBefore := len(filter(d.items, completed))
+	if err := d.rollOut(ctx); err != nil {
+		return err
+	}
+	outcome, _ := outcomeOf(d.items, nil, d.opts)
+	if d.recorded = !d.opts.Wait || outcome == d.record.Latest().Outcome && len(filter(d.items, completed)) == completedBefore; d.recorded {
+		return nil
+	}
+	d.noteOutcome(nil)
+	writing, cancel := recording(ctx)
+	defer cancel()
+	err := d.store.Amend(writing, d.record)
+	if d.recorded = err == nil; err != nil && !errors.Is(err, inventory.ErrChanged) {
+		return fmt.Errorf("recording the outcome: %w", cluster.Plain(writing, err))
+	}
+	return nil
+}
+
+func (d *deploy) noteOutcome(err error) {
+	latest := d.record.Latest()
+	latest.Outcome, latest.Message = outcomeOf(slices.Concat(d.items, d.stale), err, d.opts)
+	if latest.Message != "" {
+		// A refusal may quote a Secret, and history shows this line without the run's redactor.
+		redactor := redact.New()
+		redactor.Add(secretsOf(d.instance)...)
+		latest.Message = clip(redactor.String(latest.Message))
+	}
+	latest.Finished, d.record.Contents = now(), d.contents()
+}
+
+func now() time.Time { return time.Now().UTC().Truncate(time.Second) }
+
+func (d *deploy) contents() inventory.Contents {
+	return inventory.Contents{Entries: entriesOf(slices.Concat(d.items, d.stale)), HealthRules: d.instance.HealthRules}
+}
+
+func entriesOf(items []*item) []inventory.Entry {
+	entries := make([]inventory.Entry, 0, len(items))
+	for _, it := range items {
+		if !it.forgotten {
+			entries = append(entries, it.entry)
+		}
+	}
+	return entries
+}
+
+// digest sums up the input. Where manifests were read from, and in what order,
+// is left out: it differs from one checkout to the next.
+func (d *deploy) digest() string {
+	source := d.instance.Source
+	if source.Digest == "" || source.Kind != object.Module {
+		source.Location = ""
+	}
+	lines := make([]string, 0, len(d.items))
+	for _, it := range d.items {
+		lines = append(lines, fmt.Sprint(it.hash, it.desired.Set))
+	}
+	for _, rules := range d.instance.HealthRules {
+		lines = append(lines, rules.CUE)
+	}
+	slices.Sort(lines)
+	sum := sha256.New()
+	// Strings always encode.
+	_ = json.NewEncoder(sum).Encode(append(lines, d.instance.Bundle, d.instance.Values, source.Location, source.Module, source.Version, source.Digest))
+	return fieldset.Short(sum)
+}
+
+func (d *deploy) result(err error) *Result {
+	items := slices.Concat(d.items, d.skipped, d.stale)
+	if !d.began && !(d.opts.DryRun && err == nil) {
+		// A plan that was not carried out says nothing true about any object.
+		items = nil
+	}
+	for _, obj := range d.postponed {
+		if items != nil {
+			it := &item{ref: object.RefOf(obj.Unstructured), action: Created, note: "not validated: an earlier instance of the bundle may install its kind"}
+			it.resource.GroupVersionKind, it.desired = obj.GroupVersionKind(), obj
+			items = append(items, it)
+		}
+	}
+	result := d.newResult(items, err)
+	result.CriticalPath, result.Bundle, result.Source = d.criticalPath, d.instance.Bundle, &d.instance.Source
+	if result.State == health.Ready && !d.opts.Wait {
+		result.State = health.Unverified
+	}
+	return result
+}

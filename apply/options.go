@@ -1,0 +1,62 @@
+package apply
+
+import "time"
+
+// Options steer a job. Begin with [DefaultOptions]. A job ignores those that
+// do not bear on it.
+type Options struct {
+	// Timeout bounds the whole job. Its outcome is recorded after that.
+	Timeout time.Duration
+	// Grace is how long a cause that rarely heals is given before it is final.
+	Grace time.Duration
+	// Settle is how long a new container with no readiness probe must stay up.
+	Settle time.Duration
+	// LockTimeout is how long to wait for another run that holds the instance.
+	LockTimeout time.Duration
+
+	// DryRun has the server check every change, and writes nothing.
+	DryRun bool
+	// Diff fills in ObjectResult.Diff.
+	Diff bool
+	// Wait holds the job until the gate has an answer.
+	Wait bool
+	// Strict fails the gate on an object that is unverified.
+	Strict bool
+	// Force recreates an object whose change touches an immutable field.
+	Force bool
+	// ForceConflicts takes fields from controllers that have set them.
+	ForceConflicts bool
+	// OverwriteOwnership adopts objects that exist and are not the instance's.
+	OverwriteOwnership bool
+	// Prune deletes what has left the input, once the gate has passed.
+	Prune bool
+	// PruneFirst does so before the first write.
+	PruneFirst bool
+	// IncludeProtected lets Namespaces, CRDs, claims and volumes be deleted.
+	IncludeProtected bool
+	// RollbackOnFailure returns to the last revision that passed when this one does not.
+	RollbackOnFailure bool
+	// UncheckedLogs shows the log of a pod whose Secrets cannot be read, and
+	// so cannot be kept out of it. It suits a terminal, not a stored log.
+	UncheckedLogs bool
+
+	// Actor is recorded with the revision, and named to those who meet the lock.
+	Actor Actor
+	// OnEvent, if set, receives progress.
+	OnEvent func(Event)
+	// OnSecrets, if set, learns the secret values of a job before any event,
+	// result or error could quote them, as a server's refusal may.
+	OnSecrets func(values ...string)
+}
+
+// DefaultOptions returns the options of the berth command.
+func DefaultOptions() Options {
+	return Options{
+		Timeout: 5 * time.Minute,
+		Grace:   time.Minute,
+		Settle:  3 * time.Second,
+		Wait:    true,
+		Prune:   true,
+		Actor:   Actor{Name: "unknown"},
+	}
+}

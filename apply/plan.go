@@ -1,0 +1,184 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"berth.dev/berth/health"
+	"berth.dev/berth/internal/fieldset"
+	"berth.dev/berth/inventory"
+	"berth.dev/berth/object"
+)
+
+// plan is what a run has found it must do. A run that loses the race for the
+// lock throws it away and makes another.
+type plan struct {
+	items []*item
+	byRef map[object.Ref]*item
+	// stale are in the record and no longer in the input.
+	stale []*item
+	// skipped are in the input, with an annotation that says not to apply them.
+	skipped []*item
+	// postponed are of kinds that an earlier instance of the bundle may install.
+	postponed []object.Object
+	graph     *graph
+	// newNamespaces are those that this run will create.
+	newNamespaces map[string]bool
+	// changesAdmission says that the run changes what the server accepts.
+	changesAdmission bool
+}
+
+// survey reads the record and the live objects and decides what each object
+// needs, as far as that can be told without asking the server to try.
+func (d *deploy) survey(ctx context.Context) error {
+	d.plan = plan{}
+	d.emit(Event{Phase: Planning, Total: len(d.instance.Objects)})
+	if err := d.openFree(ctx); err != nil {
+		return err
+	}
+	if err := errors.Join(d.checkRecord(), d.resolve()); err != nil {
+		return err
+	}
+	var err error
+	if d.graph, err = newGraph(d.items, d.byRef); err != nil {
+		return err
+	}
+	err = each([]func() error{
+		func() error { return d.readLive(ctx, slices.Concat(d.items, d.stale)) },
+		func() error { return d.readOwnNamespace(ctx) },
+	}, call)
+	if err != nil {
+		return err
+	}
+	err = each([]func() error{
+		func() error { return d.readWhole(ctx, filter(d.items, d.needsBody)) },
+		func() error { return d.readNamespaces(ctx) },
+		func() error { return d.readUnlisted(ctx, d.stale) },
+	}, call)
+	if err != nil {
+		return err
+	}
+	var errs []error
+	for _, it := range d.items {
+		errs = append(errs, d.classify(it))
+		d.changesAdmission = d.changesAdmission || it.action.Changes() && governsAdmission(it.ref.GroupKind())
+	}
+	return errors.Join(errs...)
+}
+
+func call(do func() error) error { return do() }
+
+func (d *deploy) checkRecord() error {
+	if d.follows != 0 && (d.record.Latest() == nil || d.record.Latest().Number != d.follows) {
+		return errors.New("another run has changed the instance meanwhile, so it was not rolled back")
+	}
+	if !d.record.Exists() || d.record.Bundle == d.instance.Bundle || d.opts.OverwriteOwnership {
+		return nil
+	}
+	owner := "no bundle"
+	if d.record.Bundle != "" {
+		owner = "the bundle " + d.record.Bundle
+	}
+	return fmt.Errorf("instance %s belongs to %s; pass --overwrite-ownership to take it over", d.name, owner)
+}
+
+// needsBody reports whether an object's metadata is too little to plan by.
+func (d *deploy) needsBody(it *item) bool {
+	if it.live == nil || it.isAsRecorded() && it.entry.Desired == it.hash {
+		return false
+	}
+	return !it.isAsRecorded() || d.opts.Diff || len(it.policy.ignored) > 0 || it.mayHaveReplicas()
+}
+
+// isAsRecorded reports whether nobody has written the object since the record was made.
+func (it *item) isAsRecorded() bool {
+	return it.entry.Fields != "" && it.live.GetUID() == it.entry.UID && it.live.GetResourceVersion() == it.entry.ResourceVersion
+}
+
+// liveFields returns the hash of berth's fields as they are now.
+func (it *item) liveFields() string {
+	if it.isAsRecorded() {
+		return it.entry.Fields
+	}
+	return fieldset.Hash(it.live, fieldManager, it.policy.ignored)
+}
+
+// classify sets an item's action. A change is tentative until it is validated.
+func (d *deploy) classify(it *item) error {
+	sameInput := it.entry.Desired == it.hash
+	if it.live == nil || it.live.GetDeletionTimestamp() != nil && d.owns(it.live) {
+		switch {
+		case sameInput && it.entry.Completed:
+			it.action = Unchanged
+		case it.live == nil:
+			it.action = Created
+		default:
+			it.action, it.note = Recreated, "it was being deleted"
+		}
+		return nil
+	}
+	if !d.owns(it.live) && (label(it.live, instanceLabel) != "" || it.live.GetUID() != it.entry.UID) {
+		return d.adopt(it)
+	}
+	switch {
+	case it.policy.createOnly, d.rollbackTo != 0 && it.ref.GroupKind() == crdKind:
+		it.keepLive()
+	case it.ref.GroupKind() == jobKind && d.judge.Judge(it.live).State == health.Failed:
+		it.action, it.note = Recreated, "it had failed, and is run again"
+	case sameInput && it.live.GetUID() == it.entry.UID && it.liveFields() == it.entry.Fields:
+		it.action, it.entry.ResourceVersion = Unchanged, it.live.GetResourceVersion()
+	default:
+		it.action = Configured
+		if it.entry.Fields != "" && it.liveFields() != it.entry.Fields {
+			it.drift = &Drift{By: fieldset.ChangedBy(it.live, fieldManager)}
+		}
+	}
+	return nil
+}
+
+// keepLive leaves an object as it is, whatever the input says.
+func (it *item) keepLive() {
+	it.action = Unchanged
+	if it.entry.Desired != it.hash {
+		it.note = "it exists, and is not updated"
+		if it.entry.Desired == "" || it.entry.UID != it.live.GetUID() {
+			it.entry.Desired, it.entry.UID, it.entry.Fields = it.hash, it.live.GetUID(), ""
+		}
+	}
+}
+
+func (d *deploy) adopt(it *item) error {
+	if !d.opts.OverwriteOwnership && !madeByBerth(it.live) {
+		owner := "is not managed by berth"
+		if name := label(it.live, instanceLabel); name != "" {
+			owner = fmt.Sprintf("belongs to the instance %s in namespace %s", name, label(it.live, namespaceLabel))
+		}
+		return refuse(it.desired, "it exists and %s; pass --overwrite-ownership to adopt it", owner)
+	}
+	it.action, it.force = Adopted, true
+	return nil
+}
+
+func (d *deploy) changesObjects() bool {
+	return len(d.postponed) > 0 || slices.ContainsFunc(d.items, func(it *item) bool { return it.action.Changes() })
+}
+
+// needsRevision reports whether the run has anything to write. If it has not,
+// it takes no lock.
+func (d *deploy) needsRevision() bool {
+	latest := d.record.Latest()
+	if latest == nil || d.record.Lock != nil || latest.Digest != d.digest() || d.changesObjects() {
+		return true
+	}
+	if !latest.Outcome.Passed() && latest.Outcome != inventory.Pending && latest.Outcome != inventory.Failed {
+		return true
+	}
+	for _, entry := range d.record.Contents.Entries {
+		if it := d.byRef[entry.Ref]; it != nil && it.entry.Desired != entry.Desired {
+			return true
+		}
+	}
+	return slices.ContainsFunc(d.stale, func(it *item) bool { return it.action != Kept })
+}

@@ -1,0 +1,144 @@
+package apply
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"berth.dev/berth/health"
+	"berth.dev/berth/internal/cluster"
+	"berth.dev/berth/object"
+)
+
+// planPrune decides what becomes of each stale object if the gate passes.
+func (d *deploy) planPrune() {
+	// One object can be served under two groups, and so have two references.
+	current := map[types.UID]bool{}
+	for _, it := range d.items {
+		if it.live != nil {
+			current[it.live.GetUID()] = true
+		}
+		current[it.entry.UID] = true
+	}
+	skipped := indexByRef(d.skipped)
+	for _, it := range d.stale {
+		d.decideRemoval(it)
+		switch {
+		case it.live != nil && current[it.live.GetUID()]:
+			it.letGo("it is in the input under another API group")
+		case !it.awaitsRemoval():
+		case skipped[it.ref] != nil:
+			it.keep("its annotations say to leave it alone")
+		case !d.opts.Prune:
+			it.keep("pruning is turned off")
+		case it.ref.GroupKind() == namespaceKind && it.ref.Name == d.namespace:
+			it.keep("it holds the record of the instance")
+		case it.entry.Generated && it.whole && d.judge.Judge(it.live).State == health.Pending:
+			it.keep("it is still running")
+		}
+	}
+	spareContainers(d.stale, d.items)
+}
+
+// prune deletes the stale objects. Those that pods still rely on are left for a
+// later run, unless the user has asked for them to go first.
+func (d *deploy) prune(ctx context.Context) error {
+	if !slices.ContainsFunc(d.stale, (*item).awaitsRemoval) {
+		return nil
+	}
+	d.emit(Event{Phase: Pruning, Total: len(d.items)})
+	if !d.opts.PruneFirst {
+		if err := d.spareUsed(ctx); err != nil {
+			return err
+		}
+		spareContainers(d.stale, d.items)
+	}
+	return d.remove(ctx, d.stale)
+}
+
+// holdBack keeps every stale object, since the run did not pass.
+func (d *deploy) holdBack() {
+	for _, it := range filter(d.stale, (*item).awaitsRemoval) {
+		it.keep("it is pruned once a run passes")
+	}
+}
+
+func (d *deploy) spareUsed(ctx context.Context) error {
+	byNamespace := map[string][]*item{}
+	for _, it := range filter(d.stale, (*item).awaitsRemoval) {
+		if it.ref.Group == "" && slices.Contains([]string{"ConfigMap", "Secret", "ServiceAccount", claimKind.Kind}, it.ref.Kind) {
+			byNamespace[it.ref.Namespace] = append(byNamespace[it.ref.Namespace], it)
+		}
+	}
+	return each(slices.Collect(maps.Keys(byNamespace)), func(namespace string) error {
+		users, err := d.usersIn(ctx, namespace)
+		if apierrors.IsForbidden(err) {
+			// With every workload rolled out, only others' pods could still use them.
+			err = nil
+			if held := slices.IndexFunc(d.items, mayHaveOldPods); held >= 0 {
+				for _, it := range byNamespace[namespace] {
+					users[it.ref] = d.items[held].ref.String() + ", for all berth may see,"
+				}
+			}
+		}
+		for _, it := range byNamespace[namespace] {
+			if user := users[it.ref]; user != "" {
+				it.keep(user + " still uses it; a later run prunes it")
+			}
+		}
+		return err
+	})
+}
+
+func mayHaveOldPods(it *item) bool {
+	return layerOf(it.ref.GroupKind()) == workloadLayer && it.status.Verdict.State != health.Ready
+}
+
+// usersIn maps what running pods and scaled-up ReplicaSets refer to, to one of
+// them. Those that go with a stale workload do not count.
+func (d *deploy) usersIn(ctx context.Context, namespace string) (map[object.Ref]string, error) {
+	var found [2][]*unstructured.Unstructured
+	err := each([]int{0, 1}, func(i int) (err error) {
+		if resource, served := d.catalog.Any([]schema.GroupKind{replicaSetKind, podKind}[i], "v1"); served {
+			// A list of its own, since a stream may not have been kept up to date.
+			found[i], _, err = d.client.List(ctx, cluster.Query{Resource: resource, Namespace: namespace})
+		}
+		return err
+	})
+	leaving := map[types.UID]bool{}
+	for _, it := range d.stale {
+		if it.action == Pruned && it.live != nil {
+			leaving[it.live.GetUID()] = true
+		}
+	}
+	users := map[object.Ref]string{}
+	// ReplicaSets come first, so that leaving passes from owner to owned.
+	for _, user := range slices.Concat(found[0], found[1]) {
+		for _, owner := range user.GetOwnerReferences() {
+			leaving[user.GetUID()] = leaving[user.GetUID()] || leaving[owner.UID]
+		}
+		if !leaving[user.GetUID()] && isRunning(user) {
+			for _, reference := range object.References(user) {
+				users[reference.Ref] = user.GetKind() + "/" + user.GetName()
+			}
+		}
+	}
+	return users, err
+}
+
+func isRunning(user *unstructured.Unstructured) bool {
+	if user.GetDeletionTimestamp() != nil {
+		return false
+	}
+	if user.GetKind() == podKind.Kind {
+		phase := text(user, "status", "phase")
+		return phase != "Succeeded" && phase != "Failed"
+	}
+	replicas, _, _ := unstructured.NestedInt64(user.Object, "spec", "replicas")
+	return replicas > 0
+}

@@ -1,0 +1,210 @@
+package apply
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/rand"
+
+	"berth.dev/berth/internal/cluster"
+	"berth.dev/berth/internal/fieldset"
+	"berth.dev/berth/internal/lint"
+	"berth.dev/berth/inventory"
+	"berth.dev/berth/object"
+)
+
+// ErrEmpty is an input with no object to deploy.
+var ErrEmpty = errors.New(`the input holds no objects; to remove everything, use "berth delete"`)
+
+// definedResources returns what the CRDs among objs will serve.
+func definedResources(objs []object.Object) map[schema.GroupVersionKind]cluster.Resource {
+	defined := map[schema.GroupVersionKind]cluster.Resource{}
+	for _, obj := range objs {
+		if obj.GroupVersionKind().GroupKind() != crdKind {
+			continue
+		}
+		versions, _, _ := unstructured.NestedFieldNoCopy(obj.Object, "spec", "versions")
+		list, _ := versions.([]any)
+		for _, element := range list {
+			version, _ := element.(map[string]any)
+			if name, _ := version["name"].(string); version["served"] == true {
+				kind := kindDefinedBy(obj.Unstructured).WithVersion(name)
+				defined[kind] = cluster.Resource{
+					GroupVersionKind: kind,
+					Plural:           text(obj.Unstructured, "spec", "names", "plural"),
+					Namespaced:       text(obj.Unstructured, "spec", "scope") == "Namespaced",
+				}
+			}
+		}
+	}
+	return defined
+}
+
+func kindDefinedBy(crd *unstructured.Unstructured) schema.GroupKind {
+	return schema.GroupKind{Group: text(crd, "spec", "group"), Kind: text(crd, "spec", "names", "kind")}
+}
+
+// resolve turns the input into items. Scope comes from the cluster, or from a
+// CRD in the input, and is settled before any reference is made.
+func (d *deploy) resolve() error {
+	defined := definedResources(d.instance.Objects)
+	var (
+		errs    []error
+		desired []object.Object
+	)
+	for _, obj := range d.instance.Objects {
+		policy, err := policyOf(obj)
+		errs = append(errs, err)
+		resource, known := d.catalog.Exact(obj.GroupVersionKind())
+		if !known {
+			resource, known = defined[obj.GroupVersionKind()]
+		}
+		switch {
+		case policy.skip:
+			d.skip(obj, resource, known)
+		case !known && d.mayBeServedLater(obj):
+			d.postponed = append(d.postponed, obj)
+		case !known:
+			errs = append(errs, d.unknownKind(obj))
+		default:
+			it, err := d.newItem(obj, resource, policy)
+			errs, desired, d.items = append(errs, err), append(desired, it.desired), append(d.items, it)
+		}
+	}
+	if err := errors.Join(append(errs, lint.Duplicates(desired))...); err != nil {
+		return err
+	}
+	if len(d.items)+len(d.postponed) == 0 {
+		return ErrEmpty
+	}
+	d.byRef = indexByRef(d.items)
+	d.matchRecord()
+	return nil
+}
+
+// mayBeServedLater reports whether an instance that comes first in the bundle
+// could install the object's kind.
+func (d *deploy) mayBeServedLater(obj object.Object) bool {
+	group := obj.GroupVersionKind().Group
+	return d.awaitsOthers && strings.Contains(group, ".") && isCustom(obj.GroupVersionKind().GroupKind())
+}
+
+func (d *deploy) unknownKind(obj object.Object) error {
+	if kind := obj.GroupVersionKind(); d.catalog.Broken(kind.Group) {
+		return refuse(obj, "%w", notServed(d.catalog, kind))
+	}
+	return lint.UnknownKind(obj, slices.AppendSeq(d.catalog.Kinds(), maps.Keys(definedResources(d.instance.Objects))))
+}
+
+func (d *deploy) skip(obj object.Object, resource cluster.Resource, known bool) {
+	it := &item{ref: object.RefOf(obj.Unstructured), action: Skipped, note: "its annotations say not to apply it"}
+	it.resource.GroupVersionKind, it.desired = obj.GroupVersionKind(), obj
+	if known {
+		it.ref.Namespace = namespaceFor(obj, resource.Namespaced, d.namespace)
+	}
+	d.skipped = append(d.skipped, it)
+}
+
+func namespaceFor(obj object.Object, namespaced bool, fallback string) string {
+	if !namespaced {
+		return ""
+	}
+	return cmp.Or(obj.GetNamespace(), fallback)
+}
+
+// withOwnMetadata returns a copy whose top level and metadata may be changed.
+func withOwnMetadata(obj object.Object) object.Object {
+	content := maps.Clone(obj.Object)
+	if metadata, ok := content["metadata"].(map[string]any); ok {
+		content["metadata"] = maps.Clone(metadata)
+	}
+	obj.Unstructured = &unstructured.Unstructured{Object: content}
+	return obj
+}
+
+func (d *deploy) newItem(obj object.Object, resource cluster.Resource, policy policy) (*item, error) {
+	obj = withOwnMetadata(obj)
+	obj.SetNamespace(namespaceFor(obj, resource.Namespaced, d.namespace))
+	generated := obj.GetName() == ""
+	if generated {
+		// berth makes up the name itself, to record it before the object exists.
+		const maxPrefix = 58
+		prefix := obj.GetGenerateName()
+		obj.SetName(prefix[:min(len(prefix), maxPrefix)] + rand.String(5))
+	}
+	labels := map[string]string{}
+	maps.Copy(labels, obj.GetLabels())
+	labels[instanceLabel], labels[namespaceLabel] = d.name, d.namespace
+	obj.SetLabels(labels)
+	if resource.GroupKind() == clusterRoleKind && obj.Object["aggregationRule"] != nil {
+		// A controller fills them in, and sending any would empty them for a moment.
+		delete(obj.Object, "rules")
+	}
+
+	it := &item{ref: object.RefOf(obj.Unstructured), resource: resource}
+	it.desired, it.body, it.policy, it.entry.Generated = obj, obj.Unstructured, policy, generated
+	sum := sha256.New()
+	if err := json.NewEncoder(sum).Encode(obj.Object); err != nil {
+		return it, refuse(obj, "%w", err)
+	}
+	it.hash = fieldset.Short(sum)
+	if it.ref.GroupKind() == secretKind && it.ref.Namespace == d.namespace && it.ref.Name == inventory.SecretName(d.name) {
+		return it, refuse(obj, "that name is taken by the record of the instance; rename the Secret")
+	}
+	return it, nil
+}
+
+// matchRecord gives each item its entry. The entries left over are stale.
+func (d *deploy) matchRecord() {
+	var left []inventory.Entry
+	for _, entry := range d.record.Contents.Entries {
+		if it := d.byRef[entry.Ref]; it != nil {
+			it.entry = entry
+		} else {
+			entry.Stale = true
+			left = append(left, entry)
+		}
+	}
+	d.stale = d.recordedItems(left)
+	for _, it := range d.items {
+		it.entry.Ref, it.entry.Version, it.entry.Stale, it.entry.NoWait = it.ref, it.resource.Version, false, it.policy.noWait
+	}
+}
+
+// Check finds the mistakes in an instance that can be found with no cluster,
+// and returns its objects without the fields that the server sets.
+func Check(instance object.Instance) ([]object.Object, error) {
+	cleaned, err := lint.Clean(instance.Objects)
+	if err != nil {
+		return nil, err
+	}
+	if len(cleaned) == 0 {
+		return nil, ErrEmpty
+	}
+	defined := definedResources(cleaned)
+	var (
+		errs   []error
+		scoped []object.Object
+	)
+	for _, obj := range cleaned {
+		_, err := policyOf(obj)
+		errs = append(errs, err)
+		clusterScoped, _ := lint.ClusterScoped(obj.GroupVersionKind().GroupKind())
+		if resource, ok := defined[obj.GroupVersionKind()]; ok {
+			clusterScoped = !resource.Namespaced
+		}
+		if obj.GetName() != "" {
+			obj = withOwnMetadata(obj)
+			obj.SetNamespace(namespaceFor(obj, !clusterScoped, instance.Namespace))
+			scoped = append(scoped, obj)
+		}
+	}
+	return cleaned, errors.Join(append(errs, lint.Duplicates(scoped))...)
+}

@@ -1,0 +1,84 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"berth.dev/berth/inventory"
+)
+
+// Rollback applies the manifests of an earlier revision as a new one, gated like
+// any apply. Revision 0 means the latest earlier one that passed. It never
+// shrinks a claim or changes a CRD. The result is never nil.
+func (c *Cluster) Rollback(ctx context.Context, namespace, name string, revision int, opts Options) (*Result, error) {
+	return c.rollBack(ctx, namespace, name, revision, 0, opts)
+}
+
+func (c *Cluster) rollBack(ctx context.Context, namespace, name string, revision, follows int, opts Options) (*Result, error) {
+	ctx, s, end := c.begin(ctx, opts, name)
+	defer end()
+	d := &deploy{job: s.newJob(OpRollback, namespace, name), follows: follows}
+	err := d.loadRevision(ctx, revision)
+	if err == nil {
+		err = d.survey(ctx)
+	}
+	if err == nil {
+		err = d.validate(ctx, false)
+	}
+	if err == nil && !opts.DryRun {
+		err = d.execute(ctx)
+	}
+	return d.result(err), err
+}
+
+func (d *deploy) loadRevision(ctx context.Context, number int) (err error) {
+	if err := d.openExisting(ctx); err != nil {
+		return err
+	}
+	target := d.record.Revision(number)
+	if number == 0 {
+		// What "earlier" means must not shift if another run gets in first.
+		if d.record.Lock != nil {
+			if err := d.openFree(ctx); err != nil {
+				return err
+			}
+		}
+		if latest := d.record.Latest(); latest != nil {
+			target, d.follows = d.record.LastPassed(latest.Number), latest.Number
+		}
+	}
+	if target == nil {
+		wanted := fmt.Sprint("revision ", number)
+		if number == 0 {
+			wanted = "earlier revision that passed"
+		}
+		return fmt.Errorf("instance %s has no %s; see \"berth history %[1]s\"", d.name, wanted)
+	}
+	if d.instance, err = d.store.Instance(ctx, d.record, *target); err != nil {
+		return err
+	}
+	d.rollbackTo = target.Number
+	return d.load()
+}
+
+// rollBackAfter follows a run that wrote and did not pass, if the user asked
+// for that. It adds its own error to the run's.
+func (d *deploy) rollBackAfter(ctx context.Context, failed *Result, runErr error) (*Result, error) {
+	if !d.opts.RollbackOnFailure || d.lease == nil || ctx.Err() != nil || errors.Is(runErr, inventory.ErrLockLost) {
+		return nil, runErr
+	}
+	target := d.record.LastPassed(failed.Revision)
+	if target == nil {
+		failed.Notes = append(failed.Notes, "not rolled back, since no earlier revision has passed")
+		return nil, runErr
+	}
+	d.emit(Event{Note: fmt.Sprint("rolling back to revision ", target.Number)})
+	opts := d.opts
+	opts.Diff = false
+	result, err := d.rollBack(ctx, d.namespace, d.name, target.Number, failed.Revision, opts)
+	if err != nil {
+		err = fmt.Errorf("rolling back: %w", err)
+	}
+	return result, errors.Join(runErr, err)
+}

@@ -1,0 +1,157 @@
+package apply
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"berth.dev/berth/internal/cluster"
+	"berth.dev/berth/internal/fieldset"
+)
+
+// handoverManager holds a replica count between berth and an autoscaler.
+const handoverManager = "berth-handover"
+
+var replicasPath = fieldset.Path{"spec", "replicas"}
+
+// shape makes the body to send from the desired object and the live one.
+func (d *deploy) shape(ctx context.Context, it *item) error {
+	it.body, it.prepare, it.warnings = it.desired.Unstructured, nil, nil
+	if it.live == nil {
+		return nil
+	}
+	for _, path := range it.policy.ignored {
+		it.leave(path)
+	}
+	if d.rollbackTo != 0 && it.ref.GroupKind() == claimKind {
+		it.keepClaimSize()
+	}
+	return d.leaveReplicas(ctx, it)
+}
+
+func (it *item) editBody(path fieldset.Path, value any) {
+	if it.body == it.desired.Unstructured {
+		it.body = it.body.DeepCopy()
+	}
+	path.Replace(it.body.Object, value)
+}
+
+// leave keeps a field as it is live. One that berth owns must still be sent,
+// or the server would remove it.
+func (it *item) leave(path fieldset.Path) {
+	var value any
+	if it.action == Recreated || fieldset.Owns(it.live, fieldManager, path) {
+		value, _ = path.Get(it.live.Object)
+	}
+	it.editBody(path, value)
+}
+
+func (it *item) keepClaimSize() {
+	path := fieldset.Path{"spec", "resources", "requests", "storage"}
+	wanted, _ := path.Get(it.body.Object)
+	then, thenErr := resource.ParseQuantity(fmt.Sprint(wanted))
+	now, nowErr := resource.ParseQuantity(text(it.live, path...))
+	if thenErr == nil && nowErr == nil && now.Cmp(then) > 0 {
+		it.editBody(path, now.String())
+		it.warnings = append(it.warnings, "it stays at "+now.String()+", since a claim cannot shrink")
+	}
+}
+
+func (it *item) mayHaveReplicas() bool {
+	return it.ref.Group == "apps" || isCustom(it.ref.GroupKind())
+}
+
+// leaveReplicas keeps berth from fighting an autoscaler over the count, and the
+// count from falling to its default when the input stops setting it.
+func (d *deploy) leaveReplicas(ctx context.Context, it *item) error {
+	live, has := replicasPath.Get(it.live.Object)
+	wanted, sets := replicasPath.Get(it.body.Object)
+	owns := has && fieldset.Owns(it.live, fieldManager, replicasPath)
+	if !has || sets && reflect.DeepEqual(wanted, live) || !sets && !owns {
+		return nil
+	}
+	if scaled, err := d.isAutoscaled(ctx, it); err != nil || !scaled {
+		return err
+	}
+	if sets {
+		it.leave(replicasPath)
+		it.unsteady = true
+		it.warnings = append(it.warnings, fmt.Sprintf("an autoscaler sets its replicas, so they stay at %v; take spec.replicas out of the input", live))
+		return nil
+	}
+	it.prepare = append(it.prepare, func(ctx context.Context) error { return d.handOverReplicas(ctx, it, live) })
+	return nil
+}
+
+func (d *deploy) isAutoscaled(ctx context.Context, it *item) (bool, error) {
+	targets := func(scaler *unstructured.Unstructured) bool {
+		kind := text(scaler, "spec", "scaleTargetRef", "kind")
+		return scaler.GetNamespace() == it.ref.Namespace && text(scaler, "spec", "scaleTargetRef", "name") == it.ref.Name &&
+			(kind == it.ref.Kind || kind == "" && it.ref.GroupKind() == deploymentKind)
+	}
+	if slices.ContainsFunc(d.graph.autoscalers, targets) {
+		return true, nil
+	}
+	autoscalers, served := d.catalog.Any(autoscalerKind, "v2")
+	if !served || it.ref.Namespace == "" {
+		return false, nil
+	}
+	live, err := d.listAll(ctx, autoscalers, it.ref.Namespace)
+	if apierrors.IsForbidden(err) {
+		// The count's last writer is then all there is to go by.
+		return slices.ContainsFunc(it.live.GetManagedFields(), scalesAutomatically), nil
+	}
+	// One of the instance's own that is not in the input is about to be pruned.
+	return slices.ContainsFunc(live, func(scaler *unstructured.Unstructured) bool { return targets(scaler) && !d.owns(scaler) }), err
+}
+
+func scalesAutomatically(entry metav1.ManagedFieldsEntry) bool {
+	return entry.Subresource == "scale" && !yields(entry.Manager)
+}
+
+func (d *deploy) handOverReplicas(ctx context.Context, it *item, count any) error {
+	holder := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"replicas": count}}}
+	holder.SetGroupVersionKind(it.resource.GroupVersionKind)
+	holder.SetNamespace(it.ref.Namespace)
+	holder.SetName(it.ref.Name)
+	_, err := d.client.Apply(ctx, it.resource, holder, cluster.WriteOptions{Manager: handoverManager})
+	if len(conflictsIn(err)) > 0 {
+		// The autoscaler has taken the count meanwhile, which is the aim.
+		return nil
+	}
+	return err
+}
+
+// needsStrategyCleared recognises a change of strategy that fails on the
+// rollingUpdate block which the server filled in and nobody owns.
+func needsStrategyCleared(it *item, err error) bool {
+	_, sets := (fieldset.Path{"spec", "strategy", "rollingUpdate"}).Get(it.body.Object)
+	return it.ref.GroupKind() == deploymentKind && it.live != nil && !sets && apierrors.IsInvalid(err) &&
+		says(err, "spec.strategy.rollingUpdate: Forbidden")
+}
+
+// tryStrategyChange validates the rest of the change, and has the block cleared
+// in place just before the write.
+func (d *deploy) tryStrategyChange(ctx context.Context, it *item) (cluster.Written, error) {
+	const patch = `{"spec":{"strategy":{"type":"Recreate","rollingUpdate":null}}}`
+	whole := it.body
+	it.body = whole.DeepCopy()
+	unstructured.RemoveNestedField(it.body.Object, "spec", "strategy")
+	result, err := d.send(ctx, it, true)
+	if it.body = whole; err != nil {
+		return result, err
+	}
+	it.prepare = append(it.prepare, func(ctx context.Context) error {
+		_, err := d.client.Patch(ctx, it.resource, it.live, types.MergePatchType, json.RawMessage(patch), cluster.WriteOptions{Manager: fieldManager})
+		return err
+	})
+	return result, unstructured.SetNestedStringMap(result.Object.Object, map[string]string{"type": "Recreate"}, "spec", "strategy")
+}

@@ -1,0 +1,131 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"berth.dev/berth/health"
+	"berth.dev/berth/internal/cluster"
+	"berth.dev/berth/internal/fieldset"
+	"berth.dev/berth/inventory"
+)
+
+// Status judges an instance as it is in the cluster now, and with Options.Wait
+// until the gate has its answer. It writes nothing. The result is never nil.
+func (c *Cluster) Status(ctx context.Context, namespace, name string, opts Options) (*Result, error) {
+	ctx, s, end := c.begin(ctx, opts, name)
+	defer end()
+	l := &look{job: s.newJob(OpStatus, namespace, name), detailed: true}
+	if err := l.openExisting(ctx); err != nil {
+		return l.result(err), err
+	}
+	err := l.run(ctx)
+	return l.result(err), err
+}
+
+// look is a job that only reads.
+type look struct {
+	*job
+
+	// detailed adds drift and logs, which cost requests for single objects.
+	detailed bool
+	items    []*item
+	err      error
+}
+
+func (l *look) run(ctx context.Context) error {
+	if l.opts.Wait && l.record.Lock != nil {
+		l.emit(Event{Note: "waiting for the run of " + l.record.Lock.Holder + " to end"})
+		record, err := l.store.AwaitFree(ctx, l.record, time.Now().Add(l.opts.Timeout))
+		if err != nil {
+			return cluster.Plain(ctx, err)
+		}
+		if l.record = record; !record.Exists() {
+			return l.notFound(ctx, l.namespace, l.name)
+		}
+	}
+	if err := l.useRules(l.record.Contents.HealthRules); err != nil {
+		return err
+	}
+	all := l.recordedItems(l.record.Contents.Entries)
+	current := filter(all, func(it *item) bool { return !it.entry.Stale })
+	if err := l.read(ctx, current); err != nil {
+		return err
+	}
+	l.items = all
+	for _, it := range filter(all, func(it *item) bool { return it.entry.Stale }) {
+		it.keep("it has left the input and is not pruned")
+	}
+	return l.judgeAll(ctx, current)
+}
+
+func (l *look) read(ctx context.Context, items []*item) error {
+	if err := l.readLive(ctx, items); err != nil || !l.detailed {
+		return err
+	}
+	touched := filter(items, func(it *item) bool { return it.live != nil && it.entry.Fields != "" && !it.isAsRecorded() })
+	unlisted := filter(items, func(it *item) bool { return it.live == nil && !it.entry.Completed })
+	err := each([]func() error{
+		func() error { return l.readWhole(ctx, touched) },
+		func() error { return l.readUnlisted(ctx, unlisted) },
+	}, call)
+	for _, it := range filter(unlisted, func(it *item) bool { return it.live != nil }) {
+		l.streamByName(it)
+		touched = append(touched, it)
+	}
+	for _, it := range touched {
+		if it.live != nil && it.entry.Desired != "" && fieldset.Hash(it.live, fieldManager, livePolicy(it.live).ignored) != it.entry.Fields {
+			it.drift = &Drift{By: fieldset.ChangedBy(it.live, fieldManager)}
+		}
+	}
+	return err
+}
+
+func (l *look) judgeAll(ctx context.Context, items []*item) error {
+	config := l.gateConfig()
+	config.Waits, config.Logs = l.opts.Wait, l.detailed
+	watch := l.newWatch(ctx, config)
+	defer watch.close()
+	for _, it := range items {
+		switch {
+		case it.stream == nil && l.catalog.Broken(it.ref.Group):
+			it.setVerdict(health.Pending, "NotRead", notServed(l.catalog, it.resource.GroupVersionKind).Error())
+		case it.entry.Desired == "" && it.live == nil && l.record.Lock != nil:
+			it.setVerdict(health.Pending, "NotApplied", "a run that holds the instance has yet to apply it")
+		case it.stream == nil:
+			it.setVerdict(health.Failed, "NotFound", notServed(l.catalog, it.resource.GroupVersionKind).Error())
+		default:
+			watch.add(it, targetOf(it))
+		}
+	}
+	if l.opts.Wait {
+		l.emit(Event{Phase: Waiting, Total: len(items)})
+		watch.await(ctx)
+		watch.finish(ctx)
+	} else {
+		watch.finishWithin(ctx, false)
+	}
+	for _, it := range items {
+		// What is running there may be sound, but it is not this revision.
+		if it.entry.Desired == "" && it.status.Verdict.State.Passes() {
+			it.setVerdict(health.Pending, "NotApplied", fmt.Sprintf("revision %d is not known to have been applied to it", l.record.Latest().Number))
+		}
+	}
+	return watch.err(ctx)
+}
+
+func (l *look) result(err error) *Result {
+	result := l.newResult(l.items, err)
+	if l.record != nil && l.record.Latest() != nil {
+		result.LastRun = new(revisionOf(*l.record.Latest()))
+	}
+	return result
+}
+
+func revisionOf(r inventory.Revision) Revision {
+	return Revision{
+		Number: r.Number, Outcome: string(r.Outcome), Message: r.Message, Source: r.Source,
+		Actor: Actor(r.Actor), Started: r.Started, Finished: r.Finished, RollbackTo: r.RollbackTo,
+	}
+}

@@ -1,0 +1,70 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"berth.dev/berth/internal/cluster"
+	"berth.dev/berth/internal/fieldset"
+)
+
+// catchUpTime is how long the server's caches are given to learn of what this
+// run has just written, such as a CRD or a Role.
+const catchUpTime = 5 * time.Second
+
+// write makes one item's change and notes the result in it.
+func (d *deploy) write(ctx context.Context, it *item) error {
+	if it.action == Recreated {
+		if err := d.clearAway(ctx, it); err != nil {
+			return err
+		}
+	}
+	for _, step := range it.prepare {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	result, err := d.sendPatiently(ctx, it)
+	if err != nil {
+		return err
+	}
+	it.written = time.Now()
+	it.confirm(result.Object, fieldset.Hash(result.Object, fieldManager, it.policy.ignored))
+	if len(it.warnings) == 0 {
+		it.warnings = result.Warnings
+	}
+	if it.stream == nil || it.stream.Query().Resource != it.resource {
+		it.stream = d.members(it.resource, it.ref.Namespace)
+	}
+	it.stream.Put(result.Object)
+	return nil
+}
+
+// sendPatiently sits out a webhook that is down, and gives a refusal that was
+// put off the time to clear. A denial that was not foreseen is final.
+func (d *deploy) sendPatiently(ctx context.Context, it *item) (cluster.Written, error) {
+	start := time.Now()
+	for failures := 1; ; failures++ {
+		result, err := d.send(ctx, it, false)
+		switch {
+		case isWebhookDown(err):
+			d.note(webhookIn(err) + " does not answer; trying again until the timeout")
+		case it.unvalidated && mayLag(it, err) && time.Since(start) < catchUpTime:
+		default:
+			return result, err
+		}
+		if cause := cluster.Sleep(ctx, cluster.Backoff(failures)); cause != nil {
+			return result, errors.Join(err, cause)
+		}
+	}
+}
+
+func mayLag(it *item, err error) bool {
+	if says(err, "admission webhook") {
+		return false
+	}
+	return apierrors.IsNotFound(err) || isAdmissionDenial(err) || isMalformed(err) && isCustom(it.ref.GroupKind()) && it.stream != nil
+}

@@ -1,0 +1,158 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/user"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"berth.dev/berth/apply"
+	"berth.dev/berth/internal/redact"
+	"berth.dev/berth/internal/report"
+)
+
+// app is what the commands of one run share: the common flags and the printer.
+type app struct {
+	stdout, stderr io.Writer
+	redactor       *redact.Redactor
+	printer        *report.Printer
+
+	kube    kubeFlags
+	timeout time.Duration
+	output  report.Options
+}
+
+func (a *app) bind(root *cobra.Command) {
+	flags := root.PersistentFlags()
+	flags.DurationVar(&a.timeout, "timeout", apply.DefaultOptions().Timeout, "how long the whole command may take")
+	flags.StringVar(&a.output.LogFormat, "log-format", "text", "progress on stderr as text, or as json events")
+	flags.BoolVar(&a.output.Debug, "debug", false, "print a line for each request")
+	// timoni's pipelines pass these; berth goes by the terminal and NO_COLOR.
+	for _, name := range []string{"log-pretty", "log-color"} {
+		flags.Bool(name, true, "")
+		flags.Lookup(name).Hidden = true
+	}
+	a.kube.bind(root, a)
+}
+
+// bindOutput adds -o to a command that has a result.
+func (a *app) bindOutput(cmd *cobra.Command) {
+	cmd.Flags().StringVarP(&a.output.Output, "output", "o", "", "print the result as json or yaml")
+	complete(cmd, "output", cobra.FixedCompletions([]string{"json", "yaml"}, cobra.ShellCompDirectiveNoFileComp))
+}
+
+// bindReport adds -o and --report to a command that gives a verdict.
+func (a *app) bindReport(cmd *cobra.Command) {
+	a.bindOutput(cmd)
+	cmd.Flags().Lookup("output").Usage = "print the result as json, yaml or markdown"
+	cmd.Flags().StringArrayVar(&a.output.Files, "report", nil, "also write the report to `FILE`: JUnit (.xml), Markdown (.md) or JSON (.json)")
+}
+
+func (a *app) start() (err error) {
+	if a.timeout <= 0 {
+		return fmt.Errorf("--timeout must be above zero, not %s", a.timeout)
+	}
+	a.printer, err = a.newPrinter(a.output)
+	return err
+}
+
+func (a *app) newPrinter(options report.Options) (*report.Printer, error) {
+	options.Stdout, options.Stderr, options.Redactor, options.Getenv = a.stdout, a.stderr, a.redactor, os.Getenv
+	return report.New(options)
+}
+
+// fail reports an error that has no result, also one in the printer's own options.
+func (a *app) fail(err error) {
+	for _, options := range []report.Options{{Output: a.output.Output}, {}} {
+		if a.printer == nil {
+			a.printer, _ = a.newPrinter(options)
+		}
+	}
+	a.printer.Error(a.kube.explain(err))
+}
+
+// options completes a command's options with what is common to all.
+func (a *app) options(opts apply.Options) apply.Options {
+	opts.Timeout, opts.Actor = a.timeout, actor(os.Getenv)
+	// As in timoni, to ask for a diff is to ask for no write.
+	opts.DryRun = opts.DryRun || opts.Diff
+	opts.OnEvent, opts.OnSecrets = a.printer.Event, a.redactor.Add
+	opts.UncheckedLogs = isTerminal(a.stdout) && isTerminal(a.stderr) && len(a.output.Files) == 0
+	return opts
+}
+
+// within bounds work that is not one of apply's jobs, which keep their own time.
+func (a *app) within(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, a.timeout, fmt.Errorf("no answer within %s; see --timeout", a.timeout))
+}
+
+// finish prints a job's result and ends the command with the code that goes with it.
+func (a *app) finish(ctx context.Context, result *apply.Result, err error) error {
+	if err = a.kube.explain(err); err != nil {
+		result.Error = err.Error()
+	}
+	return a.exit(exitCode(ctx, err, result), a.printer.Result(result, err))
+}
+
+// finishAll is finish for the instances of a bundle.
+func (a *app) finishAll(ctx context.Context, results []*apply.Result, err error) error {
+	err = a.kube.explain(err)
+	return a.exit(exitCode(ctx, err, results...), a.printer.Results(results, err))
+}
+
+func (a *app) exit(code int, printErr error) error {
+	if printErr != nil {
+		a.printer.Info("error: " + printErr.Error())
+		code = cmp.Or(code, exitError)
+	}
+	if code == exitDone {
+		return nil
+	}
+	return exitStatus(code)
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// actor says who is running berth, from what the common CI systems offer.
+func actor(getenv func(string) string) apply.Actor {
+	who := apply.Actor{
+		Name:   cmp.Or(getenv("GITHUB_ACTOR"), getenv("GITLAB_USER_LOGIN"), getenv("CIRCLE_USERNAME"), getenv("BUILDKITE_BUILD_CREATOR")),
+		Commit: cmp.Or(getenv("GITHUB_SHA"), getenv("CI_COMMIT_SHA"), getenv("CIRCLE_SHA1"), getenv("BUILDKITE_COMMIT"), getenv("GIT_COMMIT")),
+		JobURL: cmp.Or(getenv("CI_JOB_URL"), getenv("CIRCLE_BUILD_URL"), getenv("BUILDKITE_BUILD_URL"), getenv("BUILD_URL")),
+	}
+	if id := getenv("GITHUB_RUN_ID"); id != "" {
+		who.JobURL = getenv("GITHUB_SERVER_URL") + "/" + getenv("GITHUB_REPOSITORY") + "/actions/runs/" + id
+	}
+	if who.Name == "" {
+		who.Name = "unknown"
+		if current, err := user.Current(); err == nil {
+			who.Name = current.Username
+		}
+		if host, err := os.Hostname(); err == nil {
+			who.Name += "@" + host
+		}
+	}
+	return who
+}
+
+// looking makes a command of a function that reads from the cluster within the timeout.
+func (a *app) looking(look func(ctx context.Context, cluster *apply.Cluster, namespace string, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		cluster, namespace, err := a.connect()
+		if err != nil {
+			return err
+		}
+		ctx, cancel := a.within(cmd.Context())
+		defer cancel()
+		return look(ctx, cluster, namespace, args)
+	}
+}

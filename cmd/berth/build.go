@@ -1,0 +1,40 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+)
+
+func newBuildCommand(a *app) *cobra.Command {
+	var (
+		source sourceFlags
+		output manifestFlags
+	)
+	cmd := &cobra.Command{
+		Use:     "build " + sourceUsage,
+		Aliases: []string{"template"},
+		Short:   "Check an instance's objects and print them, with no cluster",
+		Example: `  berth build shop -k overlays/prod
+  berth build shop ./module --set replicas=3 --mask-secrets -o json`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := source.check(cmd, args); err != nil {
+				return err
+			}
+			ctx, cancel := a.within(cmd.Context())
+			defer cancel()
+			instance, err := source.load(ctx, cmd, args, a.kube.offlineNamespace(), func(context.Context) (string, error) { return "", nil })
+			if err != nil {
+				return err
+			}
+			objects, err := output.prepare(a, instance)
+			if err != nil {
+				return err
+			}
+			return output.write(a.stdout, objects)
+		},
+	}
+	source.bind(cmd)
+	output.bind(cmd)
+	return cmd
+}

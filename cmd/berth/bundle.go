@@ -1,0 +1,115 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"berth.dev/berth/apply"
+	"berth.dev/berth/bundles/bundle"
+)
+
+func newBundleCommand(a *app) *cobra.Command {
+	group := &cobra.Command{
+		Use:     "bundle",
+		Short:   "Work with a bundle: several instances in one file, on one cluster or more",
+		Example: "  berth bundle apply -f shop.cue --runtime-from-env",
+	}
+	group.AddCommand(
+		newBundleApplyCommand(a), newBundleDiffCommand(a), newBundleBuildCommand(a),
+		newBundleVetCommand(a), newBundleStatusCommand(a), newBundleDeleteCommand(a),
+	)
+	return group
+}
+
+// bundleFlags say what a bundle is made of.
+type bundleFlags struct {
+	options  bundle.Options
+	fromEnv  bool
+	registry registryFlags
+}
+
+func (b *bundleFlags) bind(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringSliceVarP(&b.options.Files, "file", "f", nil, "bundle `FILE` in CUE, YAML or JSON, or - for CUE on stdin; several are unified")
+	flags.StringSliceVarP(&b.options.RuntimeFiles, "runtime", "r", nil, "runtime `FILE` with clusters and queries")
+	flags.BoolVar(&b.fromEnv, "runtime-from-env", false, "take runtime values from the environment")
+	flags.StringVar(&b.options.Cluster, "runtime-cluster", "*", "work on this cluster of the runtime only")
+	flags.StringVar(&b.options.Group, "runtime-group", "*", "work on this group of clusters only")
+	flags.StringVar(&b.options.Workdir, "workdir", "", "`DIR` whose cue.mod resolves the bundle's imports (default: the current one)")
+}
+
+// bindSources is bind for a command that builds the bundle.
+func (b *bundleFlags) bindSources(cmd *cobra.Command) {
+	b.bind(cmd)
+	cmd.Args = cobra.NoArgs
+	cmd.Flags().StringVarP(&b.options.Package, "package", "p", "main", "CUE package of each module")
+	b.registry.bind(cmd.Flags())
+	cobra.CheckErr(cmd.MarkFlagRequired("file"))
+}
+
+func (b *bundleFlags) load(ctx context.Context, cmd *cobra.Command) (*bundle.Bundle, error) {
+	options := b.options
+	options.Stdin, options.Registry = cmd.InOrStdin(), b.registry.client()
+	if b.fromEnv {
+		options.Env = map[string]string{}
+		for _, variable := range os.Environ() {
+			name, value, _ := strings.Cut(variable, "=")
+			options.Env[name] = value
+		}
+	}
+	return bundle.Load(ctx, options)
+}
+
+// site is one cluster of a bundle. It is connected to when first needed.
+type site struct {
+	bundle.Cluster
+
+	connect func() (*apply.Cluster, error)
+}
+
+func (a *app) sitesOf(b *bundle.Bundle) []site {
+	var sites []site
+	for _, cluster := range b.Clusters() {
+		sites = append(sites, site{Cluster: cluster, connect: sync.OnceValues(func() (*apply.Cluster, error) {
+			connected, _, err := a.connectTo(cluster.KubeContext)
+			return connected, err
+		})})
+	}
+	return sites
+}
+
+// read answers a runtime query.
+func (s site) read(ctx context.Context, query bundle.Query) (*unstructured.Unstructured, error) {
+	cluster, err := s.connect()
+	if err != nil {
+		return nil, err
+	}
+	kind := schema.FromAPIVersionAndKind(query.APIVersion, query.Kind)
+	obj, err := cluster.Get(ctx, kind, query.Namespace, query.Name)
+	if obj == nil && err == nil {
+		err = apierrors.NewNotFound(schema.GroupResource{Group: kind.Group, Resource: kind.Kind}, query.Name)
+	}
+	return obj, err
+}
+
+// label marks results and an error with the cluster, if the runtime names it.
+func (s site) label(results []*apply.Result, err error) ([]*apply.Result, error) {
+	if s.Name == bundle.DefaultCluster {
+		return results, err
+	}
+	for _, result := range results {
+		result.Cluster = s.Name
+	}
+	if err != nil {
+		err = fmt.Errorf("cluster %s: %w", s.Name, err)
+	}
+	return results, err
+}

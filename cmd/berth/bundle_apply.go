@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"berth.dev/berth/apply"
+	"berth.dev/berth/bundles/bundle"
+	"berth.dev/berth/object"
+)
+
+func newBundleApplyCommand(a *app) *cobra.Command {
+	var (
+		source bundleFlags
+		flags  applyFlags
+	)
+	cmd := &cobra.Command{
+		Use:   "apply -f FILE ...",
+		Short: "Deploy every instance of a bundle and wait until all are ready",
+		Example: `  SOMEAPP_CLAIM=claim-123 berth bundle apply -f someapp.cue --runtime-from-env
+
+  # Deploy to the clusters of one group, one after another
+  berth bundle apply -f shop.cue -r fleet.cue --runtime-group staging`,
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.applyBundle(cmd, &source, &flags) },
+	}
+	source.bindSources(cmd)
+	flags.bindApply(cmd)
+	a.bindReport(cmd)
+	return cmd
+}
+
+func newBundleDiffCommand(a *app) *cobra.Command {
+	var (
+		source bundleFlags
+		flags  applyFlags
+	)
+	cmd := &cobra.Command{
+		Use:     "diff -f FILE ...",
+		Short:   "Show what applying a bundle would change",
+		Example: "  berth bundle diff -f shop.cue --exit-code",
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.applyBundle(cmd, &source, &flags) },
+	}
+	source.bindSources(cmd)
+	flags.bindDiff(cmd)
+	a.bindReport(cmd)
+	return cmd
+}
+
+func (a *app) applyBundle(cmd *cobra.Command, source *bundleFlags, flags *applyFlags) error {
+	loading, cancel := a.within(cmd.Context())
+	defer cancel()
+	loaded, err := source.load(loading, cmd)
+	if err != nil {
+		return err
+	}
+	rules, err := flags.rules.load()
+	if err != nil {
+		return err
+	}
+	// Every cluster's instances are built before the first is written to.
+	sites := a.sitesOf(loaded)
+	built := make([][]object.Instance, len(sites))
+	for i, site := range sites {
+		if built[i], err = buildFor(loading, loaded, site, rules); err != nil {
+			_, err = site.label(nil, err)
+			return err
+		}
+	}
+	var all []*apply.Result
+	for i, site := range sites {
+		cluster, _ := site.connect() // buildFor has succeeded in it
+		var results []*apply.Result
+		results, err = site.label(cluster.ApplyBundle(cmd.Context(), built[i], a.options(flags.opts)))
+		if all = append(all, results...); exitCode(cmd.Context(), err, results...) != exitDone {
+			break
+		}
+	}
+	return flags.withChanges(a.finishAll(cmd.Context(), all, err), all...)
+}
+
+func buildFor(ctx context.Context, loaded *bundle.Bundle, site site, rules []object.HealthRules) ([]object.Instance, error) {
+	cluster, err := site.connect()
+	if err != nil {
+		return nil, err
+	}
+	go cluster.Discover(ctx) //nolint:errcheck // the job meets any error again
+	kubeVersion, err := cluster.Version(ctx)
+	if err != nil {
+		return nil, err
+	}
+	instances, err := loaded.Build(ctx, site.Cluster, site.read, kubeVersion)
+	for i := range instances {
+		instances[i].HealthRules = slices.Concat(rules, instances[i].HealthRules)
+	}
+	return instances, err
+}

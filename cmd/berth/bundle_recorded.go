@@ -1,0 +1,75 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"berth.dev/berth/apply"
+)
+
+func newBundleStatusCommand(a *app) *cobra.Command {
+	opts := statusOptions()
+	cmd := &cobra.Command{
+		Use:   "status (NAME | -f FILE ...)",
+		Short: "Say whether the instances of a bundle are ready now, and why not",
+		Example: `  berth bundle status shop
+  berth bundle status -f shop.cue --wait`,
+	}
+	a.onRecordedBundle(cmd, &opts, (*apply.Cluster).BundleStatus)
+	bindGate(cmd, &opts)
+	return cmd
+}
+
+func newBundleDeleteCommand(a *app) *cobra.Command {
+	opts := apply.DefaultOptions()
+	cmd := &cobra.Command{
+		Use:     "delete (NAME | -f FILE ...)",
+		Aliases: []string{"rm", "uninstall"},
+		Short:   "Delete every instance of a bundle, newest first",
+		Example: "  berth bundle delete -f shop.cue --dry-run",
+	}
+	a.onRecordedBundle(cmd, &opts, (*apply.Cluster).DeleteBundle)
+	bindDelete(cmd, &opts)
+	return cmd
+}
+
+type bundleJob func(cluster *apply.Cluster, ctx context.Context, bundle string, namespaces []string, opts apply.Options) ([]*apply.Result, error)
+
+// onRecordedBundle makes cmd run a job that needs only the bundle's name, on each of its clusters.
+func (a *app) onRecordedBundle(cmd *cobra.Command, opts *apply.Options, job bundleJob) {
+	var source bundleFlags
+	source.bind(cmd)
+	a.bindReport(cmd)
+	cmd.Args = cobra.MaximumNArgs(1)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if (len(args) == 0) == (len(source.options.Files) == 0) {
+			return usagef("name the bundle or pass -f, and not both")
+		}
+		loading, cancel := a.within(cmd.Context())
+		defer cancel()
+		loaded, err := source.load(loading, cmd)
+		if err == nil && len(args) == 0 {
+			args = []string{""}
+			args[0], err = loaded.Name(loading)
+		}
+		if err != nil {
+			return err
+		}
+		var (
+			all  []*apply.Result
+			errs []error
+		)
+		for _, site := range a.sitesOf(loaded) {
+			var results []*apply.Result
+			cluster, namespace, err := a.connectTo(site.KubeContext)
+			if err == nil {
+				results, err = job(cluster, cmd.Context(), args[0], []string{namespace}, a.options(*opts))
+			}
+			results, err = site.label(results, a.kube.explain(err))
+			all, errs = append(all, results...), append(errs, err)
+		}
+		return a.finishAll(cmd.Context(), all, errors.Join(errs...))
+	}
+}

@@ -1,0 +1,40 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"berth.dev/berth/apply"
+)
+
+func newDeleteCommand(a *app) *cobra.Command {
+	opts := apply.DefaultOptions()
+	cmd := &cobra.Command{
+		Use:     "delete NAME",
+		Aliases: []string{"uninstall"},
+		Short:   "Delete an instance's objects and its record",
+		Example: `  # Namespaces, CRDs, claims and volumes are kept
+  berth delete shop -n prod
+
+  # See what would go if they were not
+  berth delete shop --include-protected --dry-run`,
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: a.completeInstances,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			cluster, namespace, err := a.connect()
+			if err != nil {
+				return err
+			}
+			result, err := cluster.Delete(cmd.Context(), namespace, args[0], a.options(opts))
+			return a.finish(cmd.Context(), result, err)
+		},
+	}
+	bindDelete(cmd, &opts)
+	a.bindReport(cmd)
+	return cmd
+}
+
+func bindDelete(cmd *cobra.Command, opts *apply.Options) {
+	cmd.Flags().BoolVar(&opts.Wait, "wait", opts.Wait, "wait until the objects are gone")
+	bindProtected(cmd, opts)
+	bindWrite(cmd, opts)
+}

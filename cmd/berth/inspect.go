@@ -1,0 +1,116 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"berth.dev/berth/apply"
+	"berth.dev/berth/bundles/module"
+	"berth.dev/berth/internal/report"
+	"berth.dev/berth/object"
+)
+
+func newInspectCommand(a *app) *cobra.Command {
+	group := &cobra.Command{
+		Use:     "inspect",
+		Short:   "Show what is recorded about an instance",
+		Example: "  berth inspect resources shop -n prod",
+	}
+	for _, subject := range []struct {
+		name, short string
+		show        func(ctx context.Context, cluster *apply.Cluster, namespace string, args []string) error
+	}{
+		{"resources", "List the objects that an instance has", a.inspectResources},
+		{"values", "Show the values that a module was deployed with, secrets masked", a.inspectValues},
+		{"module", "Show where an instance came from", a.inspectModule},
+	} {
+		cmd := &cobra.Command{
+			Use:               subject.name + " NAME",
+			Short:             subject.short,
+			Example:           "  berth inspect " + subject.name + " shop -n prod",
+			Args:              cobra.ExactArgs(1),
+			ValidArgsFunction: a.completeInstances,
+			RunE:              a.looking(subject.show),
+		}
+		a.bindOutput(cmd)
+		group.AddCommand(cmd)
+	}
+	return group
+}
+
+type inspectedObject struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace,omitempty"`
+	Name       string `json:"name"`
+	UID        string `json:"uid,omitempty"`
+	// Stale says that the object has left the input and is not pruned.
+	Stale bool `json:"stale,omitempty"`
+}
+
+type inspectedResources struct {
+	Instance  string            `json:"instance"`
+	Namespace string            `json:"namespace"`
+	Revision  int               `json:"revision"`
+	Objects   []inspectedObject `json:"objects"`
+}
+
+func (a *app) inspectResources(ctx context.Context, cluster *apply.Cluster, namespace string, args []string) error {
+	record, err := cluster.Record(ctx, namespace, args[0])
+	if err != nil {
+		return err
+	}
+	shown := inspectedResources{Instance: record.Name, Namespace: namespace, Revision: record.Latest().Number, Objects: []inspectedObject{}}
+	table := report.Table{Header: []string{"OBJECT", "NAMESPACE", "API VERSION", "NOTE"}}
+	for _, entry := range record.Contents.Entries {
+		apiVersion := entry.GroupKind().WithVersion(entry.Version).GroupVersion().String()
+		shown.Objects = append(shown.Objects, inspectedObject{apiVersion, entry.Kind, entry.Namespace, entry.Name, string(entry.UID), entry.Stale})
+		note := ""
+		if entry.Stale {
+			note = "no longer in the input"
+		}
+		table.Rows = append(table.Rows, []string{entry.Kind + "/" + entry.Name, entry.Namespace, apiVersion, note})
+	}
+	return a.printer.Value(shown, table)
+}
+
+func (a *app) inspectValues(ctx context.Context, cluster *apply.Cluster, namespace string, args []string) error {
+	instance, err := cluster.Deployed(ctx, namespace, args[0])
+	if err != nil {
+		return err
+	}
+	if instance.Source.Kind != object.Module {
+		return fmt.Errorf("instance %s was made from %s, which have no values; see \"berth inspect resources %[1]s\"", instance.Name, instance.Source.Location)
+	}
+	a.redactor.Add(instance.Secrets...)
+	masked, err := module.MaskValues(instance.Values, instance.Secrets)
+	if err != nil {
+		return err
+	}
+	if a.printer.Structured() {
+		return a.printer.Value(struct {
+			Values string `json:"values"`
+		}{masked}, report.Table{})
+	}
+	return a.printer.Text("values: " + masked)
+}
+
+func (a *app) inspectModule(ctx context.Context, cluster *apply.Cluster, namespace string, args []string) error {
+	record, err := cluster.Record(ctx, namespace, args[0])
+	if err != nil {
+		return err
+	}
+	source := record.Latest().Source
+	var table report.Table
+	for _, row := range [][]string{
+		{"kind:", string(source.Kind)}, {"location:", source.Location},
+		{"module:", source.Module}, {"version:", source.Version}, {"digest:", source.Digest},
+	} {
+		if row[1] != "" {
+			table.Rows = append(table.Rows, row)
+		}
+	}
+	return a.printer.Value(source, table)
+}

@@ -1,0 +1,36 @@
+package main
+
+import "github.com/spf13/cobra"
+
+func newListCommand(a *app) *cobra.Command {
+	var (
+		everywhere bool
+		bundle     string
+	)
+	cmd := &cobra.Command{
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "List instances with their live state",
+		Example: `  berth list -n prod
+  berth list -A -o json`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cluster, namespace, err := a.connect()
+			if err != nil {
+				return err
+			}
+			if everywhere {
+				namespace = ""
+			}
+			summaries, err := cluster.List(cmd.Context(), namespace, bundle, a.options(statusOptions()))
+			if err != nil {
+				return err
+			}
+			return a.printer.Summaries(summaries, everywhere)
+		},
+	}
+	cmd.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false, "list the instances of every namespace")
+	cmd.Flags().StringVar(&bundle, "bundle", "", "list only the instances of this bundle")
+	a.bindOutput(cmd)
+	return cmd
+}

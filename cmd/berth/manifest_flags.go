@@ -1,0 +1,76 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"runtime"
+
+	"github.com/fluxcd/pkg/ssa/utils"
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"berth.dev/berth/apply"
+	"berth.dev/berth/internal/redact"
+	"berth.dev/berth/object"
+)
+
+// manifestFlags say how built objects are printed. They bypass the printer,
+// since manifests must come out whole.
+type manifestFlags struct {
+	format      dataFormat
+	maskSecrets bool
+}
+
+func (m *manifestFlags) bind(cmd *cobra.Command) {
+	cmd.Flags().VarP(&m.format, "output", "o", "print the objects as yaml documents or as a json List")
+	cmd.Flags().BoolVar(&m.maskSecrets, "mask-secrets", false, "hide the values of Secrets")
+}
+
+// prepare checks an instance and returns its objects as they are to be printed.
+func (m *manifestFlags) prepare(a *app, instance object.Instance) ([]*unstructured.Unstructured, error) {
+	a.redactor.Add(instance.Secrets...)
+	cleaned, err := apply.Check(instance)
+	if err != nil {
+		return nil, err
+	}
+	if instance.Source.Kind == object.Module {
+		// A module has no exported fields to strip, and prints as it does in timoni.
+		cleaned = instance.Objects
+	}
+	objects := make([]*unstructured.Unstructured, len(cleaned))
+	for i, obj := range cleaned {
+		if objects[i] = obj.Unstructured; m.maskSecrets && redact.IsSecret(obj.Unstructured) {
+			objects[i] = redact.Mask(obj.Unstructured)
+		}
+	}
+	return objects, nil
+}
+
+func (m *manifestFlags) write(out io.Writer, objects []*unstructured.Unstructured) error {
+	if m.format == "json" {
+		encoder := json.NewEncoder(out)
+		encoder.SetIndent("", "    ")
+		return encoder.Encode(struct {
+			APIVersion string                       `json:"apiVersion"`
+			Kind       string                       `json:"kind"`
+			Items      []*unstructured.Unstructured `json:"items"`
+		}{"v1", "List", objects})
+	}
+	documents := make([][]byte, len(objects))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i := range objects {
+		group.Go(func() error {
+			document, err := utils.ObjectsToYAML(objects[i : i+1])
+			documents[i] = []byte(document)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	_, err := out.Write(bytes.Join(documents, nil))
+	return err
+}

@@ -1,0 +1,107 @@
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"berth.dev/berth/apply"
+	"berth.dev/berth/bundles/manifest"
+	"berth.dev/berth/object"
+)
+
+// bindPlan adds the flags that decide what a run would change.
+func bindPlan(cmd *cobra.Command, opts *apply.Options) {
+	flags := cmd.Flags()
+	flags.BoolVar(&opts.Force, "force", false, "delete and create again an object whose change touches an immutable field")
+	flags.BoolVar(&opts.ForceConflicts, "force-conflicts", false, "take fields from controllers that have set them")
+	flags.BoolVar(&opts.OverwriteOwnership, "overwrite-ownership", false, "adopt objects that exist and belong to nobody, or to another tool or instance")
+	flags.BoolVar(&opts.Prune, "prune", opts.Prune, "delete what has left the input, once the rest is ready")
+	flags.BoolVar(&opts.PruneFirst, "prune-first", false, "prune before applying, for an old object that is in a new one's way")
+	bindProtected(cmd, opts)
+}
+
+func bindProtected(cmd *cobra.Command, opts *apply.Options) {
+	cmd.Flags().BoolVar(&opts.IncludeProtected, "include-protected", false, "also delete Namespaces, CRDs, claims and volumes")
+}
+
+// bindGate adds the flags that decide what passes.
+func bindGate(cmd *cobra.Command, opts *apply.Options) {
+	flags := cmd.Flags()
+	flags.BoolVar(&opts.Wait, "wait", opts.Wait, "wait until every object is ready or one has failed")
+	flags.BoolVar(&opts.Strict, "strict", false, "fail on an object that cannot be verified")
+	flags.DurationVar(&opts.Grace, "grace", opts.Grace, "how long a cause that rarely heals, such as a crash loop, is given")
+}
+
+// bindWrite adds the flags of every command that writes.
+func bindWrite(cmd *cobra.Command, opts *apply.Options) {
+	flags := cmd.Flags()
+	flags.BoolVar(&opts.DryRun, "dry-run", false, "show what would be done, and write nothing")
+	flags.DurationVar(&opts.LockTimeout, "lock-timeout", 0, "how long to wait for another run that holds the instance")
+}
+
+// bindDeploy adds the flags of apply and rollback.
+func bindDeploy(cmd *cobra.Command, opts *apply.Options) {
+	bindPlan(cmd, opts)
+	bindGate(cmd, opts)
+	bindWrite(cmd, opts)
+	cmd.Flags().DurationVar(&opts.Settle, "settle", opts.Settle, "how long a new container with no readiness probe must stay up")
+	cmd.Flags().BoolVar(&opts.Diff, "diff", false, "show the changes as a diff, and write nothing")
+}
+
+// applyFlags are those of apply and diff, for one instance or a bundle.
+type applyFlags struct {
+	opts     apply.Options
+	rules    ruleFlags
+	exitCode bool
+}
+
+func (f *applyFlags) bindApply(cmd *cobra.Command) {
+	f.opts = apply.DefaultOptions()
+	bindDeploy(cmd, &f.opts)
+	cmd.Flags().BoolVar(&f.opts.RollbackOnFailure, "rollback-on-failure", false, "return to the last revision that passed if this one does not")
+	f.rules.bind(cmd)
+}
+
+func (f *applyFlags) bindDiff(cmd *cobra.Command) {
+	f.opts = apply.DefaultOptions()
+	f.opts.Diff = true
+	bindPlan(cmd, &f.opts)
+	cmd.Flags().BoolVar(&f.exitCode, "exit-code", false, "exit with 5 if anything would change")
+	f.rules.bind(cmd)
+}
+
+// withChanges turns the success of a diff into exit code 5, if that was asked for.
+func (f *applyFlags) withChanges(err error, results ...*apply.Result) error {
+	for _, result := range results {
+		for _, obj := range result.Objects {
+			if err == nil && f.exitCode && obj.Action.Changes() {
+				return exitStatus(exitChanges)
+			}
+		}
+	}
+	return err
+}
+
+// ruleFlags name the user's health rules.
+type ruleFlags struct{ files []string }
+
+func (r *ruleFlags) bind(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&r.files, "health-rules", nil, "CUE `FILE` with your own rules for when a kind is ready")
+}
+
+func (r *ruleFlags) load() ([]object.HealthRules, error) {
+	var sets []object.HealthRules
+	for _, name := range r.files {
+		data, err := os.ReadFile(name) //nolint:gosec // the user names the file
+		if err == nil {
+			data, err = manifest.Text(data)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("reading the health rules in %s: %w", name, err)
+		}
+		sets = append(sets, object.HealthRules{File: name, CUE: string(data)})
+	}
+	return sets, nil
+}

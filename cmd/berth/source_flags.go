@@ -1,0 +1,110 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"berth.dev/berth/apply"
+	"berth.dev/berth/bundles/kustomize"
+	"berth.dev/berth/bundles/manifest"
+	"berth.dev/berth/bundles/module"
+	"berth.dev/berth/object"
+)
+
+const sourceUsage = "NAME (-f FILE|DIR|URL|- ... | -k DIR | MODULE [-f VALUES ...])"
+
+// sourceFlags say what an instance is made of.
+type sourceFlags struct {
+	files         []string
+	kustomization string
+	module        module.Request
+	registry      registryFlags
+}
+
+func (s *sourceFlags) bind(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringSliceVarP(&s.files, "file", "f", nil, "manifests: a file, directory, URL or - for stdin; with a module, a values file")
+	flags.StringSlice("values", nil, "values `FILE` of a module, the same as -f")
+	flags.Lookup("values").Value = flags.Lookup("file").Value
+	flags.StringVarP(&s.kustomization, "kustomize", "k", "", "`DIR` of a kustomization")
+	flags.StringVarP(&s.module.Version, "version", "v", "", "version of an oci:// module (default: latest)")
+	flags.StringVarP(&s.module.Digest, "digest", "d", "", "digest of an oci:// module")
+	flags.StringVarP(&s.module.Package, "package", "p", "main", "CUE package of the module")
+	flags.StringArrayVar(&s.module.Set, "set", nil, "set a module's values, as in a.b=1,c[0]=x")
+	flags.StringArrayVar(&s.module.SetString, "set-string", nil, "like --set, with every value a string")
+	s.registry.bind(flags)
+}
+
+// check refuses a command line that names no source, or two.
+func (s *sourceFlags) check(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 || len(args) > 2 {
+		return usagef("%s takes an instance name and at most one module, not %d arguments; repeat -f for each file", cmd.Name(), len(args))
+	}
+	if err := apply.CheckName("default", args[0]); err != nil {
+		return usageError{err}
+	}
+	isModule := len(args) == 2
+	switch {
+	case s.kustomization != "" && (isModule || len(s.files) > 0):
+		return usagef("-k goes with neither -f nor a module")
+	case !isModule && s.kustomization == "" && len(s.files) == 0:
+		return usagef("nothing to %s: pass -f, -k or a module", cmd.Name())
+	}
+	for _, name := range []string{"values", "version", "digest", "package", "set", "set-string"} {
+		if !isModule && cmd.Flags().Changed(name) {
+			return usagef("--%s is for modules, and none is named", name)
+		}
+	}
+	return nil
+}
+
+// load builds the instance. kubeVersion is asked only for a module.
+func (s *sourceFlags) load(ctx context.Context, cmd *cobra.Command, args []string, namespace string, kubeVersion func(context.Context) (string, error)) (instance object.Instance, err error) {
+	instance = object.Instance{Name: args[0], Namespace: namespace}
+	switch {
+	case len(args) == 2:
+		request := s.module
+		request.Name, request.Namespace, request.URL, request.Registry = args[0], namespace, args[1], s.registry.client()
+		if request.Values, err = readValues(s.files, cmd.InOrStdin()); err != nil {
+			return instance, err
+		}
+		if request.KubeVersion, err = kubeVersion(ctx); err != nil {
+			return instance, err
+		}
+		return module.Build(ctx, request)
+	case s.kustomization != "":
+		instance.Source = object.Source{Kind: object.Kustomization, Location: manifest.Location(s.kustomization)}
+		instance.Objects, err = kustomize.Build(ctx, s.kustomization)
+	default:
+		locations := make([]string, len(s.files))
+		for i, file := range s.files {
+			locations[i] = manifest.Location(file)
+		}
+		instance.Source = object.Source{Kind: object.Manifests, Location: strings.Join(locations, ", ")}
+		instance.Objects, err = manifest.Load(ctx, s.files, cmd.InOrStdin())
+	}
+	return instance, err
+}
+
+func readValues(names []string, stdin io.Reader) ([]module.ValuesFile, error) {
+	files := make([]module.ValuesFile, len(names))
+	for i, name := range names {
+		var err error
+		if name == "-" {
+			files[i].Name = "stdin"
+			files[i].Data, err = io.ReadAll(stdin)
+		} else {
+			files[i].Name = name
+			files[i].Data, err = os.ReadFile(name) //nolint:gosec // the user names the file
+		}
+		if err != nil {
+			return nil, fmt.Errorf("reading values: %w", err)
+		}
+	}
+	return files, nil
+}

@@ -1,0 +1,148 @@
+// Package fieldset reads an object through its managedFields: which fields a
+// manager has applied, and what they hold now.
+package fieldset
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"hash"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kjson "sigs.k8s.io/json"
+)
+
+// Path leads to a field by map keys and list indexes.
+type Path []string
+
+// Within reports whether p is the field at parent, or lies beneath it.
+func (p Path) Within(parent Path) bool {
+	return len(p) >= len(parent) && slices.Equal(p[:len(parent)], parent)
+}
+
+// Hash sums up the fields that a manager has applied, with their live values,
+// leaving out those within the ignored paths. It changes when someone takes
+// one of them, and also when someone changes one without taking it, as an
+// apply of a Secret's stringData does.
+func Hash(obj *unstructured.Unstructured, manager string, ignored []Path) string {
+	sum := sha256.New()
+	encoder := json.NewEncoder(sum)
+	walk(applied(obj, manager), obj.Object, nil, func(path Path, value any) {
+		if !slices.ContainsFunc(ignored, path.Within) {
+			// Both came from JSON, so they encode.
+			_, _ = encoder.Encode(path), encoder.Encode(value)
+		}
+	})
+	return Short(sum)
+}
+
+// Short returns 96 bits of a hash as text.
+func Short(sum hash.Hash) string { return base64.RawURLEncoding.EncodeToString(sum.Sum(nil)[:12]) }
+
+// Owns reports whether a manager has applied the field at path, a part of it,
+// or an atomic value that holds it.
+func Owns(obj *unstructured.Unstructured, manager string, path Path) bool {
+	owns := false
+	walk(applied(obj, manager), obj.Object, nil, func(owned Path, _ any) {
+		owns = owns || owned.Within(path) || path.Within(owned)
+	})
+	return owns
+}
+
+// ChangedBy returns the other managers that have written to the object, apart
+// from its status, since the manager last did.
+func ChangedBy(obj *unstructured.Unstructured, manager string) []string {
+	entries := entriesOf(obj)
+	since := ""
+	for _, entry := range entries {
+		if entry["manager"] == manager {
+			since = max(since, fmt.Sprint(entry["time"]))
+		}
+	}
+	var others []string
+	for _, entry := range entries {
+		// The times are all in UTC, so they compare as text. The scale
+		// subresource records none.
+		when, dated := entry["time"].(string)
+		if name, _ := entry["manager"].(string); name != manager && entry["subresource"] != "status" && (!dated || when >= since) {
+			others = append(others, name)
+		}
+	}
+	slices.Sort(others)
+	return slices.Compact(others)
+}
+
+// entriesOf avoids GetManagedFields, which turns every field set back into JSON text.
+func entriesOf(obj *unstructured.Unstructured) []map[string]any {
+	field, _, _ := unstructured.NestedFieldNoCopy(obj.Object, "metadata", "managedFields")
+	list, _ := field.([]any)
+	entries := make([]map[string]any, 0, len(list))
+	for _, element := range list {
+		if entry, ok := element.(map[string]any); ok {
+			entries = append(entries, entry)
+		}
+	}
+	return entries
+}
+
+func applied(obj *unstructured.Unstructured, manager string) map[string]any {
+	for _, entry := range entriesOf(obj) {
+		if entry["manager"] == manager && entry["operation"] == "Apply" && entry["subresource"] == nil {
+			fields, _ := entry["fieldsV1"].(map[string]any)
+			return fields
+		}
+	}
+	return nil
+}
+
+// walk calls visit for each leaf of a FieldsV1 set, in a fixed order.
+func walk(set map[string]any, value any, path Path, visit func(Path, any)) {
+	for _, element := range slices.Sorted(maps.Keys(set)) {
+		if element == "." {
+			continue
+		}
+		step, child := resolve(element, value)
+		if children, _ := set[element].(map[string]any); len(children) > 0 {
+			walk(children, child, append(path, step), visit)
+		} else {
+			visit(append(path, step), child)
+		}
+	}
+}
+
+// resolve follows one element of a field set: "f:" and a field's name, "k:" and
+// the keys of a list item, or "v:" and the value of one.
+func resolve(element string, value any) (step string, child any) {
+	kind, spec, _ := strings.Cut(element, ":")
+	if kind == "f" {
+		fields, _ := value.(map[string]any)
+		return spec, fields[spec]
+	}
+	var wanted any
+	_ = kjson.UnmarshalCaseSensitivePreserveInts([]byte(spec), &wanted)
+	list, _ := value.([]any)
+	for i, candidate := range list {
+		if kind == "k" && hasKeys(candidate, wanted) || kind == "v" && reflect.DeepEqual(candidate, wanted) {
+			return strconv.Itoa(i), candidate
+		}
+	}
+	// The whole list stands in, so that a change to it is never missed.
+	return element, value
+}
+
+func hasKeys(item, keys any) bool {
+	fields, _ := item.(map[string]any)
+	wanted, _ := keys.(map[string]any)
+	for key, value := range wanted {
+		if !reflect.DeepEqual(fields[key], value) {
+			return false
+		}
+	}
+	return true
+}

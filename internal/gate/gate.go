@@ -1,0 +1,223 @@
+// Package gate keeps the verdicts of a set of objects up to date. It joins the
+// poller, which knows when something changed, to the pure rules of package
+// health, and judges an object again only when something it depends on has.
+package gate
+
+import (
+	"context"
+	"reflect"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"berth.dev/berth/health"
+	"berth.dev/berth/internal/cluster"
+	"berth.dev/berth/internal/poller"
+	"berth.dev/berth/object"
+)
+
+// relatedPause spaces out the verdicts that changes to related objects cause,
+// so that a storm of events costs no more than a steady drip.
+const relatedPause = 100 * time.Millisecond
+
+// Config is what a gate works with.
+type Config struct {
+	Client  *cluster.Client
+	Catalog *cluster.Catalog
+	Poller  *poller.Poller
+	Judge   *health.Judge
+
+	Grace, Settle time.Duration
+	// Waits is false for a single look, which opens no watch.
+	Waits bool
+	// Logs is false when only states are wanted.
+	Logs bool
+	// UncheckedLogs allows logs of a pod whose Secrets cannot be read, and so
+	// cannot be taken out.
+	UncheckedLogs bool
+	// Known returns an object that the caller has at hand, sparing a stream for it.
+	Known func(object.Ref) *unstructured.Unstructured
+	// OnNote is told, once, of detail that the user may not read.
+	OnNote func(string)
+}
+
+// Target is an object to judge.
+type Target struct {
+	Ref    object.Ref
+	Stream *poller.Stream
+	// UID, when known, tells the object from another of the same name.
+	UID types.UID
+	// Written and Before are those of [health.Situation].
+	Written time.Time
+	Before  *unstructured.Unstructured
+	// Completed says that the record has the object as run to its end.
+	Completed bool
+	// NoWait, if set, is the reason why the object is not waited for.
+	NoWait string
+	// Timeout, if set, fails the object when it is pending for that long.
+	Timeout time.Duration
+	// Healing says that the run changed something the object depends on, so
+	// a failure from before gets the grace period to clear.
+	Healing bool
+}
+
+// Status is how a target stands.
+type Status struct {
+	Ref     object.Ref
+	Verdict health.Verdict
+	// Live is the object as last seen, or nil.
+	Live *unstructured.Unstructured
+	// ReadErr is why the verdict, which is as of AsOf, is not up to date.
+	ReadErr error
+	AsOf    time.Time
+	// Completed says that the object has run to its end and passed.
+	Completed bool
+}
+
+// Gate judges targets. Only Wake may be used concurrently with its other methods.
+type Gate struct {
+	config  Config
+	entries map[object.Ref]*entry
+	logs    *logFetcher
+	noted   map[string]bool
+	// progress is the last time that an object or a replica became ready.
+	progress time.Time
+	expired  bool
+	// loading and fetching count the entries that wait for a read or for logs.
+	loading, fetching int
+
+	wake  chan struct{}
+	mu    sync.Mutex
+	dirty map[*entry]struct{}
+}
+
+type entry struct {
+	Target
+
+	own, related poller.Observer
+	timer        *time.Timer
+	added        time.Time
+	status       Status
+	judged       bool
+	replicas     int64
+	fetching     bool
+	// loading and paused are guarded by the gate's mutex.
+	loading, paused bool
+}
+
+// New returns an empty gate, which works in the background until ctx ends.
+func New(ctx context.Context, config Config) *Gate {
+	g := &Gate{
+		config:  config,
+		entries: map[object.Ref]*entry{},
+		noted:   map[string]bool{},
+		wake:    make(chan struct{}, 1),
+		dirty:   map[*entry]struct{}{},
+	}
+	g.logs = newLogFetcher(ctx, config.Client, config.UncheckedLogs)
+	if config.Waits {
+		g.progress = config.Client.Now()
+	}
+	return g
+}
+
+// Add begins to judge a target. Its first status comes from the next Update.
+func (g *Gate) Add(target Target) {
+	e := &entry{Target: target, added: g.config.Client.Now(), status: Status{Ref: target.Ref}}
+	e.own.Changed = func() { g.mark(e) }
+	e.related.Changed = func() { g.markSoon(e) }
+	g.entries[target.Ref] = e
+	g.mark(e)
+}
+
+// Wake receives when Update has something to do.
+func (g *Gate) Wake() <-chan struct{} { return g.wake }
+
+// Update judges what may have changed and returns the statuses that have.
+func (g *Gate) Update() []Status {
+	g.mu.Lock()
+	dirty := g.dirty
+	g.dirty = map[*entry]struct{}{}
+	g.mu.Unlock()
+
+	var changed []Status
+	for e := range dirty {
+		before := e.status
+		g.judge(e)
+		if e.judged && !sameStatus(before, e.status) {
+			changed = append(changed, e.status)
+		}
+	}
+	return changed
+}
+
+// Status returns a target's latest status.
+func (g *Gate) Status(ref object.Ref) Status { return g.entries[ref].status }
+
+// FollowAll has every target watched, also those that pass, so that one which
+// vanishes or falls over during a long wait is noticed.
+func (g *Gate) FollowAll() {
+	for _, e := range g.entries {
+		e.Stream.Follow()
+	}
+}
+
+// Finish takes the last look, after which every target has a status. It waits
+// for reads and logs that are on their way, until ctx ends. expired says that
+// the time for waiting ran out.
+func (g *Gate) Finish(ctx context.Context, expired bool) {
+	g.expired = expired
+	for _, e := range g.entries {
+		if !e.status.Verdict.State.Passes() {
+			g.mark(e)
+		}
+	}
+	for g.Update(); g.loading+g.fetching > 0 && ctx.Err() == nil; g.Update() {
+		select {
+		case <-g.wake:
+		case <-ctx.Done():
+		}
+	}
+	for _, e := range g.entries {
+		if e.timer != nil {
+			e.timer.Stop()
+		}
+		e.own.Waiting.Store(false)
+		e.related.Waiting.Store(false)
+		if !e.judged && e.status.Verdict.State == "" {
+			e.status.Verdict = health.Verdict{State: health.Pending, Reason: "NotRead", Message: "its state has not been read yet"}
+		}
+	}
+}
+
+func (g *Gate) mark(e *entry) {
+	g.mu.Lock()
+	g.dirty[e] = struct{}{}
+	e.paused = false
+	g.mu.Unlock()
+	select {
+	case g.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (g *Gate) markSoon(e *entry) {
+	g.mu.Lock()
+	_, dirty := g.dirty[e]
+	first := e.loading
+	schedule := !dirty && !e.paused && !first
+	e.paused = e.paused || schedule
+	g.mu.Unlock()
+	if first {
+		g.mark(e)
+	} else if schedule {
+		time.AfterFunc(relatedPause, func() { g.mark(e) })
+	}
+}
+
+func sameStatus(a, b Status) bool {
+	a.Verdict.Recheck, b.Verdict.Recheck = time.Time{}, time.Time{}
+	return (a.ReadErr == nil) == (b.ReadErr == nil) && reflect.DeepEqual(a.Verdict, b.Verdict)
+}

@@ -1,0 +1,109 @@
+package gate
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"berth.dev/berth/internal/cluster"
+	"berth.dev/berth/internal/poller"
+	"berth.dev/berth/object"
+)
+
+var eventKind = schema.GroupKind{Kind: "Event"}
+
+// surroundings answers the questions of one verdict from the poller, and notes
+// which streams they came from and whether any answer is still on its way.
+type surroundings struct {
+	gate     *Gate
+	observer *poller.Observer
+	streams  []*poller.Stream
+	loading  bool
+}
+
+type selection struct {
+	fields       string
+	metadataOnly bool
+}
+
+func (s *surroundings) Get(ref object.Ref) (*unstructured.Unstructured, bool) {
+	if s.gate.config.Known != nil {
+		if obj := s.gate.config.Known(ref); obj != nil {
+			return obj, true
+		}
+	}
+	var only selection
+	switch ref.Kind {
+	case "Secret", "ConfigMap", "CustomResourceDefinition", "PersistentVolume", "Node":
+		// These are too private, too large or too many to fetch wholesale.
+		only.fields = cluster.NameIs(ref.Name)
+	}
+	objs, known := s.lookup(ref.GroupKind(), ref.Namespace, only, poller.Named(ref.Namespace, ref.Name))
+	return poller.View{Objects: objs}.Object(), known
+}
+
+func (s *surroundings) Names(kind schema.GroupKind, namespace string) ([]string, bool) {
+	objs, known := s.lookup(kind, namespace, selection{metadataOnly: true}, poller.All())
+	names := make([]string, len(objs))
+	for i, obj := range objs {
+		names[i] = obj.GetName()
+	}
+	return names, known
+}
+
+func (s *surroundings) List(kind schema.GroupKind, namespace string) ([]*unstructured.Unstructured, bool) {
+	return s.lookup(kind, namespace, selection{}, poller.All())
+}
+
+func (s *surroundings) Owned(kind schema.GroupKind, namespace string, owner types.UID) ([]*unstructured.Unstructured, bool) {
+	return s.lookup(kind, namespace, selection{}, poller.OwnedBy(owner))
+}
+
+func (s *surroundings) Events(namespace string, about types.UID) ([]*unstructured.Unstructured, bool) {
+	// Events about objects with no namespace are filed under "default".
+	events, known := s.lookup(eventKind, cmp.Or(namespace, "default"), selection{fields: "type=Warning"}, poller.About(about))
+	slices.SortStableFunc(events, func(a, b *unstructured.Unstructured) int {
+		first, second := a.GetResourceVersion(), b.GetResourceVersion()
+		return cmp.Or(cmp.Compare(len(first), len(second)), cmp.Compare(first, second))
+	})
+	return events, known
+}
+
+func (s *surroundings) lookup(kind schema.GroupKind, namespace string, only selection, key poller.Key) ([]*unstructured.Unstructured, bool) {
+	config := s.gate.config
+	resource, served := config.Catalog.Any(kind, "v1")
+	// A kind that discovery lacks may have been installed since.
+	if !served || resource.Namespaced && namespace == "" {
+		return nil, false
+	}
+	if !resource.Namespaced {
+		namespace = ""
+	}
+	stream := config.Poller.Stream(cluster.Query{Resource: resource, Namespace: namespace, Fields: only.fields, MetadataOnly: only.metadataOnly})
+	view := stream.Lookup(key, s.observer)
+	s.streams = append(s.streams, stream)
+	switch {
+	case view.Known:
+	case apierrors.IsForbidden(view.Err):
+		s.gate.noteOnce(fmt.Sprintf("you may not read %s, so some detail is missing", resource.Plural))
+	default:
+		// A read that failed is tried again, and is no ground for a verdict.
+		s.loading = true
+		if view.Err != nil {
+			stream.Follow()
+		}
+	}
+	return view.Objects, view.Known
+}
+
+func (g *Gate) noteOnce(note string) {
+	if !g.noted[note] && g.config.OnNote != nil {
+		g.noted[note] = true
+		g.config.OnNote(note)
+	}
+}

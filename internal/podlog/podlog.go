@@ -1,0 +1,79 @@
+// Package podlog reads a container's log with the values of its pod's Secrets taken out.
+package podlog
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"berth.dev/berth/internal/cluster"
+	"berth.dev/berth/internal/redact"
+	"berth.dev/berth/object"
+)
+
+// maxLine is well above the 16 KiB at which container runtimes split lines.
+const maxLine = 1 << 20
+
+// Reader reads logs. It is safe for concurrent use.
+type Reader struct {
+	client    *cluster.Client
+	unchecked bool
+}
+
+// NewReader returns a reader. Unless unchecked is set, it refuses the log of a
+// pod whose Secrets it cannot read, since it could not take them out.
+func NewReader(client *cluster.Client, unchecked bool) *Reader {
+	return &Reader{client: client, unchecked: unchecked}
+}
+
+// Read passes each line of a log to emit.
+func (r *Reader) Read(ctx context.Context, namespace, pod string, opts corev1.PodLogOptions, emit func(string)) error {
+	redactor := redact.New()
+	if err := r.learnSecrets(ctx, redactor, namespace, pod); err != nil && !r.unchecked {
+		return fmt.Errorf("the pod's Secrets cannot be read, so they could not be kept out of its log: %w", err)
+	}
+	log, err := r.client.Core().Pods(namespace).GetLogs(pod, &opts).Stream(cluster.Streaming(ctx))
+	if err != nil {
+		return cluster.Plain(ctx, err)
+	}
+	defer func() { _ = log.Close() }()
+	lines := bufio.NewScanner(log)
+	lines.Buffer(nil, maxLine)
+	for lines.Scan() {
+		emit(redactor.String(strings.TrimSuffix(lines.Text(), "\r")))
+	}
+	return lines.Err()
+}
+
+func (r *Reader) learnSecrets(ctx context.Context, redactor *redact.Redactor, namespace, name string) error {
+	pod, err := r.client.Get(ctx, coreResource("Pod", "pods"), namespace, name)
+	if err != nil {
+		return err
+	}
+	if pod == nil {
+		return fmt.Errorf("pod %s is gone", name)
+	}
+	var firstErr error
+	seen := map[string]bool{}
+	for _, reference := range object.References(pod) {
+		if reference.GroupKind() != (schema.GroupKind{Kind: "Secret"}) || seen[reference.Name] {
+			continue
+		}
+		seen[reference.Name] = true
+		secret, err := r.client.Get(ctx, coreResource("Secret", "secrets"), namespace, reference.Name)
+		if secret != nil {
+			redactor.AddSecret(secret)
+		} else if firstErr == nil {
+			firstErr = err
+		}
+	}
+	return firstErr
+}
+
+func coreResource(kind, plural string) cluster.Resource {
+	return cluster.Resource{GroupVersionKind: corev1.SchemeGroupVersion.WithKind(kind), Plural: plural, Namespaced: true}
+}
