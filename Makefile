@@ -5,7 +5,9 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/berth-e2e
 PINNED_LINT := $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 GOLANGCI_LINT := $(or $(shell command -v golangci-lint),$(PINNED_LINT))
 
-.PHONY: build test lint cluster programs
+KUBELET := $(CACHE)/kubelet-1.34
+
+.PHONY: build test test-node lint demo bench cluster programs
 
 build:
 	go build -o bin/berth ./cmd/berth
@@ -13,9 +15,21 @@ build:
 test: programs
 	go test -race -timeout 30m ./...
 
+# build comes first because the tests run where no module can be downloaded.
+test-node: build programs
+	e2e/node/install $(KUBELET)
+	PATH="$$PATH:$(KUBELET)/bin" go test -race -tags node -timeout 30m ./e2e/node
+
 lint: $(GOLANGCI_LINT)
-	go vet ./...
+	go vet -tags node ./...
 	$(GOLANGCI_LINT) run --allow-serial-runners ./...
+
+demo:
+	@go run ./e2e/cmd/demo
+
+# For example: make bench BENCH='--objects 10,1000 --latency 0,40ms'
+bench:
+	@go run ./e2e/bench $(BENCH)
 
 cluster:
 	@go run ./e2e/cmd/cluster

@@ -154,3 +154,32 @@ func TestRigRestartsPrivateAPIServer(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestRigKeepsTheAPIServerOffTheNetwork(t *testing.T) {
+	e := setup(t)
+	e.Apply("test", `
+apiVersion: v1
+kind: Service
+metadata: {name: hook}
+spec: {ports: [{port: 443}]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: $NS}
+webhooks:
+- name: hook.example.com
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  clientConfig: {service: {namespace: $NS, name: hook}}
+  namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NS}}
+  rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [configmaps]}]
+`)
+	user := rigUser(t, e)
+	e.Eventually(func() error {
+		err := rigCreate(t.Context(), e, user, "a", metav1.DryRunAll)
+		if !strings.Contains(fmt.Sprint(err), "gateway.sock") {
+			return fmt.Errorf("the gateway did not refuse the webhook call: %w", err)
+		}
+		return nil
+	})
+}

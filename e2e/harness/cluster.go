@@ -41,6 +41,9 @@ type Options struct {
 	Progress io.Writer
 	// APIServerFlags are added to the API server's own, and override them.
 	APIServerFlags []string
+	// RealNode runs containers with a kubelet and containerd. Call Isolate
+	// first, and start only one such cluster.
+	RealNode bool
 }
 
 // Cluster is a running cluster.
@@ -62,6 +65,9 @@ type Cluster struct {
 func Start(ctx context.Context, opts Options) (*Cluster, error) {
 	if opts.Progress == nil {
 		opts.Progress = io.Discard
+	}
+	if opts.RealNode && os.Getenv(envIsolated) == "" {
+		return nil, errors.New("a real node would change this machine; call Isolate first")
 	}
 	plane, err := newControlPlane(ctx, opts)
 	if err != nil {

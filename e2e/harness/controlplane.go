@@ -62,8 +62,12 @@ func (p *controlPlane) start(ctx context.Context) (*Cluster, error) {
 		return nil, err
 	}
 	c.plane = p
+	startNode := p.startSimulatedNode
+	if p.opts.RealNode {
+		startNode = p.startRealNode
+	}
 	steps := []func(context.Context, *Cluster) error{
-		p.openGateway, p.startEtcd, p.startAPIServer, p.startControllers, p.startSimulatedNode, p.admitUsers,
+		p.openGateway, p.startEtcd, p.startAPIServer, p.startControllers, startNode, p.admitUsers,
 	}
 	for _, step := range steps {
 		if err := step(ctx, c); err != nil {
@@ -147,10 +151,14 @@ func (p *controlPlane) startAPIServer(ctx context.Context, c *Cluster) error {
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-cluster-ip-range=10.96.0.0/16", "--allow-privileged",
 		"--kubelet-preferred-address-types=InternalIP",
-		"--egress-selector-config-file=egress.yaml",
 		"--disable-admission-plugins=TaintNodesByCondition", // Nothing would lift the taint; see startControllers.
 		"--audit-policy-file=audit.yaml", "--audit-log-path=" + auditLog,
 		"--audit-log-maxsize=1000000", // In megabytes: readers keep offsets, so the log must not rotate.
+	}
+	if p.opts.RealNode {
+		flags = append(flags, "--enable-aggregator-routing") // No kube-proxy serves cluster IPs.
+	} else {
+		flags = append(flags, "--egress-selector-config-file=egress.yaml")
 	}
 	if err := p.run(apiServer, append(flags, p.opts.APIServerFlags...)...); err != nil {
 		return err

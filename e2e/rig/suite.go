@@ -36,6 +36,11 @@ func (s *Suite) Main(m *testing.M, opts harness.Options) int {
 	flag.Parse()
 	ctx := context.Background()
 	opts.Progress = os.Stderr
+	if opts.RealNode {
+		if err := harness.Isolate(ctx, os.Stderr); err != nil {
+			return fail(err)
+		}
+	}
 	running, err := harness.StartOrAttach(ctx, opts)
 	if err != nil {
 		return fail(err)
