@@ -59,19 +59,9 @@ func (d *deploy) load() error {
 }
 
 func (s *session) shareSecrets(instance object.Instance) {
-	if s.opts.OnSecrets != nil {
-		s.opts.OnSecrets(secretsOf(instance)...)
+	if s.opts.OnInput != nil {
+		s.opts.OnInput(instance)
 	}
-}
-
-func secretsOf(instance object.Instance) []string {
-	values := slices.Clone(instance.Secrets)
-	for _, obj := range instance.Objects {
-		if obj.GroupVersionKind().GroupKind() == secretKind {
-			values = append(values, redact.Values(obj.Unstructured)...)
-		}
-	}
-	return values
 }
 
 // replan throws the plan away and makes a new one from a fresh look.
@@ -207,7 +197,7 @@ func (d *deploy) noteOutcome(err error) {
 	if latest.Message != "" {
 		// A refusal may quote a Secret, and history shows this line without the run's redactor.
 		redactor := redact.New()
-		redactor.Add(secretsOf(d.instance)...)
+		redactor.AddInstance(d.instance)
 		latest.Message = clip(redactor.String(latest.Message))
 	}
 	latest.Finished, d.record.Contents = now(), d.contents()

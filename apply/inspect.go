@@ -41,14 +41,11 @@ func (c *Cluster) History(ctx context.Context, namespace, name string) ([]Revisi
 	return history, nil
 }
 
-// Deployed returns the input of an instance's latest revision. Its Secrets
-// field lists every secret value in it, those of its Secret objects too.
+// Deployed returns the input of an instance's latest revision.
 func (c *Cluster) Deployed(ctx context.Context, namespace, name string) (object.Instance, error) {
 	record, err := c.Record(ctx, namespace, name)
 	if err != nil {
 		return object.Instance{}, err
 	}
-	instance, err := c.store.Instance(ctx, record, *record.Latest())
-	instance.Secrets = secretsOf(instance)
-	return instance, err
+	return c.store.Instance(ctx, record, *record.Latest())
 }

@@ -1,6 +1,10 @@
 package apply
 
-import "time"
+import (
+	"time"
+
+	"berth.dev/berth/object"
+)
 
 // Options steer a job. Begin with [DefaultOptions]. A job ignores those that
 // do not bear on it.
@@ -44,9 +48,9 @@ type Options struct {
 	Actor Actor
 	// OnEvent, if set, receives progress.
 	OnEvent func(Event)
-	// OnSecrets, if set, learns the secret values of a job before any event,
-	// result or error could quote them, as a server's refusal may.
-	OnSecrets func(values ...string)
+	// OnInput, if set, is shown each input, a rollback's too, before any event,
+	// result or error could quote its secrets, as a server's refusal may.
+	OnInput func(object.Instance)
 }
 
 // DefaultOptions returns the options of the berth command.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/user"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -22,6 +23,8 @@ type app struct {
 	stdout, stderr io.Writer
 	redactor       *redact.Redactor
 	printer        *report.Printer
+	// shown is the printer, for the goroutine that handles signals.
+	shown atomic.Pointer[report.Printer]
 
 	kube    kubeFlags
 	timeout time.Duration
@@ -59,7 +62,14 @@ func (a *app) start() (err error) {
 		return fmt.Errorf("--timeout must be above zero, not %s", a.timeout)
 	}
 	a.printer, err = a.newPrinter(a.output)
+	a.shown.Store(a.printer)
 	return err
+}
+
+func (a *app) restoreTerminal() {
+	if printer := a.shown.Load(); printer != nil {
+		printer.Close()
+	}
 }
 
 func (a *app) newPrinter(options report.Options) (*report.Printer, error) {
@@ -82,7 +92,7 @@ func (a *app) options(opts apply.Options) apply.Options {
 	opts.Timeout, opts.Actor = a.timeout, actor(os.Getenv)
 	// As in timoni, to ask for a diff is to ask for no write.
 	opts.DryRun = opts.DryRun || opts.Diff
-	opts.OnEvent, opts.OnSecrets = a.printer.Event, a.redactor.Add
+	opts.OnEvent, opts.OnInput = a.printer.Event, a.redactor.AddInstance
 	opts.UncheckedLogs = isTerminal(a.stdout) && isTerminal(a.stderr) && len(a.output.Files) == 0
 	return opts
 }

@@ -8,6 +8,7 @@ import (
 
 	"berth.dev/berth/apply"
 	"berth.dev/berth/bundles/module"
+	"berth.dev/berth/internal/redact"
 	"berth.dev/berth/internal/report"
 	"berth.dev/berth/object"
 )
@@ -84,8 +85,12 @@ func (a *app) inspectValues(ctx context.Context, cluster *apply.Cluster, namespa
 	if instance.Source.Kind != object.Module {
 		return fmt.Errorf("instance %s was made from %s, which have no values; see \"berth inspect resources %[1]s\"", instance.Name, instance.Source.Location)
 	}
-	a.redactor.Add(instance.Secrets...)
-	masked, err := module.MaskValues(instance.Values, instance.Secrets)
+	a.redactor.AddInstance(instance)
+	secrets := instance.Secrets
+	for _, obj := range instance.Objects {
+		secrets = append(secrets, redact.Values(obj.Unstructured)...)
+	}
+	masked, err := module.MaskValues(instance.Values, secrets)
 	if err != nil {
 		return err
 	}

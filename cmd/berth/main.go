@@ -3,7 +3,6 @@
 package main
 
 import (
-	"context"
 	"os"
 
 	"github.com/go-logr/logr"
@@ -14,5 +13,5 @@ import (
 func main() {
 	// client-go logs past the redactor, and says nothing that its errors do not.
 	klog.SetLogger(logr.Discard())
-	os.Exit(run(untilSignal(context.Background()), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	os.Exit(run(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }

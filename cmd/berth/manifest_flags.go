@@ -30,7 +30,7 @@ func (m *manifestFlags) bind(cmd *cobra.Command) {
 
 // prepare checks an instance and returns its objects as they are to be printed.
 func (m *manifestFlags) prepare(a *app, instance object.Instance) ([]*unstructured.Unstructured, error) {
-	a.redactor.Add(instance.Secrets...)
+	a.redactor.AddInstance(instance)
 	cleaned, err := apply.Check(instance)
 	if err != nil {
 		return nil, err

@@ -15,8 +15,10 @@ import (
 	"berth.dev/berth/internal/redact"
 )
 
-func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	a := &app{stdout: stdout, stderr: stderr, redactor: redact.New()}
+	ctx := untilSignal(context.Background(), a.restoreTerminal)
+	defer a.restoreTerminal()
 	root := newRootCommand(a)
 	root.SetArgs(args)
 	root.SetIn(stdin)

@@ -28,7 +28,7 @@ func (e signalError) exitCode() int {
 
 // untilSignal returns a context that the first signal ends, which leaves a run
 // the time to record its outcome. A second signal ends the process.
-func untilSignal(parent context.Context) context.Context {
+func untilSignal(parent context.Context, beforeExit func()) context.Context {
 	ctx, cancel := context.WithCancelCause(parent)
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
@@ -36,7 +36,9 @@ func untilSignal(parent context.Context) context.Context {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	go func() {
 		cancel(signalError{<-signals})
-		os.Exit(signalError{<-signals}.exitCode())
+		second := signalError{<-signals}
+		beforeExit()
+		os.Exit(second.exitCode())
 	}()
 	return ctx
 }

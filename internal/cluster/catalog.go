@@ -21,6 +21,8 @@ type Resource struct {
 
 	Plural     string
 	Namespaced bool
+	// NoStatus says that the resource is known to have no status subresource.
+	NoStatus bool
 }
 
 // APIVersion returns the value of an object's apiVersion field.
@@ -108,6 +110,7 @@ func newCatalog(groups []discoveryv2.APIGroupDiscovery) *Catalog {
 						GroupVersionKind: schema.GroupVersionKind{Group: group.Name, Version: version.Version, Kind: served.ResponseKind.Kind},
 						Plural:           served.Resource,
 						Namespaced:       served.Scope == discoveryv2.ScopeNamespace,
+						NoStatus:         !slices.ContainsFunc(served.Subresources, func(sub discoveryv2.APISubresourceDiscovery) bool { return sub.Subresource == "status" }),
 					})
 				}
 			}

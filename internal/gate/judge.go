@@ -71,7 +71,7 @@ func (g *Gate) verdictOf(e *entry, view poller.View, around *surroundings, now t
 	verdict := g.config.Judge.Assess(live, health.Situation{
 		Now: now, Written: e.Written, Before: e.Before, Progress: g.progressFor(e),
 		Grace: g.config.Grace, Settle: g.config.Settle, Expired: g.expired,
-		Resource: e.Stream.Query().Resource.Plural, Cluster: around,
+		Resource: e.Stream.Query().Resource.Plural, NoStatusSubresource: e.Stream.Query().Resource.NoStatus, Cluster: around,
 	})
 	e.status.Completed = e.Ref.GroupKind() == jobKind && verdict.State == health.Ready
 	if healedBy := e.added.Add(g.config.Grace); e.Healing && verdict.State == health.Failed && now.Before(healedBy) && !g.expired {
