@@ -70,6 +70,10 @@ func TestCauses(t *testing.T) {
 		{name: "crash, just exited", objects: webWith(lastCrash + "state: {terminated: {exitCode: 3}}"), now: 51, want: []string{crash, "logs a -c app\n"}},
 		{name: "crashes fold", objects: webWith(inBackOff, podWith("b<web-2", "", "restartCount: 2, state: {terminated: {exitCode: 3}}")), now: 42, want: []string{"Pod/a+1", "causes: 1"}},
 		{name: "out of memory", objects: webWith("state: {terminated: {exitCode: 137, reason: OOMKilled}}"), now: 2, want: []string{"pending OOMKilled", "ran out of memory", "(limit 16Mi)"}},
+		{
+			name: "no such command", now: 2, want: []string{"container app could not start: exec: no such file\n"},
+			objects: webWith("state: {terminated: {exitCode: 128, reason: StartError, message: 'runc create failed: unable to start container process: exec: no such file: unknown'}}"),
+		},
 		{name: "pull, backing off", objects: webWith(pullBackOff), now: 2, want: []string{pull}},
 		{name: "pull, just failed", objects: webWith("state: {waiting: {reason: ErrImagePull, message: not found}}"), now: 2, want: []string{"pending ImagePullBackOff", pull}},
 		{

@@ -176,7 +176,7 @@ func (c podContainer) crashed(end *corev1.ContainerStateTerminated, previous boo
 	}
 	neverRan := end.Reason == "StartError" || end.Reason == "ContainerCannotRun"
 	if neverRan {
-		what = joinParts("could not start", end.Message)
+		what = joinParts("could not start", startError(end.Message))
 	}
 	if end.Reason == reasonOutOfMemory {
 		reason, what = reasonOutOfMemory, "ran out of memory and "+what
@@ -204,6 +204,14 @@ func (c podContainer) crashed(end *corev1.ContainerStateTerminated, previous boo
 		return []finding{f}
 	}
 	return append([]finding{c.withLogs(f, previous)}, c.failingProbe(end.StartedAt.Time)...)
+}
+
+// startError strips the layers of the runtime from around the system's answer.
+func startError(message string) string {
+	if _, answer, ok := strings.Cut(message, "unable to start container process: "); ok {
+		return strings.TrimSuffix(answer, ": unknown")
+	}
+	return message
 }
 
 func restartNote(restarts int32) string {
