@@ -14,7 +14,7 @@ import (
 
 func newModCommand(_ *app) *cobra.Command {
 	return commandGroup("mod", "Write, check and publish CUE modules",
-		newModInitCommand(), newModPushCommand(), newModPullCommand(), newModListCommand())
+		newModInitCommand(), newModVetCommand(), newModPushCommand(), newModPullCommand(), newModListCommand())
 }
 
 // commandGroup returns a command that only holds others. Cobra would answer a

@@ -83,6 +83,10 @@ type Owner struct {
 // OwnerOf reads a live object's marks. It reports false if no tool has left any.
 func OwnerOf(obj *unstructured.Unstructured) (Owner, bool) {
 	live := marked{Unstructured: obj, labels: obj.GetLabels(), annotations: obj.GetAnnotations(), managers: managersOf(obj)}
+	// ReplicaSets and Endpoints inherit marks from their parents.
+	if len(live.managers) == 1 && live.managers["kube-controller-manager"] {
+		return Owner{}, false
+	}
 	var owner Owner
 	for _, tool := range conventions() {
 		app, ok := tool.claim(live)
@@ -212,6 +216,8 @@ func claimOfArgo(m marked, managed bool) (App, bool) {
 	if name := m.labels["argocd.argoproj.io/instance"]; name != "" {
 		return named(ArgoCD, name, "")
 	}
-	// Older releases track by a label that most charts set as well.
-	return App{Tool: ArgoCD, Name: m.labels["app.kubernetes.io/instance"]}, managed
+	// Older releases track by a label that most charts set as well, so the field
+	// manager must agree. Argo CD writes to its own kinds whoever deployed them.
+	name = m.labels["app.kubernetes.io/instance"]
+	return App{Tool: ArgoCD, Name: name}, name != "" && managed && kind.Group != "argoproj.io"
 }
