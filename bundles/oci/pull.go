@@ -147,34 +147,42 @@ func (s source) resolve(ctx context.Context, tag, digest string) (manifest, erro
 			return s.confirmTag(ctx, tag, known)
 		}
 	}
-	return s.fetchPinned(ctx, tag, pin)
+	if raw, err = s.downloadPinned(ctx, tag, pin); err != nil {
+		return manifest{}, err
+	}
+	return s.keepManifest(raw)
 }
 
 // confirmTag checks that tag has not moved away from a cached module. Without a
 // registry to ask, the digest is proof enough of the content.
 func (s source) confirmTag(ctx context.Context, tag string, known manifest) (manifest, error) {
-	brief, cancel := context.WithTimeout(ctx, tagCheckTimeout)
-	defer cancel()
-	_, err := s.fetchPinned(brief, tag, known.digest)
-	status := statusOf(err)
-	refused := status != 0 && status < http.StatusInternalServerError && status != http.StatusTooManyRequests
-	if refused || errors.Is(err, errMoved) || ctx.Err() != nil {
-		return known, err
+	// A deadline would not do: the puller remembers a login that was cut short,
+	// and would fail every other pull from the repository with it.
+	answer := make(chan error, 1)
+	go func() {
+		_, err := s.downloadPinned(ctx, tag, known.digest)
+		answer <- err
+	}()
+	select {
+	case err := <-answer:
+		status := statusOf(err)
+		refused := status != 0 && status < http.StatusInternalServerError && status != http.StatusTooManyRequests
+		if refused || errors.Is(err, errMoved) {
+			return manifest{}, err
+		}
+	case <-time.After(tagCheckTimeout):
 	}
-	return known, nil
+	return known, ctx.Err()
 }
 
 var errMoved = errors.New("digest mismatch")
 
-func (s source) fetchPinned(ctx context.Context, tag string, pin v1.Hash) (manifest, error) {
+func (s source) downloadPinned(ctx context.Context, tag string, pin v1.Hash) ([]byte, error) {
 	raw, err := s.download(ctx, s.repo.Tag(tag))
-	if err != nil {
-		return manifest{}, err
+	if got := digestOf(raw); err == nil && got != pin {
+		return nil, fmt.Errorf("%w: version %s is %s, not %s; if the tag was moved on purpose, pin the new digest", errMoved, tag, got, pin)
 	}
-	if got := digestOf(raw); got != pin {
-		return manifest{}, fmt.Errorf("%w: version %s is %s, not %s; if the tag was moved on purpose, pin the new digest", errMoved, tag, got, pin)
-	}
-	return s.keepManifest(raw)
+	return raw, err
 }
 
 func (s source) fetchManifest(ctx context.Context, ref name.Reference) (manifest, error) {

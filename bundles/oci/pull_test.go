@@ -76,6 +76,25 @@ func TestPinnedModuleNeedsNoRegistry(t *testing.T) {
 	wantError(t, err, "connection refused")
 }
 
+func TestSilentRegistryHoldsUpNoPinnedModule(t *testing.T) {
+	r, cacheDir := startRegistry(t), t.TempDir()
+	digest := r.push(t, "1.0.0", moduleFiles(nil))
+	_, err := r.pull(t, cacheDir, "1.0.0", digest)
+	must(t, err)
+	wake := make(chan struct{})
+	r.intercept(func(http.ResponseWriter, *http.Request) bool {
+		<-wake
+		return false
+	})
+	client := New(Options{CacheDir: cacheDir})
+	_, err = client.Pull(t.Context(), r.url, "1.0.0", digest)
+	close(wake)
+	must(t, err)
+	// Giving up on the registry once must not spoil later pulls.
+	_, err = client.Pull(t.Context(), r.url, Latest, "")
+	must(t, err)
+}
+
 func TestMovedTagIsNoticedThoughCached(t *testing.T) {
 	r, cacheDir := startRegistry(t), t.TempDir()
 	digest := r.push(t, "1.0.0", moduleFiles(nil))

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -85,7 +86,7 @@ func ReadTimoni(secret *unstructured.Unstructured) (*TimoniInstance, error) {
 	// A time is only shown, so a bad one is no reason to refuse the record.
 	instance.Time, _ = time.Parse(time.RFC3339, current.LastTransitionTime)
 	if pending != nil {
-		instance.Members = append(pending.members, current.members...)
+		instance.Members = slices.Concat(pending.members, current.members)
 		instance.Unfinished = "upgrade"
 	}
 	if _, deleting := secret.GetAnnotations()["status.timoni.sh/deleting"]; deleting {
