@@ -7,9 +7,9 @@ import (
 )
 
 func TestTableComparesMediansWithTheFastestPeer(t *testing.T) {
-	took := func(times ...time.Duration) (samples []sample) {
+	took := func(times ...int) (samples []sample) {
 		for _, d := range times {
-			samples = append(samples, sample{elapsed: d * time.Second, requests: 7, bytes: 2 << 10, memory: 3 << 20})
+			samples = append(samples, sample{elapsed: time.Duration(d) * time.Second, requests: 7, bytes: 2 << 10, memory: 3 << 20})
 		}
 		return samples
 	}
