@@ -14,10 +14,6 @@ import (
 // if the text is not JSON; other mistakes go into s. The YAML parser would not
 // do: it knows neither streams nor surrogate pairs.
 func (s *section) decodeJSON(limits *budget) error {
-	if err := checkMarks(s.text, s.offset+1); err != nil {
-		s.errs = append(s.errs, err)
-		return nil
-	}
 	decoder := json.NewDecoder(bytes.NewReader(s.text))
 	offset, counted := s.offset, 0
 	for {

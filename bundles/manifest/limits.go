@@ -11,10 +11,10 @@ const (
 	maxBytes = 64 << 20
 	// maxSections bounds the documents of one file, empty ones included.
 	maxSections = 200_000
-	// maxMarks bounds the punctuation of one document; see [marks].
+	// maxMarks bounds the punctuation of one YAML document; see [marks].
 	maxMarks = 1_200_000
 	// maxTotalMarks bounds the punctuation of all sources together.
-	maxTotalMarks = 5_000_000
+	maxTotalMarks = 4_000_000
 	// maxDepth bounds the nesting of maps and lists.
 	maxDepth = 200
 	// maxExpansion bounds the bytes that aliases add to all sources together,
@@ -61,7 +61,9 @@ func marks(text []byte) int {
 	count := 0
 	for i, c := range text {
 		switch c {
-		case ',', '[', '{', '?':
+		case '{':
+			count += 4 // Even an empty map is large.
+		case ',', '[', '?':
 			count++
 		case ':', '-':
 			if i+1 == len(text) || text[i+1] <= ' ' {

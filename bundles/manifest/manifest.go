@@ -147,6 +147,9 @@ func (h *harvest) fail(origin object.Origin, err error) {
 		}
 		h.overLimit = true
 	}
+	if syntax, ok := errors.AsType[*syntaxError](err); ok && len(h.errs) <= mistakes.Shown {
+		err = syntax.explain()
+	}
 	if located, ok := errors.AsType[*lineError](err); ok {
 		origin.Line, err = located.line, located.err
 	}

@@ -181,7 +181,7 @@ func TestMistakesNameLineAndCauseButNoValue(t *testing.T) {
 		{head + "a: " + strings.Repeat("[", 20000), "nested deeper"},
 		{strings.Repeat(`{"a":`, 300) + "1" + strings.Repeat("}", 300), "nested deeper"},
 		{head + "a: [" + strings.Repeat("1,", 1_300_000) + "]", "limit of 1200000 fields"},
-		{strings.Repeat(",", 5_000_001), "limit of 5000000 fields"},
+		{strings.Repeat(",", 4_000_001), "limit of 4000000 fields"},
 		{strings.Repeat("---\n", 200_001), "limit of 200000 documents"},
 		{strings.Repeat("a: b\n---\n", 30), "and 10 more mistakes"},
 	} {

@@ -15,10 +15,20 @@ const (
 	maxSearched = 256 << 10
 )
 
-// explainSyntax places and rewords an error of the YAML parser, which offers
-// nothing but text.
-func explainSyntax(text []byte, offset int, err error) error {
-	line, problem := 1, strings.TrimPrefix(err.Error(), "yaml: ")
+// syntaxError is an error of the YAML parser in text, which follows offset lines.
+type syntaxError struct {
+	text   []byte
+	offset int
+	err    error
+}
+
+func (e *syntaxError) Error() string { return "invalid YAML" }
+
+// explain places and rewords the error, which offers nothing but text. That is
+// costly, so it waits until the error is known to be shown.
+func (e *syntaxError) explain() error {
+	text, offset := e.text, e.offset
+	line, problem := 1, strings.TrimPrefix(e.err.Error(), "yaml: ")
 	if rest, ok := strings.CutPrefix(problem, "line "); ok {
 		number, rest, _ := strings.Cut(rest, ": ")
 		line, _ = strconv.Atoi(number)

@@ -20,7 +20,7 @@ func (s *section) decodeYAML(limits *budget) bool {
 	}
 	roots, err := parseYAML(s.text)
 	if err != nil {
-		s.errs = append(s.errs, explainSyntax(s.text, s.offset, err))
+		s.errs = append(s.errs, &syntaxError{s.text, s.offset, err})
 		return false
 	}
 	text := s.text

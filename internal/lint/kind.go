@@ -46,7 +46,10 @@ func kindAdvice(want schema.GroupVersionKind, served []schema.GroupVersionKind) 
 			return group == want.Group
 		}
 		_, known := ClusterScoped(schema.GroupKind{Group: group, Kind: want.Kind})
-		return !custom && known || custom && (group == nearest.Name(want.Group, groups) && len(siblings) == 0)
+		if !custom {
+			return known
+		}
+		return group != "" && len(siblings) == 0 && group == nearest.Name(want.Group, groups)
 	}); ok {
 		return "apiVersion", fmt.Sprintf("it serves it in %q: use that apiVersion, and check the fields that differ", successor)
 	}

@@ -146,8 +146,8 @@ func (e explainer) unknownField(path []string) fault {
 	advice := nearest.Hint(name, names)
 	if slices.Contains(names, name) {
 		advice = "; this cluster's version does not have it"
-	} else if home := e.homeOf(parent, name); home != "" && (advice == "" || !strings.EqualFold(nearest.Name(name, names), name)) {
-		advice = fmt.Sprintf("%s; if it belongs in %s, check its indentation", strings.TrimSuffix(advice, "?"), home)
+	} else if home := e.homeOf(parent, name); home != "" {
+		advice = fmt.Sprintf("; if it belongs in %s, check its indentation%s", home, strings.Replace(advice, "; did", "; or did", 1))
 	}
 	return fault{path, "unknown field " + formatPath(e.obj.Object, path) + cmp.Or(advice, "; remove it, or check its indentation")}
 }
@@ -200,50 +200,4 @@ func (e explainer) undecodable(value any, s shape, path []string) []fault {
 		}
 	}
 	return faults
-}
-
-func (e explainer) invalid(cause metav1.StatusCause) []fault {
-	if strings.Contains(cause.Message, "some validation rules were not checked") {
-		return nil
-	}
-	message := cause.Message
-	if label, rest, ok := strings.Cut(message, " value: "); ok && !strings.Contains(label, ":") && label != "Required" {
-		value, detail := cutValue(rest)
-		if e.obj.GetKind() == "Secret" || len(value) > maxShownValue || isComposite(value) {
-			message = strings.TrimSuffix(label+" value: "+detail, ": ")
-		}
-	}
-	if cause.Field == "" || cause.Field == "<nil>" {
-		return []fault{{nil, shorten(message)}}
-	}
-	return []fault{{locate(e.obj.Object, cause.Field), cause.Field + ": " + shorten(message)}}
-}
-
-const (
-	maxShownValue = 80
-	maxShownText  = 400
-)
-
-func isComposite(value string) bool {
-	return value == "null" || !strings.HasPrefix(value, `"`) && strings.ContainsAny(value, "{[(")
-}
-
-// cutValue splits "VALUE: DETAIL", where the value is JSON or Go syntax.
-func cutValue(text string) (value, detail string) {
-	end := indexOutside(text, ':')
-	return text[:end], strings.TrimPrefix(text[end:], ": ")
-}
-
-// shorten keeps the first line: what follows it is a dump or a diff.
-func shorten(text string) string {
-	text, _, _ = strings.Cut(text, "\n")
-	text, _, _ = strings.Cut(text, ", regex used for validation is")
-	if strings.Count(text, "(") > strings.Count(text, ")") {
-		text += ")"
-	}
-	if len(text) > maxShownText {
-		// At a space, so that no part of a secret escapes the redactor.
-		text = text[:max(0, strings.LastIndexByte(text[:maxShownText], ' '))] + " ..."
-	}
-	return text
 }

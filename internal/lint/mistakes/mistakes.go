@@ -6,13 +6,13 @@ import (
 	"fmt"
 )
 
-// shown is about a screenful: past it, mistakes mostly repeat one another.
-const shown = 20
+// Shown is about a screenful: past it, mistakes mostly repeat one another.
+const Shown = 20
 
 // Join joins errs, counting those that do not fit. It returns nil for none.
 func Join(errs []error) error {
-	if len(errs) <= shown+1 {
+	if len(errs) <= Shown+1 {
 		return errors.Join(errs...)
 	}
-	return errors.Join(append(errs[:shown:shown], fmt.Errorf("and %d more mistakes; fix these and run again", len(errs)-shown))...)
+	return errors.Join(append(errs[:Shown:Shown], fmt.Errorf("and %d more mistakes; fix these and run again", len(errs)-Shown))...)
 }
