@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"fmt"
 	"sync/atomic"
 )
@@ -34,7 +35,8 @@ type budget struct {
 }
 
 func (b *budget) spendMarks(text []byte) error {
-	if b.marks.Add(int64(marks(text))) > maxTotalMarks {
+	// A brace counts as four: even a tiny map is large.
+	if b.marks.Add(int64(marks(text)+3*bytes.Count(text, []byte{'{'}))) > maxTotalMarks {
 		return limitError(fmt.Sprintf("the input has more than the limit of %d fields and items; split it into several instances", maxTotalMarks))
 	}
 	return nil
@@ -61,9 +63,7 @@ func marks(text []byte) int {
 	count := 0
 	for i, c := range text {
 		switch c {
-		case '{':
-			count += 4 // Even an empty map is large.
-		case ',', '[', '?':
+		case ',', '[', '{', '?':
 			count++
 		case ':', '-':
 			if i+1 == len(text) || text[i+1] <= ' ' {

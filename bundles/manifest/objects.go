@@ -43,6 +43,9 @@ func (h *harvest) addDocument(file string, doc document) {
 }
 
 func notAnObject(value any) error {
+	if text, _ := value.(string); strings.HasPrefix(text, "//") {
+		return errors.New(`neither JSON nor YAML has "//" comments; remove the comment`)
+	}
 	if _, ok := value.([]any); ok {
 		return errors.New(`expected an object, found a list; separate objects by "---" lines, or make them the items of a kind: List`)
 	}

@@ -106,7 +106,7 @@ func TestScalarsAreReadAsKubectlReadsThem(t *testing.T) {
 	for _, scalar := range known {
 		check(t.Errorf, head+"value: "+scalar+"\n")
 	}
-	for _, key := range strings.Fields(`80 0644 on "on" 1.5 true 2001-01-01 null`) {
+	for key := range strings.FieldsSeq(`80 0644 on "on" 1.5 true 2001-01-01 null`) {
 		check(t.Errorf, head+"data: {"+key+": a}\n")
 	}
 	rapid.Check(t, func(t *rapid.T) {
@@ -143,18 +143,18 @@ func TestNamelessObjectsAndNamedLists(t *testing.T) {
 }
 
 func aliasBomb() string {
-	text := head + "a0: &a0 [x]\n"
+	lines := []string{head, "a0: &a0 [x]\n"}
 	for i := range 12 {
-		text += fmt.Sprintf("a%d: &a%d [%s]\n", i+1, i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 9))
+		lines = append(lines, fmt.Sprintf("a%d: &a%d [%s]\n", i+1, i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 9)))
 	}
-	return text
+	return strings.Join(lines, "")
 }
 
 func TestMistakesNameLineAndCauseButNoValue(t *testing.T) {
 	for _, c := range []struct{ text, want string }{
 		{first + "---\napiVersion: v1\nKind: Secret\n", `f:6: the document has no kind (is "Kind" a misspelling?)`},
 		{"kind: Secret\n", "f:1: the document has no apiVersion"},
-		{"apiVersion: v1\nkind: Secret\nmetadata: {nmae: a}\n", `f:3: the object of kind "Secret" has no metadata.name (is "nmae"`},
+		{"apiVersion: v1\nkind: Secret\nmetadata: {Name: a}\n", `f:3: the object of kind "Secret" has no metadata.name (is "Name"`},
 		{"apiVersion: v1\nkind: Secret\nmetadata:\n  name: a\n  namespace: 12\n", "f:5: metadata.namespace must be text"},
 		{"apiVersion: v1\nkind: List\nitem: []\n", "needs a list under items"},
 		{"apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n", "with -k"},
@@ -162,6 +162,9 @@ func TestMistakesNameLineAndCauseButNoValue(t *testing.T) {
 		{"{\"a\": 1,\n\"a\": \"" + marker + "\"}", `f:2: key "a" is repeated`},
 		{"{\"a\": 1,\n\"b\": \"" + marker + "\"\n\"c\": 2}", "f:3: invalid JSON"},
 		{firstJSON + "\n{\"a\":\n", "f:2: invalid JSON"},
+		{"```yaml\n" + first, "f:1: invalid YAML: found character that cannot start any token; remove the Markdown"},
+		{"a:\u00a0b\nc: d\n", "no-break space"},
+		{"// note\n{}", `"//" comments`},
 		{marker, "f:1: expected an object"},
 		{"- " + firstJSON, "found a list"},
 		{head + "data:\n  a: b\n\tc: " + marker + "\n", "f:6: invalid YAML: found a tab character that violates indentation; indent with spaces"},

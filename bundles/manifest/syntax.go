@@ -45,7 +45,7 @@ func (e *syntaxError) explain() error {
 		// The name is left out: it may be a password that starts with a star.
 		return errorAt(offset+line, `an alias has no anchor in this document; if the value starts with "*", put it in quotes`)
 	}
-	return &lineError{offset + line, fmt.Errorf("invalid YAML: %s; %s", problem, syntaxAdvice(problem, culprit))}
+	return &lineError{offset + line, fmt.Errorf("invalid YAML: %s; %s", problem, syntaxAdvice(problem, culprit, text))}
 }
 
 // firstBadLine finds the shortest start of text that fails as the whole does.
@@ -69,17 +69,21 @@ func firstBadLine(text []byte) (number int, line []byte) {
 	return number, text[ends[number-1]:ends[number]]
 }
 
-func syntaxAdvice(problem string, line []byte) string {
+func syntaxAdvice(problem string, line, text []byte) string {
 	indent := line[:len(line)-len(bytes.TrimLeft(line, " \t\u00a0"))]
 	switch {
 	case bytes.ContainsAny(indent, "\t\u00a0"):
 		return "indent with spaces, not tabs or no-break spaces"
 	case bytes.Contains(line, []byte("{{")):
 		return templateAdvice
+	case bytes.HasPrefix(line, []byte("```")):
+		return "remove the Markdown code fence"
 	case bytes.HasPrefix(line, []byte("<<<<<<<")):
 		return "resolve the merge conflict"
 	case strings.Contains(problem, "control characters"):
 		return "remove them, such as a terminal's colour codes"
+	case bytes.Contains(text, []byte(":\u00a0")):
+		return "a colon in this document is followed by a no-break space; make it a plain space"
 	default:
 		return "check the indentation, quotes and brackets on this line and the one before"
 	}
