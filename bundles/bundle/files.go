@@ -81,8 +81,8 @@ func readFile(path string, stdin io.Reader) (file, error) {
 func (s fileSet) evaluate(given variables) (cue.Value, error) {
 	var trees []*ast.File
 	var errs []error
-	for _, source := range s.files {
-		syntax, err := cueval.Parse(source.name, source.data)
+	for rank, source := range s.files {
+		syntax, err := cueval.Parse(cueval.Ranked(rank, source.name), source.data)
 		if err != nil {
 			return cue.Value{}, err
 		}
@@ -94,7 +94,7 @@ func (s fileSet) evaluate(given variables) (cue.Value, error) {
 		return cue.Value{}, err
 	}
 	// Files may refer to the version of a module without giving one.
-	defaults, err := parser.ParseFile("", `bundle?: instances?: [string]: module?: version: *"latest" | _`)
+	defaults, err := parser.ParseFile(cueval.Ranked(len(trees), ""), `bundle?: instances?: [string]: module?: version: *"latest" | _`)
 	if err != nil {
 		return cue.Value{}, err
 	}

@@ -1,6 +1,7 @@
 package module
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"cuelang.org/go/cue"
 	"cuelang.org/go/cue/ast"
 	"cuelang.org/go/cue/literal"
+	"cuelang.org/go/cue/token"
 
 	"berth.dev/berth/bundles/internal/cueval"
 	"berth.dev/berth/internal/nearest"
@@ -28,7 +30,7 @@ func (e *evaluation) explain(err error) error {
 	d := diagnosis{evaluation: e}
 	d.explainer = cueval.Explainer{
 		File:    e.request.URL,
-		Public:  func(file string) bool { return file != e.valuesFile() },
+		Public:  e.publicText,
 		Secrets: slices.Clone(e.request.Secrets),
 	}
 	d.schema = sync.OnceValue(func() cue.Value {
@@ -40,7 +42,8 @@ func (e *evaluation) explain(err error) error {
 	}
 	d.explainer.Secrets = append(d.explainer.Secrets, e.markedSecrets(d.schema())...)
 
-	var ofValues, others []error
+	// Each sort of problem causes those after it, so only the first is told.
+	var ofWritten, ofDerived, others []error
 	seen := map[string]bool{}
 	for _, problem := range cueval.Problems(err) {
 		path, ok := belowValues(problem.Path)
@@ -48,13 +51,14 @@ func (e *evaluation) explain(err error) error {
 			others = append(others, d.elsewhere(problem))
 		} else if key := cue.MakePath(path...).String(); !seen[key] {
 			seen[key] = true
-			ofValues = append(ofValues, d.ofValue(problem, path))
+			if _, written := d.writerOf(path); written || problem.Says("required") {
+				ofWritten = append(ofWritten, d.ofValue(problem, path))
+			} else {
+				ofDerived = append(ofDerived, d.ofValue(problem, path))
+			}
 		}
 	}
-	if len(ofValues) > 0 {
-		return cueval.Join(ofValues)
-	}
-	return cueval.Join(others)
+	return cmp.Or(cueval.Join(ofWritten), cueval.Join(ofDerived), cueval.Join(others))
 }
 
 // belowValues returns a path relative to the values, or to the config, which by
@@ -97,7 +101,7 @@ func (d diagnosis) elsewhere(problem cueval.Problem) error {
 		if position.Filename() != d.valuesFile() || len(d.layers) == 1 {
 			continue
 		}
-		path := pathAt(position)
+		path := pathAt(d.packageClause()+valuesText(d.merged), position)
 		if writer, written := d.writerOf(path); written && len(path) > 0 {
 			return cueval.Errorf(writer.locate(path), "%s does not fit %s: %s%s",
 				valueName(path), cue.MakePath(problem.Path...), d.explainer.Message(problem), d.declaration(problem))
@@ -132,12 +136,14 @@ func (d diagnosis) nearestWritten(path []cue.Selector) object.Origin {
 
 // declaration returns " (file:line)" for the module's side of a problem, or "".
 func (d diagnosis) declaration(problem cueval.Problem) string {
-	for _, position := range problem.Positions() {
-		if position.Filename() != d.valuesFile() {
-			return " (" + d.originInModule(position).String() + ")"
-		}
+	positions := slices.DeleteFunc(problem.Positions(), func(position token.Pos) bool { return position.Filename() == d.valuesFile() })
+	if len(positions) == 0 {
+		return ""
 	}
-	return ""
+	best := slices.IndexFunc(positions, func(position token.Pos) bool {
+		return len(problem.Path) > 0 && d.declares(position, problem.Path[len(problem.Path)-1])
+	})
+	return " (" + d.originInModule(positions[max(best, 0)]).String() + ")"
 }
 
 func (d diagnosis) suggestField(path []cue.Selector) string {
@@ -145,15 +151,11 @@ func (d diagnosis) suggestField(path []cue.Selector) string {
 	if last.LabelType() != cue.StringLabel {
 		return "; remove it"
 	}
-	// Filling in a struct picks it among alternatives such as null | #Probe.
-	parent := d.schema()
-	for _, selector := range path[:len(path)-1] {
-		if selector.LabelType() == cue.IndexLabel {
-			selector = cue.Index(0)
-		}
-		parent = parent.FillPath(cue.MakePath(selector), ast.NewIdent("_")).LookupPath(cue.MakePath(selector))
+	var known []string
+	for _, parent := range schemasAt(d.schema(), path[:len(path)-1]) {
+		known = append(known, cueval.Names(parent)...)
 	}
-	known := cueval.Names(parent.FillPath(cue.Path{}, ast.NewStruct()))
+	known = slices.Compact(slices.Sorted(slices.Values(known)))
 	if hint := nearest.Hint(last.Unquoted(), known); hint != "" {
 		return hint
 	}
@@ -162,6 +164,34 @@ func (d diagnosis) suggestField(path []cue.Selector) string {
 		return "; remove it, or see the module's schema"
 	}
 	return "; the fields are " + strings.Join(known, ", ")
+}
+
+// schemasAt returns what schema allows at path: one value for each alternative,
+// as of null | #Probe.
+func schemasAt(schema cue.Value, path []cue.Selector) []cue.Value {
+	if !schema.Exists() {
+		return nil
+	}
+	if op, alternatives := schema.Eval().Expr(); op == cue.OrOp {
+		var found []cue.Value
+		for _, alternative := range alternatives {
+			found = append(found, schemasAt(alternative, path)...)
+		}
+		return found
+	}
+	if len(path) == 0 {
+		return []cue.Value{schema}
+	}
+	steps := []cue.Selector{path[0], cue.AnyIndex}
+	if path[0].LabelType() == cue.StringLabel {
+		steps = []cue.Selector{path[0], path[0].Optional(), path[0].Required(), cue.AnyString}
+	}
+	for _, step := range steps {
+		if child := schema.LookupPath(cue.MakePath(step)); child.Exists() {
+			return schemasAt(child, path[1:])
+		}
+	}
+	return nil
 }
 
 // constraints returns what CUE compared the given value with, or nothing if its

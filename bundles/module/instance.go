@@ -65,7 +65,11 @@ func (e *evaluation) evaluateWith(values cue.Value) (cue.Value, error) {
 	if len(e.layers) == 1 {
 		return e.evaluate(given, "")
 	}
-	return e.evaluate(given, fmt.Sprintf("values: %v", values))
+	return e.evaluate(given, valuesText(values))
+}
+
+func valuesText(values cue.Value) string {
+	return fmt.Sprintf("values: %v", values)
 }
 
 func validate(root cue.Value) error {

@@ -1,6 +1,7 @@
 package module
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -24,10 +25,29 @@ func (e *evaluation) originInModule(position token.Pos) object.Origin {
 	return object.Origin{File: strings.TrimPrefix(base+"/"+filepath.ToSlash(file), "./"), Line: position.Line()}
 }
 
+// publicText returns a file of the module, unless it is the one that the user's
+// values replace.
+func (l location) publicText(file string) string {
+	if file == l.valuesFile() {
+		return ""
+	}
+	text, _ := os.ReadFile(file) //nolint:gosec // CUE has just read it; without it, more is masked
+	return string(text)
+}
+
+// declares reports whether position is on a line that declares field.
+func (l location) declares(position token.Pos, field cue.Selector) bool {
+	lines := strings.Split(l.publicText(position.Filename()), "\n")
+	if position.Line() < 1 || position.Line() > len(lines) {
+		return false
+	}
+	return strings.Contains(strings.NewReplacer("?:", ":", "!:", ":").Replace(lines[position.Line()-1]), field.String()+":")
+}
+
 // pathAt returns the path, below values, of what stands at a position in the
 // text of the merged values.
-func pathAt(position token.Pos) []cue.Selector {
-	file, err := parser.ParseFile("", position.File().Content())
+func pathAt(text string, position token.Pos) []cue.Selector {
+	file, err := parser.ParseFile("", text)
 	if err != nil {
 		return nil
 	}

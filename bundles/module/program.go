@@ -36,7 +36,7 @@ type tags struct {
 }
 
 func compile(where location) (*program, error) {
-	explainer := cueval.Explainer{File: where.root, Public: func(string) bool { return true }}
+	explainer := cueval.Explainer{File: where.root, Public: where.publicText}
 	loaded := load.Instances(nil, where.config(tags{}, ""))[0]
 	if loaded.Err != nil {
 		return nil, explainer.Explain(loaded.Err)
@@ -84,11 +84,17 @@ func (p *program) evaluate(given tags, values string) (cue.Value, error) {
 	return p.context.BuildInstance(linked), nil
 }
 
+func (l location) packageClause() string {
+	if l.debug {
+		return "@if(debug)\npackage " + l.pkg + "\n"
+	}
+	return "package " + l.pkg + "\n"
+}
+
 func (l location) config(given tags, values string) *load.Config {
 	constant := func(text string) load.TagVar {
 		return load.TagVar{Func: func() (ast.Expr, error) { return ast.NewString(text), nil }}
 	}
-	clause := "package " + l.pkg + "\n"
 	config := &load.Config{
 		AcceptLegacyModules: true,
 		ModuleRoot:          l.root,
@@ -99,14 +105,13 @@ func (l location) config(given tags, values string) *load.Config {
 			"moduleVersion": constant(given.moduleVersion),
 			"kubeVersion":   constant(given.kubeVersion),
 		},
-		Overlay: map[string]load.Source{filepath.Join(l.dir(), "timoni.schema.cue"): load.FromString(clause + schema)},
+		Overlay: map[string]load.Source{filepath.Join(l.dir(), "timoni.schema.cue"): load.FromString(l.packageClause() + schema)},
 	}
 	if l.debug {
 		config.Tags = append(config.Tags, "debug")
-		clause = "@if(debug)\n" + clause
 	}
 	if values != "" {
-		config.Overlay[l.valuesFile()] = load.FromString(clause + values)
+		config.Overlay[l.valuesFile()] = load.FromString(l.packageClause() + values)
 	}
 	return config
 }

@@ -1,14 +1,13 @@
 package module
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"cuelang.org/go/cue/ast"
 	"cuelang.org/go/cue/build"
-	"cuelang.org/go/cue/token"
 )
 
 // shareArguments removes the largest cost of evaluating a module. Templates are
@@ -20,218 +19,110 @@ import (
 // and CUE evaluates #Config & config anew for every object, although config is a
 // #Config already. With #config: _ in the template it shares the one value.
 //
-// Unification is idempotent, so the result is the same provided that every use
-// of the template passes something declared to be a #Config. A parameter is
-// rewritten only where the syntax proves that.
+// Unification is idempotent, so the value is the same provided that every use
+// of the template passes something declared to be a #Config. The order of its
+// fields may differ, which shows once it is marshalled, as for a checksum. A
+// parameter is rewritten only where the syntax rules out both.
 func shareArguments(main *build.Instance) {
-	a := analysis{uses: map[definition][]use{}}
-	own := ownPackages(main)
+	var references graph
+	var parameters []parameter
+	files := map[string]bool{}
 	for _, pkg := range append(main.Dependencies(), main) {
-		if slices.Contains(own, pkg) || slices.ContainsFunc(pkg.Imports, func(imported *build.Instance) bool { return slices.Contains(own, imported) }) {
-			for _, file := range pkg.Files {
-				a.findUses(pkg, file, own)
-			}
-		}
-	}
-	// A package imported under two spellings is two instances of one syntax tree.
-	if a.opaque || sharesFiles(own) {
-		return
-	}
-	var redundant []*ast.Field
-	for _, pkg := range own {
-		for _, file := range pkg.Files {
-			redundant = append(redundant, a.redundantParameters(pkg, file)...)
-		}
-	}
-	for _, parameter := range redundant {
-		parameter.Value = &ast.Ident{NamePos: parameter.Value.Pos(), Name: "_"}
-	}
-}
-
-// ownPackages returns the module's packages other than main and the vendored ones.
-func ownPackages(main *build.Instance) []*build.Instance {
-	return slices.DeleteFunc(main.Dependencies(), func(pkg *build.Instance) bool {
-		dir, err := filepath.Rel(main.Root, pkg.Dir)
-		return err != nil || !filepath.IsLocal(dir) || strings.HasPrefix(dir, "cue.mod")
-	})
-}
-
-func sharesFiles(packages []*build.Instance) bool {
-	seen := map[string]bool{}
-	for _, pkg := range packages {
-		for _, file := range pkg.Files {
-			if seen[file.Filename] {
-				return true
-			}
-			seen[file.Filename] = true
-		}
-	}
-	return false
-}
-
-// A definition is one at the top level of a package.
-type definition struct {
-	pkg  *build.Instance
-	name string
-}
-
-// A use is a reference to a definition, with what it is unified with on the spot.
-type use struct {
-	pkg  *build.Instance
-	with []ast.Expr
-}
-
-type analysis struct {
-	uses map[definition][]use
-	// opaque is set if a definition may be reached under another name: through
-	// an alias, or a package that is passed around whole.
-	opaque bool
-}
-
-func (a *analysis) findUses(pkg *build.Instance, file *ast.File, own []*build.Instance) {
-	for _, declaration := range file.Decls {
-		if field, ok := declaration.(*ast.Field); ok {
-			_, aliased := field.Label.(*ast.Alias)
-			a.opaque = a.opaque || aliased || field.Alias != nil
-		}
-	}
-	var visit func(node ast.Node, with []ast.Expr) bool
-	visit = func(node ast.Node, with []ast.Expr) bool {
-		if named, ok := definitionOf(pkg, node); ok {
-			a.uses[named] = append(a.uses[named], use{pkg, with})
-			return false
-		}
-		switch node := node.(type) {
-		case *ast.BinaryExpr:
-			if parts := conjuncts(node); len(parts) > 1 {
-				for _, part := range parts {
-					if visit(part, parts) {
-						ast.Walk(part, func(inner ast.Node) bool { return inner == part || visit(inner, nil) }, nil)
-					}
-				}
-				return false
-			}
-		case *ast.SelectorExpr:
-			return importOf(pkg, node.X) == nil
-		case *ast.Ident:
-			a.opaque = a.opaque || slices.Contains(own, importOf(pkg, node))
-		}
-		return true
-	}
-	ast.Walk(file, func(node ast.Node) bool { return visit(node, nil) }, nil)
-}
-
-func (a *analysis) redundantParameters(pkg *build.Instance, file *ast.File) []*ast.Field {
-	var redundant []*ast.Field
-	for _, template := range fieldsIn(file.Decls) {
-		name := identifier(template)
-		if !strings.HasPrefix(name, "#") {
+		// Generated schemas are large, and neither call nor are templates.
+		if strings.HasPrefix(pkg.Dir, filepath.Join(main.Root, "cue.mod", "gen")) {
 			continue
 		}
-		for _, parameter := range fieldsOf(conjuncts(template.Value)) {
-			schema, typed := definitionOf(pkg, parameter.Value)
-			label := identifier(parameter)
-			hidden := strings.HasPrefix(label, "_")
-			if !typed || !hidden && !strings.HasPrefix(label, "#") {
-				continue
-			}
-			unproven := func(u use) bool {
-				// Each package has hidden fields of its own.
-				return hidden && u.pkg != pkg || !slices.ContainsFunc(fieldsOf(u.with), func(argument *ast.Field) bool {
-					return identifier(argument) == label && isA(u.pkg, argument.Value, schema, nil)
-				})
-			}
-			if !slices.ContainsFunc(a.uses[definition{pkg, name}], unproven) {
-				redundant = append(redundant, parameter)
+		for _, file := range pkg.Files {
+			// A package imported under two spellings has one syntax tree.
+			references.opaque = references.opaque || files[file.Filename]
+			files[file.Filename] = true
+			references.add(pkg, file)
+			if pkg != main {
+				parameters = append(parameters, parametersIn(pkg, file)...)
 			}
 		}
 	}
-	return redundant
-}
-
-// isA reports whether expr is unified with schema, directly or through the
-// fields and let clauses that it refers to.
-func isA(pkg *build.Instance, expr ast.Expr, schema definition, trail []ast.Expr) bool {
-	if slices.Contains(trail, expr) {
-		return false
+	if references.opaque {
+		return
 	}
-	trail = append(trail, expr)
-	return slices.ContainsFunc(conjuncts(expr), func(part ast.Expr) bool {
-		if named, ok := definitionOf(pkg, part); ok {
-			return named == schema
-		}
-		reference, ok := part.(*ast.Ident)
-		if !ok {
-			return false
-		}
-		if let, ok := reference.Node.(*ast.LetClause); ok {
-			return isA(pkg, let.Expr, schema, trail)
-		}
-		scope, ok := reference.Scope.(*ast.StructLit)
-		return ok && slices.ContainsFunc(fieldsIn(scope.Elts), func(field *ast.Field) bool {
-			return identifier(field) == reference.Name && isA(pkg, field.Value, schema, trail)
+	ordered := references.orderSensitive(parameters)
+	parameters = slices.DeleteFunc(parameters, func(p parameter) bool {
+		return ordered[p.template] || slices.ContainsFunc(references.uses, func(u use) bool {
+			return u.to == p.template && !p.isPassedBy(u)
 		})
 	})
-}
-
-func definitionOf(pkg *build.Instance, node ast.Node) (definition, bool) {
-	var named definition
-	switch node := node.(type) {
-	case *ast.Ident:
-		if _, topLevel := node.Scope.(*ast.File); topLevel {
-			named = definition{pkg, node.Name}
-		}
-	case *ast.SelectorExpr:
-		if selected, ok := node.Sel.(*ast.Ident); ok {
-			named = definition{importOf(pkg, node.X), selected.Name}
-		}
+	for _, redundant := range parameters {
+		redundant.field.Value = &ast.Ident{NamePos: redundant.field.Value.Pos(), Name: "_"}
 	}
-	return named, named.pkg != nil && strings.HasPrefix(named.name, "#")
 }
 
-func importOf(pkg *build.Instance, expr ast.Expr) *build.Instance {
-	if name, ok := expr.(*ast.Ident); ok {
-		if spec, ok := name.Node.(*ast.ImportSpec); ok {
-			path, _ := strconv.Unquote(spec.Path.Value)
-			return pkg.LookupImport(path)
+// A parameter is a field such as #config: #Config in a definition.
+type parameter struct {
+	template, schema symbol
+	field            *ast.Field
+}
+
+func parametersIn(pkg *build.Instance, file *ast.File) []parameter {
+	var found []parameter
+	for _, template := range fieldsIn(file.Decls) {
+		if !strings.HasPrefix(identifier(template), "#") {
+			continue
 		}
-	}
-	return nil
-}
-
-// conjuncts returns the operands of a & b & c.
-func conjuncts(expr ast.Expr) []ast.Expr {
-	if both, ok := expr.(*ast.BinaryExpr); ok && both.Op == token.AND {
-		return append(conjuncts(both.X), conjuncts(both.Y)...)
-	}
-	return []ast.Expr{expr}
-}
-
-// fieldsOf returns the fields that the struct literals among parts always have.
-func fieldsOf(parts []ast.Expr) []*ast.Field {
-	var fields []*ast.Field
-	for _, part := range parts {
-		if literal, ok := part.(*ast.StructLit); ok {
-			fields = append(fields, fieldsIn(literal.Elts)...)
+		for _, field := range fieldsOf(conjuncts(template.Value)) {
+			schema, typed := symbolOf(pkg, field.Value)
+			if typed && strings.HasPrefix(schema.name, "#") && strings.IndexAny(identifier(field), "#_") == 0 {
+				found = append(found, parameter{symbol{pkg, identifier(template)}, schema, field})
+			}
 		}
 	}
-	return fields
+	return found
 }
 
-func fieldsIn(declarations []ast.Decl) []*ast.Field {
-	var fields []*ast.Field
-	for _, declaration := range declarations {
-		if field, ok := declaration.(*ast.Field); ok && field.Constraint == token.ILLEGAL {
-			fields = append(fields, field)
+func (p parameter) isPassedBy(u use) bool {
+	return slices.ContainsFunc(fieldsOf(u.with), func(argument *ast.Field) bool { return p.accepts(u.from.pkg, argument) })
+}
+
+func (p parameter) accepts(pkg *build.Instance, argument *ast.Field) bool {
+	label := identifier(p.field)
+	if strings.HasPrefix(label, "_") && pkg != p.template.pkg {
+		return false // each package has hidden fields of its own
+	}
+	return identifier(argument) == label && isA(pkg, argument.Value, p.schema, nil)
+}
+
+// orderSensitive returns the symbols whose data may get marshalled: those that
+// marshal, those that use them, and those whose results they may be given.
+func (g *graph) orderSensitive(parameters []parameter) map[symbol]bool {
+	sensitive := g.closure(g.marshalling, true)
+	sources := slices.Clone(g.marshalling)
+	for _, p := range parameters {
+		if sensitive[p.template] {
+			sources = append(sources, p.schema)
 		}
 	}
-	return fields
+	for _, u := range g.uses {
+		if !sensitive[u.to] || passesOnlyParameters(u, parameters) {
+			continue
+		}
+		for _, sibling := range g.uses {
+			if sibling.from == u.from && sibling.to != u.to {
+				sources = append(sources, sibling.to)
+			}
+		}
+	}
+	maps.Copy(sensitive, g.closure(sources, false))
+	return sensitive
 }
 
-// identifier returns a field's label if that is a plain identifier, or "".
-func identifier(field *ast.Field) string {
-	if label, ok := field.Label.(*ast.Ident); ok {
-		return label.Name
+func passesOnlyParameters(u use, parameters []parameter) bool {
+	if len(u.with) != 1 {
+		return false
 	}
-	return ""
+	arguments, ok := u.with[0].(*ast.StructLit)
+	return ok && !slices.ContainsFunc(arguments.Elts, func(declaration ast.Decl) bool {
+		argument, ok := declaration.(*ast.Field)
+		return !ok || !slices.ContainsFunc(parameters, func(p parameter) bool {
+			return p.template == u.to && p.accepts(u.from.pkg, argument)
+		})
+	})
 }

@@ -60,7 +60,13 @@ func (e *evaluation) readLayer(file ValuesFile) (layer, error) {
 	if root.Err() != nil {
 		return layer{}, cueval.Explainer{File: file.Name, Secrets: e.request.Secrets}.Explain(root.Validate())
 	}
-	values := cueval.At(root, "values")
+	// The order of merged fields follows from file names and offsets, and ends up
+	// in checksums. For timoni's order, what is merged is nameless CUE text.
+	text, err := cueval.AsCUE(syntax, file.Data)
+	if err != nil {
+		return layer{}, fmt.Errorf("%s: %w", file.Name, err)
+	}
+	values, nameless := cueval.At(root, "values"), cueval.At(e.context.CompileBytes(text), "values")
 	switch kind := values.IncompleteKind(); {
 	case !values.Exists():
 		advice := "put the values under it, in YAML and JSON too"
@@ -69,14 +75,14 @@ func (e *evaluation) readLayer(file ValuesFile) (layer, error) {
 		}
 		return layer{}, cueval.Errorf(object.Origin{File: file.Name}, `no top-level field "values"; %s`, advice)
 	case kind == cue.NullKind && len(cueval.Names(root)) == 1: // YAML with every value commented out
-		values = e.context.BuildExpr(ast.NewStruct())
+		nameless = e.context.BuildExpr(ast.NewStruct())
 	case kind&cue.StructKind == 0:
 		return layer{}, cueval.Wrong(values, "want a struct, got %s; indent the values under it", kind)
 	}
 	if file.Locate != nil {
-		return layer{values: values, locate: file.Locate}, nil
+		return layer{values: nameless, locate: file.Locate}, nil
 	}
-	return layer{values: values, locate: func(path []cue.Selector) object.Origin {
+	return layer{values: nameless, locate: func(path []cue.Selector) object.Origin {
 		found, _ := cueval.Descend(values, path)
 		return object.Origin{File: cueval.OriginOf(values).File, Line: found.Pos().Line()}
 	}}, nil

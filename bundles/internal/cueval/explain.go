@@ -31,8 +31,9 @@ const (
 type Explainer struct {
 	// File is blamed for an error without a position.
 	File string
-	// Public reports whether a file holds no user's values. Nil means none does.
-	Public func(file string) bool
+	// Public returns the text of a file that holds no user's values, or else "".
+	// Nil means that there is no such file.
+	Public func(file string) string
 	// Secrets are masked wherever they appear, quoted or not.
 	Secrets []string
 }
@@ -123,28 +124,13 @@ func (p Problem) Incomplete() bool {
 	return p.Says("incomplete") || p.Says("non-concrete") || p.Says("required") || p.Says("invalid interpolation")
 }
 
-// Positions returns the places involved, those that declare the field first.
+// Positions returns the places involved.
 func (p Problem) Positions() []token.Pos {
-	var declaring, others []token.Pos
+	var positions []token.Pos
 	for _, cause := range p.Errors {
-		for _, position := range cueerrors.Positions(cause) {
-			if len(p.Path) > 0 && declares(position, p.Path[len(p.Path)-1]) {
-				declaring = append(declaring, position)
-			} else {
-				others = append(others, position)
-			}
-		}
+		positions = append(positions, cueerrors.Positions(cause)...)
 	}
-	return append(declaring, others...)
-}
-
-func declares(position token.Pos, field cue.Selector) bool {
-	content := position.File().Content()
-	if position.Offset() > len(content) {
-		return false
-	}
-	before := string(content[max(0, position.Offset()-position.Column()+1):position.Offset()])
-	return strings.Contains(strings.NewReplacer("?:", ":", "!:", ":").Replace(before), field.String()+":")
+	return positions
 }
 
 // Describe gives a problem in CUE's own words, shortened and masked.
@@ -248,6 +234,6 @@ func (e Explainer) isPublic(problem Problem, quoted string) bool {
 		return false
 	}
 	return text == "" || e.Public != nil && slices.ContainsFunc(problem.Positions(), func(position token.Pos) bool {
-		return e.Public(position.Filename()) && strings.Contains(string(position.File().Content()), `"`+text+`"`)
+		return strings.Contains(e.Public(position.Filename()), `"`+text+`"`)
 	})
 }

@@ -13,6 +13,7 @@ import (
 
 	"cuelang.org/go/cue/ast"
 	"cuelang.org/go/cue/build"
+	"cuelang.org/go/cue/format"
 	"cuelang.org/go/cue/parser"
 	"cuelang.org/go/cue/token"
 	cuejson "cuelang.org/go/encoding/json"
@@ -32,9 +33,9 @@ func Parse(name string, data []byte) (*ast.File, error) {
 	if len(data) > MaxFileSize {
 		return nil, Errorf(object.Origin{File: name}, "larger than the limit of %d MiB; split it", MaxFileSize>>20)
 	}
-	text, err := manifest.Text(data)
+	text, err := textOfFile(name, data)
 	if err != nil {
-		return nil, &object.InputError{Origin: object.Origin{File: name}, Err: err}
+		return nil, err
 	}
 	var file *ast.File
 	switch extension := strings.ToLower(filepath.Ext(name)); extension {
@@ -51,6 +52,24 @@ func Parse(name string, data []byte) (*ast.File, error) {
 		return nil, Explainer{File: name}.Explain(err)
 	}
 	return file, err
+}
+
+// AsCUE returns a file that [Parse] has read as CUE text.
+func AsCUE(syntax *ast.File, data []byte) ([]byte, error) {
+	if extension := strings.ToLower(filepath.Ext(syntax.Filename)); extension == ".cue" || extension == "" {
+		return textOfFile(syntax.Filename, data)
+	}
+	return format.Node(syntax)
+}
+
+// textOfFile drops carriage returns, because even offsets bear on the order in
+// which CUE puts fields.
+func textOfFile(name string, data []byte) ([]byte, error) {
+	text, err := manifest.Text(data)
+	if err != nil {
+		return nil, &object.InputError{Origin: object.Origin{File: name}, Err: err}
+	}
+	return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), nil
 }
 
 func parseJSON(name string, text []byte) (*ast.File, error) {
@@ -94,9 +113,6 @@ func parseYAML(name string, text []byte) (*ast.File, error) {
 }
 
 func fileOf(name string, expr ast.Expr) *ast.File {
-	if fields, ok := expr.(*ast.StructLit); ok {
-		return &ast.File{Filename: name, Decls: fields.Elts}
-	}
 	return &ast.File{Filename: name, Decls: []ast.Decl{&ast.EmbedDecl{Expr: expr}}}
 }
 

@@ -1,9 +1,11 @@
 package cueval
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"cuelang.org/go/cue"
 	"cuelang.org/go/cue/token"
@@ -60,6 +62,14 @@ func Walk(value cue.Value, visit func(path []cue.Selector, scalar cue.Value)) {
 	walk(nil, value)
 }
 
+const rankEnd = "\x00"
+
+// Ranked returns a name to parse a file under. CUE orders the fields of unified
+// files by the files' names; this makes it go by rank. [OriginAt] undoes it.
+func Ranked(rank int, name string) string {
+	return fmt.Sprintf("%06d%s%s", rank, rankEnd, name)
+}
+
 // OriginOf returns the place where value was written.
 func OriginOf(value cue.Value) object.Origin {
 	return OriginAt(value.Pos())
@@ -68,6 +78,9 @@ func OriginOf(value cue.Value) object.Origin {
 // OriginAt returns a position, relative to the working directory if below it.
 func OriginAt(position token.Pos) object.Origin {
 	file := position.Filename()
+	if _, name, ranked := strings.Cut(file, rankEnd); ranked {
+		file = name
+	}
 	if filepath.IsAbs(file) {
 		dir, _ := os.Getwd() // without it, the path stays absolute
 		if relative, err := filepath.Rel(dir, file); err == nil && filepath.IsLocal(relative) {
