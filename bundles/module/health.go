@@ -5,6 +5,7 @@ import (
 
 	"cuelang.org/go/cue"
 	"cuelang.org/go/cue/ast"
+	"cuelang.org/go/cue/cuecontext"
 	"cuelang.org/go/cue/format"
 
 	"berth.dev/berth/bundles/internal/cueval"
@@ -36,6 +37,20 @@ func (e *evaluation) healthRules(checks cue.Value) ([]object.HealthRules, error)
 	text, err := format.Node(file)
 	if err != nil {
 		return nil, fmt.Errorf("printing timoni.healthChecks: %w", err)
+	}
+	// A status that comes later has only this text, so it must be right now.
+	exported := cueval.At(cuecontext.New().CompileBytes(text), "healthChecks")
+	var errs []error
+	for _, name := range cueval.Names(checks) {
+		group, _ := cueval.At(checks, name, "group").String()
+		if kept, _ := cueval.At(exported, name, "group").String(); group == "" {
+			errs = append(errs, cueval.Wrong(cueval.At(checks, name), "give the API group that the check is for"))
+		} else if kept != group {
+			errs = append(errs, cueval.Wrong(cueval.At(checks, name), "cannot be stored apart from the module; have it refer to fewer of the module's fields"))
+		}
+	}
+	if len(errs) > 0 {
+		return nil, cueval.Join(errs)
 	}
 	return []object.HealthRules{{File: e.name + " timoni.healthChecks", CUE: string(text)}}, nil
 }

@@ -19,7 +19,12 @@
 }
 
 #HealthCheckForCondition: #HealthCheck & {
-	#object: {...}
+	// What is read must be open: a field missing from a closed struct is an error.
+	#object: {
+		metadata?: {...}
+		status?: {conditions?: [...{...}], ...}
+		...
+	}
 	conditionType:       *"Ready" | string
 	failedConditionType: *"Stalled" | string
 

@@ -146,7 +146,16 @@ func (e Explainer) Describe(problem Problem) error {
 		}
 	}
 	if len(places) == 0 {
-		return Errorf(object.Origin{File: e.File}, "%s", strings.TrimPrefix(message, e.File+": "))
+		// The YAML decoder has its positions in the message only.
+		place := object.Origin{File: e.File}
+		if strings.HasPrefix(message, e.File+":") {
+			message = strings.TrimPrefix(message[len(e.File)+1:], " ")
+			line, rest, _ := strings.Cut(message, ": ")
+			if number, err := strconv.Atoi(line); err == nil {
+				place.Line, message = number, rest
+			}
+		}
+		return Errorf(place, "%s", message)
 	}
 	if len(places) > 1 {
 		message += " (see " + places[1].String() + ")"

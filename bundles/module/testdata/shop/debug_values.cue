@@ -1,0 +1,5 @@
+@if(debug)
+
+package main
+
+values: image: {repository: "registry.example/shop", tag: "debug"}
