@@ -31,6 +31,9 @@ type Record struct {
 type Contents struct {
 	Entries     []Entry              `json:"entries"`
 	HealthRules []object.HealthRules `json:"healthRules,omitempty"`
+	// Installed says that the instance has passed the gate once, or came from
+	// another tool. Every run after that is an upgrade.
+	Installed bool `json:"installed,omitempty"`
 }
 
 // Entry is one object that the instance has, or may have, in the cluster.
@@ -57,6 +60,9 @@ type Entry struct {
 	// Completed says that the object ran to its end, so it is not missed
 	// once it has been cleaned up.
 	Completed bool `json:"completed,omitempty"`
+	// Hook says that the object is applied around an install or an upgrade.
+	// Once it is Completed it has no bearing on the instance's state.
+	Hook bool `json:"hook,omitempty"`
 	// Generated says that berth made up the name from a generateName.
 	Generated bool `json:"generated,omitempty"`
 }
