@@ -110,7 +110,7 @@ func planAll(ctx context.Context, members []*member) error {
 			go m.packed() //nolint:errcheck // its error is met where it is needed
 		}
 	}
-	return step(func(m *member) error { return m.validate(ctx, afterOthers[m]) })
+	return step(func(m *member) error { return m.vet(ctx, afterOthers[m]) })
 }
 
 func linkMembers(members []*member) error {

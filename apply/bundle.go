@@ -29,7 +29,7 @@ func (c *Cluster) ApplyBundle(ctx context.Context, instances []object.Instance, 
 		timed, cancel := context.WithTimeout(ctx, opts.Timeout)
 		defer cancel()
 		// A user who may not list Secrets goes without the notes.
-		recorded, _ = c.bundleRecords(timed, instances[0].Bundle, namespacesOf(instances))
+		recorded, _ = bundleRecords(timed, c.records, instances[0].Bundle, namespacesOf(instances))
 	})
 	results, err := c.applyAll(ctx, instances, opts)
 	listing.Wait()
@@ -51,14 +51,16 @@ func namespacesOf(instances []object.Instance) []string {
 	return namespaces
 }
 
+type lister func(ctx context.Context, namespace, bundle string) ([]inventory.Listed, error)
+
 // bundleRecords returns the records of a bundle's instances, oldest first. It
 // looks in every namespace or, for a user who may not, in the given ones.
-func (c *Cluster) bundleRecords(ctx context.Context, bundle string, namespaces []string) ([]inventory.Listed, error) {
-	records, err := c.records(ctx, "", bundle)
+func bundleRecords(ctx context.Context, list lister, bundle string, namespaces []string) ([]inventory.Listed, error) {
+	records, err := list(ctx, "", bundle)
 	if apierrors.IsForbidden(err) && len(namespaces) > 0 {
 		for _, namespace := range slices.Compact(slices.Sorted(slices.Values(namespaces))) {
 			var some []inventory.Listed
-			if some, err = c.records(ctx, namespace, bundle); err != nil {
+			if some, err = list(ctx, namespace, bundle); err != nil {
 				break
 			}
 			records = append(records, some...)
@@ -68,8 +70,8 @@ func (c *Cluster) bundleRecords(ctx context.Context, bundle string, namespaces [
 	return records, err
 }
 
-func (c *Cluster) existingBundle(ctx context.Context, bundle string, namespaces []string) ([]inventory.Listed, error) {
-	records, err := c.bundleRecords(ctx, bundle, namespaces)
+func existingBundle(ctx context.Context, list lister, bundle string, namespaces []string) ([]inventory.Listed, error) {
+	records, err := bundleRecords(ctx, list, bundle, namespaces)
 	if err == nil && len(records) == 0 {
 		err = fmt.Errorf(`no instance belongs to the bundle %q; "berth list -A" shows what is deployed`, bundle)
 	}
@@ -80,7 +82,7 @@ func (c *Cluster) existingBundle(ctx context.Context, bundle string, namespaces 
 // are where to look if the user may not list Secrets in all of them.
 func (c *Cluster) BundleStatus(ctx context.Context, bundle string, namespaces []string, opts Options) ([]*Result, error) {
 	looks, err := c.lookAtAll(ctx, true, opts, func(ctx context.Context) ([]inventory.Listed, error) {
-		return c.existingBundle(ctx, bundle, namespaces)
+		return existingBundle(ctx, c.recordsWithTimoni, bundle, namespaces)
 	})
 	results := make([]*Result, len(looks))
 	for i, l := range looks {
@@ -94,7 +96,7 @@ func (c *Cluster) BundleStatus(ctx context.Context, bundle string, namespaces []
 func (c *Cluster) DeleteBundle(ctx context.Context, bundle string, namespaces []string, opts Options) ([]*Result, error) {
 	ctx, _, end := c.begin(ctx, opts)
 	defer end()
-	records, err := c.existingBundle(ctx, bundle, namespaces)
+	records, err := existingBundle(ctx, c.records, bundle, namespaces)
 	if err != nil {
 		return nil, err
 	}

@@ -73,7 +73,7 @@ func (d *deploy) replan(ctx context.Context) error {
 	if err := d.survey(ctx); err != nil {
 		return err
 	}
-	return d.validate(ctx, false)
+	return d.vet(ctx, false)
 }
 
 // execute carries out the plan.
@@ -112,8 +112,10 @@ func (d *deploy) lockAndRecord(ctx context.Context) (context.Context, error) {
 		if it.action.Changes() {
 			it.entry.Desired, it.entry.Completed = "", false
 		}
-		if it.action == Created || it.action == Recreated || it.action == Adopted {
+		if it.action == Created || it.action == Recreated {
 			it.entry.UID = ""
+		} else if it.action == Adopted {
+			it.entry.UID = it.live.GetUID()
 		}
 	}
 	before := *d.record
@@ -121,7 +123,7 @@ func (d *deploy) lockAndRecord(ctx context.Context) (context.Context, error) {
 	d.record.Bundle, d.record.Contents = d.instance.Bundle, d.contents()
 	d.record.Append(inventory.Revision{
 		Outcome: inventory.Applying, Source: d.instance.Source, Actor: inventory.Actor(d.opts.Actor), Started: now(),
-		RollbackTo: d.rollbackTo, Digest: d.digest(), Manifests: packed.Blob,
+		RollbackTo: d.rollbackTo, Digest: d.digest, Manifests: packed.Blob,
 	})
 	held, err := d.acquire(ctx)
 	if err != nil {
@@ -144,12 +146,15 @@ func (d *deploy) change(ctx context.Context) error {
 }
 
 func (d *deploy) converge(ctx context.Context) error {
+	if err := d.takeOver(ctx); err != nil {
+		return err
+	}
 	if d.opts.PruneFirst {
 		if err := d.prune(ctx); err != nil {
 			return err
 		}
 	}
-	if err := d.rollOut(ctx); err != nil || stateOf(d.items, nil, d.opts) != health.Ready {
+	if err := errors.Join(d.rollOut(ctx), d.clearHooks(ctx)); err != nil || stateOf(d.items, nil, d.opts) != health.Ready {
 		return err
 	}
 	return d.prune(ctx)
@@ -200,13 +205,21 @@ func (d *deploy) noteOutcome(err error) {
 		redactor.AddInstance(d.instance)
 		latest.Message = clip(redactor.String(latest.Message))
 	}
+	d.installed = d.installed || latest.Outcome.Passed()
 	latest.Finished, d.record.Contents = now(), d.contents()
 }
 
 func now() time.Time { return time.Now().UTC().Truncate(time.Second) }
 
 func (d *deploy) contents() inventory.Contents {
-	return inventory.Contents{Entries: entriesOf(slices.Concat(d.items, d.stale)), HealthRules: d.instance.HealthRules}
+	ran := filter(d.dormant, func(it *item) bool {
+		return it.entry.UID != "" || it.entry.Desired != "" || it.live != nil && d.owns(it.live)
+	})
+	for _, it := range ran {
+		// However it went, it is not this run's to answer for.
+		it.entry.Completed = it.entry.Completed || d.installed
+	}
+	return inventory.Contents{Entries: entriesOf(slices.Concat(d.items, ran, d.stale)), HealthRules: d.instance.HealthRules, Installed: d.installed}
 }
 
 func entriesOf(items []*item) []inventory.Entry {
@@ -219,9 +232,9 @@ func entriesOf(items []*item) []inventory.Entry {
 	return entries
 }
 
-// digest sums up the input. Where manifests were read from, and in what order,
+// digestInput sums up the input. Where manifests were read from, and in what order,
 // is left out: it differs from one checkout to the next.
-func (d *deploy) digest() string {
+func (d *deploy) digestInput() string {
 	source := d.instance.Source
 	if source.Digest == "" || source.Kind != object.Module {
 		source.Location = ""
@@ -241,7 +254,7 @@ func (d *deploy) digest() string {
 }
 
 func (d *deploy) result(err error) *Result {
-	items := slices.Concat(d.items, d.skipped, d.stale)
+	items := slices.Concat(d.items, d.dormant, d.skipped, d.stale)
 	if !d.began && !(d.opts.DryRun && err == nil) {
 		// A plan that was not carried out says nothing true about any object.
 		items = nil

@@ -16,12 +16,18 @@ import (
 
 // stage is an object's place in the order that the user declared for groups of
 // objects. Every object of a stage is ready before the next is written.
-type stage struct{ set, wave int }
+type stage struct {
+	// phase is -1 for a hook that runs before the rest, and 1 for one after.
+	phase     int
+	set, wave int
+	// weight and turn order hooks among themselves.
+	weight, turn int
+}
 
-func (it *item) stage() stage { return stage{set: it.desired.Set, wave: it.policy.wave} }
+func (it *item) stage() stage { return it.place }
 
 func (s stage) compare(other stage) int {
-	return cmp.Or(cmp.Compare(s.set, other.set), cmp.Compare(s.wave, other.wave))
+	return slices.Compare([]int{s.phase, s.set, s.wave, s.weight, s.turn}, []int{other.phase, other.set, other.wave, other.weight, other.turn})
 }
 
 // milestone is what an edge waits for.
@@ -70,6 +76,7 @@ func newGraph(items []*item, byRef map[object.Ref]*item) (*graph, error) {
 		}
 	}
 	g.linkStages(items)
+	linkChangeRules(items)
 	if err := linkDependsOn(items, byRef); err != nil {
 		return nil, err
 	}

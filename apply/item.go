@@ -37,6 +37,8 @@ type item struct {
 	diff     *Diff
 	// forgotten says that the item leaves the record.
 	forgotten bool
+	// unclaimed says that the live object is to be adopted and lacks the labels yet.
+	unclaimed bool
 	// unreachable says that its API group does not answer.
 	unreachable bool
 
@@ -48,6 +50,7 @@ type change struct {
 	desired object.Object
 	policy  policy
 	hash    string
+	place   stage
 	// body is what is sent: desired, less what is left to others.
 	body *unstructured.Unstructured
 	// force takes conflicting fields from their managers.

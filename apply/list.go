@@ -13,12 +13,15 @@ import (
 func (c *Cluster) List(ctx context.Context, namespace, bundle string, opts Options) ([]Summary, error) {
 	opts.Wait, opts.OnEvent = false, nil
 	looks, err := c.lookAtAll(ctx, false, opts, func(ctx context.Context) ([]inventory.Listed, error) {
-		return c.records(ctx, namespace, bundle)
+		return c.recordsWithTimoni(ctx, namespace, bundle)
 	})
 	summaries := make([]Summary, len(looks))
 	for i, l := range looks {
 		result := l.result(l.err)
 		summary := Summary{Instance: l.name, Namespace: l.namespace, Bundle: l.record.Bundle, Tool: fieldManager, State: result.State, Error: result.Error}
+		if isTimonis(l.record) {
+			summary.Tool = timoniTool
+		}
 		if result.LastRun != nil {
 			summary.LastRun = *result.LastRun
 		}

@@ -9,6 +9,7 @@ import (
 	"berth.dev/berth/health"
 	"berth.dev/berth/internal/fieldset"
 	"berth.dev/berth/inventory"
+	"berth.dev/berth/inventory/foreign"
 	"berth.dev/berth/object"
 )
 
@@ -23,7 +24,17 @@ type plan struct {
 	skipped []*item
 	// postponed are of kinds that an earlier instance of the bundle may install.
 	postponed []object.Object
-	graph     *graph
+	// dormant are the hooks that this run does not call for.
+	dormant []*item
+	graph   *graph
+	// digest sums up the input.
+	digest string
+	// installed says that the instance has passed before, or is being taken over.
+	installed bool
+	// timoni is the instance that this one continues, and formerRecords are the
+	// objects in which other tools have recorded what this run takes over.
+	timoni        *foreign.TimoniInstance
+	formerRecords []object.Ref
 	// newNamespaces are those that this run will create.
 	newNamespaces map[string]bool
 	// changesAdmission says that the run changes what the server accepts.
@@ -41,23 +52,15 @@ func (d *deploy) survey(ctx context.Context) error {
 	if err := errors.Join(d.checkRecord(), d.resolve()); err != nil {
 		return err
 	}
+	if err := d.read(ctx); err != nil {
+		return d.withMissingRights(ctx, err)
+	}
+	d.installed = d.record.Contents.Installed || slices.ContainsFunc(d.items, func(it *item) bool {
+		return it.live != nil && !it.isHook() && layerOf(it.ref.GroupKind()) != foundationLayer && !d.isOurs(it)
+	})
+	d.scheduleHooks()
 	var err error
 	if d.graph, err = newGraph(d.items, d.byRef); err != nil {
-		return err
-	}
-	err = each([]func() error{
-		func() error { return d.readLive(ctx, slices.Concat(d.items, d.stale)) },
-		func() error { return d.readOwnNamespace(ctx) },
-	}, call)
-	if err != nil {
-		return err
-	}
-	err = each([]func() error{
-		func() error { return d.readWhole(ctx, filter(d.items, d.needsBody)) },
-		func() error { return d.readNamespaces(ctx) },
-		func() error { return d.readUnlisted(ctx, d.stale) },
-	}, call)
-	if err != nil {
 		return err
 	}
 	var errs []error
@@ -66,6 +69,46 @@ func (d *deploy) survey(ctx context.Context) error {
 		d.changesAdmission = d.changesAdmission || it.action.Changes() && governsAdmission(it.ref.GroupKind())
 	}
 	return errors.Join(errs...)
+}
+
+func (d *deploy) read(ctx context.Context) error {
+	err := each([]func() error{
+		func() error { return d.findPredecessor(ctx) },
+		func() error { return d.readLive(ctx, slices.Concat(d.items, d.stale)) },
+		func() error { return d.readOwnNamespace(ctx) },
+	}, call)
+	if err != nil {
+		return err
+	}
+	if d.mayTakeOver() {
+		if err := d.readUnlisted(ctx, d.items); err != nil {
+			return err
+		}
+	}
+	outdated := filter(d.items, d.needsBody)
+	return each([]func() error{
+		func() error { return d.readWhole(ctx, outdated) },
+		func() error { return d.readNamespaces(ctx) },
+		func() error { return d.readUnlisted(ctx, d.stale) },
+	}, call)
+}
+
+// vet puts the plan to the server: it tries the changes, follows up what they
+// adopt, and asks for the rights that trying cannot prove.
+func (d *deploy) vet(ctx context.Context, afterOthers bool) error {
+	d.planPrune()
+	asked := d.untriedRights()
+	err := each([]func() error{
+		func() error { return d.validate(ctx, afterOthers) },
+		func() error { return d.checkRights(ctx, asked) },
+	}, call)
+	if err == nil {
+		err = d.planTakeover(ctx)
+	}
+	if needed := d.untriedRights(); err == nil && len(needed) > len(asked) {
+		err = d.checkRights(ctx, needed)
+	}
+	return d.withMissingRights(ctx, err)
 }
 
 func call(do func() error) error { return do() }
@@ -110,7 +153,7 @@ func (d *deploy) classify(it *item) error {
 	sameInput := it.entry.Desired == it.hash
 	if it.live == nil || it.live.GetDeletionTimestamp() != nil && d.owns(it.live) {
 		switch {
-		case sameInput && it.entry.Completed:
+		case sameInput && it.entry.Completed && !it.isHook():
 			it.action = Unchanged
 		case it.live == nil:
 			it.action = Created
@@ -119,16 +162,21 @@ func (d *deploy) classify(it *item) error {
 		}
 		return nil
 	}
-	if !d.owns(it.live) && (label(it.live, instanceLabel) != "" || it.live.GetUID() != it.entry.UID) {
+	it.keepKappLabels()
+	if !d.isOurs(it) {
 		return d.adopt(it)
 	}
 	switch {
+	case it.isHook():
+		it.rerunHook()
 	case it.policy.createOnly, d.rollbackTo != 0 && it.ref.GroupKind() == crdKind:
 		it.keepLive()
 	case it.ref.GroupKind() == jobKind && d.judge.Judge(it.live).State == health.Failed:
 		it.action, it.note = Recreated, "it had failed, and is run again"
 	case sameInput && it.live.GetUID() == it.entry.UID && it.liveFields() == it.entry.Fields:
 		it.action, it.entry.ResourceVersion = Unchanged, it.live.GetResourceVersion()
+	case it.policy.replace && !sameInput && !isProtected(it.ref.GroupKind()):
+		it.action, it.note = Recreated, "its annotations say to replace it on any change"
 	default:
 		it.action = Configured
 		if it.entry.Fields != "" && it.liveFields() != it.entry.Fields {
@@ -149,18 +197,6 @@ func (it *item) keepLive() {
 	}
 }
 
-func (d *deploy) adopt(it *item) error {
-	if !d.opts.OverwriteOwnership && !madeByBerth(it.live) {
-		owner := "is not managed by berth"
-		if name := label(it.live, instanceLabel); name != "" {
-			owner = fmt.Sprintf("belongs to the instance %s in namespace %s", name, label(it.live, namespaceLabel))
-		}
-		return refuse(it.desired, "it exists and %s; pass --overwrite-ownership to adopt it", owner)
-	}
-	it.action, it.force = Adopted, true
-	return nil
-}
-
 func (d *deploy) changesObjects() bool {
 	return len(d.postponed) > 0 || slices.ContainsFunc(d.items, func(it *item) bool { return it.action.Changes() })
 }
@@ -169,7 +205,7 @@ func (d *deploy) changesObjects() bool {
 // it takes no lock.
 func (d *deploy) needsRevision() bool {
 	latest := d.record.Latest()
-	if latest == nil || d.record.Lock != nil || latest.Digest != d.digest() || d.changesObjects() {
+	if latest == nil || d.record.Lock != nil || latest.Digest != d.digest || d.changesObjects() || len(d.formerRecords)+len(d.unclaimed()) > 0 {
 		return true
 	}
 	if !latest.Outcome.Passed() && latest.Outcome != inventory.Pending && latest.Outcome != inventory.Failed {

@@ -23,6 +23,8 @@ type policy struct {
 	noWait     bool
 	recreate   bool
 	createOnly bool
+	// replace recreates the object on any change.
+	replace bool
 	// skip leaves the object alone: it is neither applied nor pruned.
 	skip bool
 	// keepOnPrune and keepOnDelete name the annotation that says so.
@@ -34,6 +36,9 @@ type policy struct {
 	timeout   time.Duration
 	ignored   []fieldset.Path
 	dependsOn []object.Ref
+	groups    []string
+	rules     []changeRule
+	hook      hook
 }
 
 // reading puts the meaning of one annotation into a policy.
@@ -50,7 +55,7 @@ var readings = map[string]reading{
 	"berth.dev/ignore":      readIgnored,
 
 	dependson.Annotation:                      readDependsOn,
-	"config.kubernetes.io/local-config":       oneOf{"true": skip}.leniently,
+	"config.kubernetes.io/local-config":       readLocalConfig,
 	"cli-utils.sigs.k8s.io/on-remove":         oneOf{"keep": keep}.leniently,
 	"client.lifecycle.config.k8s.io/deletion": oneOf{"detach": keep}.leniently,
 
@@ -59,21 +64,24 @@ var readings = map[string]reading{
 	"action.timoni.sh/force":   oneOf{"enabled": recreate}.leniently,
 	"action.timoni.sh/one-off": oneOf{"enabled": createOnly}.leniently,
 
-	"helm.sh/resource-policy": oneOf{"keep": keep}.leniently,
-	"helm.sh/hook":            unsupported,
+	"helm.sh/resource-policy":    oneOf{"keep": keep}.leniently,
+	"helm.sh/hook":               helmHooks.strictly,
+	"helm.sh/hook-weight":        readHookWeight,
+	"helm.sh/hook-delete-policy": hookDeletions.strictly,
 
 	"kapp.k14s.io/disable-wait":    oneOf{"": noWait, "true": noWait}.leniently,
 	"kapp.k14s.io/delete-strategy": oneOf{"orphan": keep}.leniently,
-	"kapp.k14s.io/update-strategy": oneOf{"": nil, "fallback-on-replace": recreate, "skip": createOnly}.strictly,
+	"kapp.k14s.io/update-strategy": oneOf{"": nil, "fallback-on-replace": recreate, "always-replace": replace, "skip": createOnly}.strictly,
 	"kapp.k14s.io/noop":            oneOf{"": skip}.strictly,
 	"kapp.k14s.io/exists":          unsupported,
 	"kapp.k14s.io/versioned":       unsupported,
-	"kapp.k14s.io/nonce":           unsupported,
-	"kapp.k14s.io/change-rule":     unsupported,
+	"kapp.k14s.io/change-group":    readChangeGroup,
+	"kapp.k14s.io/change-rule":     readChangeRule,
 
-	"argocd.argoproj.io/sync-wave":    readWave,
-	"argocd.argoproj.io/hook":         oneOf{"skip": skip}.strictly,
-	"argocd.argoproj.io/sync-options": oneOf{"prune=false": keepOnPrune, "delete=false": keepOnDelete, "force=true": recreate}.leniently,
+	"argocd.argoproj.io/sync-wave":          readWave,
+	"argocd.argoproj.io/hook":               argoHooks.strictly,
+	"argocd.argoproj.io/hook-delete-policy": hookDeletions.strictly,
+	"argocd.argoproj.io/sync-options":       oneOf{"prune=false": keepOnPrune, "delete=false": keepOnDelete, "force=true": recreate}.leniently,
 
 	"kustomize.toolkit.fluxcd.io/prune":     oneOf{"disabled": keep}.leniently,
 	"kustomize.toolkit.fluxcd.io/force":     oneOf{"enabled": recreate}.leniently,
@@ -88,6 +96,9 @@ func policyOf(obj object.Object) (policy, error) {
 		p    policy
 		errs []error
 	)
+	if isConfig, err := readKappConfig(obj); isConfig {
+		return policy{skip: true}, err
+	}
 	for _, section := range []string{"labels", "annotations"} {
 		field, _, _ := unstructured.NestedFieldNoCopy(obj.Object, "metadata", section)
 		marks, _ := field.(map[string]any)
@@ -113,8 +124,11 @@ func readMark(p *policy, key, value string) error {
 	if read := readings[key]; read != nil {
 		return read(p, key, value)
 	}
-	if strings.HasPrefix(key, "kapp.k14s.io/change-rule.") {
-		return unsupported(p, key, value)
+	// kapp repeats an annotation by adding a suffix to its key.
+	for _, repeated := range []string{"kapp.k14s.io/change-group", "kapp.k14s.io/change-rule"} {
+		if strings.HasPrefix(key, repeated+".") {
+			return readings[repeated](p, key, value)
+		}
 	}
 	if strings.HasPrefix(key, "berth.dev/") && key != instanceLabel && key != namespaceLabel {
 		return fmt.Errorf("berth has no such annotation%s", nearest.Hint(key, slices.Collect(maps.Keys(readings))))
@@ -135,14 +149,17 @@ func (o oneOf) leniently(p *policy, key, value string) error {
 }
 
 func (o oneOf) strictly(p *policy, key, value string) error {
-	if _, ok := o[strings.ToLower(strings.TrimSpace(value))]; !ok {
-		return fmt.Errorf("berth cannot honour %q; it knows %q", value, slices.Sorted(maps.Keys(o)))
+	for word := range strings.SplitSeq(value, ",") {
+		if _, ok := o[strings.ToLower(strings.TrimSpace(word))]; !ok {
+			return fmt.Errorf("berth cannot honour %q; it knows %q", word, slices.Sorted(maps.Keys(o)))
+		}
 	}
 	return o.leniently(p, key, value)
 }
 
 func noWait(p *policy, _ string)          { p.noWait = true }
 func recreate(p *policy, _ string)        { p.recreate = true }
+func replace(p *policy, _ string)         { p.replace, p.recreate = true, true }
 func createOnly(p *policy, _ string)      { p.createOnly = true }
 func skip(p *policy, _ string)            { p.skip = true }
 func expendable(p *policy, _ string)      { p.expendable = true }
@@ -152,6 +169,11 @@ func keepOnDelete(p *policy, mark string) { p.keepOnDelete = mark }
 
 func unsupported(*policy, string, string) error {
 	return errors.New("berth cannot honour this annotation, and ignoring it would change what is deployed; remove it")
+}
+
+func readLocalConfig(p *policy, _, value string) error {
+	p.skip = p.skip || value != "false"
+	return nil
 }
 
 func readWave(p *policy, _, value string) (err error) {

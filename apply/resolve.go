@@ -20,6 +20,9 @@ import (
 	"berth.dev/berth/object"
 )
 
+// maxNamePrefix leaves room for five more characters in a name that must fit a label.
+const maxNamePrefix = 58
+
 // ErrEmpty is an input with no object to deploy.
 var ErrEmpty = errors.New(`the input holds no objects; to remove everything, use "berth delete"`)
 
@@ -68,14 +71,19 @@ func (d *deploy) resolve() error {
 		}
 		switch {
 		case policy.skip:
-			d.skip(obj, resource, known)
+			d.skip(obj, resource, known, "its annotations say not to apply it")
+		case policy.hook.is && !policy.hook.runs():
+			d.skip(obj, resource, known, "a test, delete or failure hook, which berth does not run")
 		case !known && d.mayBeServedLater(obj):
 			d.postponed = append(d.postponed, obj)
 		case !known:
 			errs = append(errs, d.unknownKind(obj))
 		default:
-			it, err := d.newItem(obj, resource, policy)
-			errs, desired, d.items = append(errs, err), append(desired, it.desired), append(d.items, it)
+			objs, policies := splitHook(obj, policy)
+			for i := range objs {
+				it, err := d.newItem(objs[i], resource, policies[i])
+				errs, desired, d.items = append(errs, err), append(desired, it.desired), append(d.items, it)
+			}
 		}
 	}
 	if err := errors.Join(append(errs, lint.Duplicates(desired))...); err != nil {
@@ -84,7 +92,7 @@ func (d *deploy) resolve() error {
 	if len(d.items)+len(d.postponed) == 0 {
 		return ErrEmpty
 	}
-	d.byRef = indexByRef(d.items)
+	d.byRef, d.digest = indexByRef(d.items), d.digestInput()
 	d.matchRecord()
 	return nil
 }
@@ -103,8 +111,8 @@ func (d *deploy) unknownKind(obj object.Object) error {
 	return lint.UnknownKind(obj, slices.AppendSeq(d.catalog.Kinds(), maps.Keys(definedResources(d.instance.Objects))))
 }
 
-func (d *deploy) skip(obj object.Object, resource cluster.Resource, known bool) {
-	it := &item{ref: object.RefOf(obj.Unstructured), action: Skipped, note: "its annotations say not to apply it"}
+func (d *deploy) skip(obj object.Object, resource cluster.Resource, known bool, why string) {
+	it := &item{ref: object.RefOf(obj.Unstructured), action: Skipped, note: why}
 	it.resource.GroupVersionKind, it.desired = obj.GroupVersionKind(), obj
 	if known {
 		it.ref.Namespace = namespaceFor(obj, resource.Namespaced, d.namespace)
@@ -132,33 +140,37 @@ func withOwnMetadata(obj object.Object) object.Object {
 func (d *deploy) newItem(obj object.Object, resource cluster.Resource, policy policy) (*item, error) {
 	obj = withOwnMetadata(obj)
 	obj.SetNamespace(namespaceFor(obj, resource.Namespaced, d.namespace))
-	generated := obj.GetName() == ""
-	if generated {
-		// berth makes up the name itself, to record it before the object exists.
-		const maxPrefix = 58
-		prefix := obj.GetGenerateName()
-		obj.SetName(prefix[:min(len(prefix), maxPrefix)] + rand.String(5))
-	}
-	labels := map[string]string{}
-	maps.Copy(labels, obj.GetLabels())
-	labels[instanceLabel], labels[namespaceLabel] = d.name, d.namespace
-	obj.SetLabels(labels)
+	obj.SetLabels(d.withOwnLabels(obj.GetLabels()))
+	stampNonce(obj)
 	if resource.GroupKind() == clusterRoleKind && obj.Object["aggregationRule"] != nil {
 		// A controller fills them in, and sending any would empty them for a moment.
 		delete(obj.Object, "rules")
 	}
 
-	it := &item{ref: object.RefOf(obj.Unstructured), resource: resource}
-	it.desired, it.body, it.policy, it.entry.Generated = obj, obj.Unstructured, policy, generated
+	it := &item{resource: resource}
+	it.desired, it.body, it.policy, it.place = obj, obj.Unstructured, policy, stage{set: obj.Set, wave: policy.wave}
 	sum := sha256.New()
 	if err := json.NewEncoder(sum).Encode(obj.Object); err != nil {
 		return it, refuse(obj, "%w", err)
 	}
 	it.hash = fieldset.Short(sum)
+	if it.entry.Generated = obj.GetName() == ""; it.entry.Generated {
+		// berth makes up the name itself, to record it before the object exists.
+		prefix := obj.GetGenerateName()
+		obj.SetName(prefix[:min(len(prefix), maxNamePrefix)] + rand.String(5))
+	}
+	it.ref = object.RefOf(obj.Unstructured)
 	if it.ref.GroupKind() == secretKind && it.ref.Namespace == d.namespace && it.ref.Name == inventory.SecretName(d.name) {
 		return it, refuse(obj, "that name is taken by the record of the instance; rename the Secret")
 	}
 	return it, nil
+}
+
+func (j *job) withOwnLabels(labels map[string]string) map[string]string {
+	all := map[string]string{}
+	maps.Copy(all, labels)
+	all[instanceLabel], all[namespaceLabel] = j.name, j.namespace
+	return all
 }
 
 // matchRecord gives each item its entry. The entries left over are stale.
@@ -175,6 +187,7 @@ func (d *deploy) matchRecord() {
 	d.stale = d.recordedItems(left)
 	for _, it := range d.items {
 		it.entry.Ref, it.entry.Version, it.entry.Stale, it.entry.NoWait = it.ref, it.resource.Version, false, it.policy.noWait
+		it.entry.Hook = it.isHook()
 	}
 }
 

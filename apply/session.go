@@ -67,11 +67,12 @@ type job struct {
 	name, namespace string
 	started         time.Time
 	// view is the session's poller, unless the job has had to look afresh.
-	view    *poller.Poller
-	catalog *cluster.Catalog
-	record  *inventory.Record
-	judge   *health.Judge
-	lease   *inventory.Lease
+	view     *poller.Poller
+	selector string
+	catalog  *cluster.Catalog
+	record   *inventory.Record
+	judge    *health.Judge
+	lease    *inventory.Lease
 	// recorded says that the record holds the job's outcome.
 	recorded bool
 
@@ -80,7 +81,7 @@ type job struct {
 }
 
 func (s *session) newJob(operation Operation, namespace, name string) *job {
-	return &job{session: s, operation: operation, name: name, namespace: namespace, started: time.Now(), view: s.poller}
+	return &job{session: s, operation: operation, name: name, namespace: namespace, started: time.Now(), view: s.poller, selector: s.selector}
 }
 
 // CheckName returns an error unless the names can be an instance's.

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -17,10 +18,13 @@ func (c *Cluster) Status(ctx context.Context, namespace, name string, opts Optio
 	ctx, s, end := c.begin(ctx, opts, name)
 	defer end()
 	l := &look{job: s.newJob(OpStatus, namespace, name), detailed: true}
-	if err := l.openExisting(ctx); err != nil {
-		return l.result(err), err
+	err := l.open(ctx)
+	if err == nil && !l.record.Exists() {
+		err = l.openTimonis(ctx)
 	}
-	err := l.run(ctx)
+	if err == nil {
+		err = l.run(ctx)
+	}
 	return l.result(err), err
 }
 
@@ -34,7 +38,20 @@ type look struct {
 	err      error
 }
 
+func (l *look) openTimonis(ctx context.Context) error {
+	instance, err := l.readTimoni(ctx, l.namespace, l.name)
+	if instance == nil {
+		return cmp.Or(err, l.notFound(ctx, l.namespace, l.name))
+	}
+	l.record = timoniRecord(instance)
+	return nil
+}
+
 func (l *look) run(ctx context.Context) error {
+	if isTimonis(l.record) {
+		l.selector = timoniSelector
+		l.note("timoni manages this instance; applying the same module under the same name takes it over")
+	}
 	if l.opts.Wait && l.record.Lock != nil {
 		l.emit(Event{Note: "waiting for the run of " + l.record.Lock.Holder + " to end"})
 		record, err := l.store.AwaitFree(ctx, l.record, time.Now().Add(l.opts.Timeout))
@@ -48,7 +65,7 @@ func (l *look) run(ctx context.Context) error {
 	if err := l.useRules(l.record.Contents.HealthRules); err != nil {
 		return err
 	}
-	all := l.recordedItems(l.record.Contents.Entries)
+	all := l.recordedItems(filter(l.record.Contents.Entries, func(entry inventory.Entry) bool { return !entry.Hook || !entry.Completed }))
 	current := filter(all, func(it *item) bool { return !it.entry.Stale })
 	if err := l.read(ctx, current); err != nil {
 		return err
@@ -75,7 +92,7 @@ func (l *look) read(ctx context.Context, items []*item) error {
 		touched = append(touched, it)
 	}
 	for _, it := range touched {
-		if it.live != nil && it.entry.Desired != "" && fieldset.Hash(it.live, fieldManager, livePolicy(it.live).ignored) != it.entry.Fields {
+		if it.live != nil && it.entry.Fields != "" && fieldset.Hash(it.live, fieldManager, livePolicy(it.live).ignored) != it.entry.Fields {
 			it.drift = &Drift{By: fieldset.ChangedBy(it.live, fieldManager)}
 		}
 	}

@@ -1,0 +1,203 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"berth.dev/berth/health"
+	"berth.dev/berth/object"
+)
+
+// occasion is a set of the kinds of run that a hook is for.
+type occasion int
+
+const (
+	onInstall occasion = 1 << iota
+	onUpgrade
+	onRollback
+	onAnyRun = onInstall | onUpgrade | onRollback
+)
+
+// hook is what Helm's or Argo CD's annotations say about an object that is
+// applied around a run.
+type hook struct {
+	is                    bool
+	before, during, after occasion
+	weight                int
+	// serial hooks that run to an end do so one at a time, as in Helm.
+	serial bool
+	// With none of the three delete policies named, the first holds.
+	deleteBefore, deleteOnSuccess, deleteOnFailure bool
+}
+
+func (h hook) occasions() occasion { return h.before | h.during | h.after }
+
+// runs reports whether any run of berth applies the hook.
+func (h hook) runs() bool { return h.occasions() != 0 }
+
+func hookAt(before, during, after occasion) func(*policy, string) {
+	return func(p *policy, mark string) {
+		h := &p.hook
+		h.is, h.serial = true, h.serial || strings.HasPrefix(mark, "helm.sh/")
+		h.before, h.during, h.after = h.before|before, h.during|during, h.after|after
+	}
+}
+
+var (
+	neverRun  = hookAt(0, 0, 0)
+	helmHooks = oneOf{
+		"pre-install": hookAt(onInstall, 0, 0), "post-install": hookAt(0, 0, onInstall),
+		"pre-upgrade": hookAt(onUpgrade, 0, 0), "post-upgrade": hookAt(0, 0, onUpgrade),
+		"pre-rollback": hookAt(onRollback, 0, 0), "post-rollback": hookAt(0, 0, onRollback),
+		"pre-delete": neverRun, "post-delete": neverRun, "test": neverRun, "test-success": neverRun, "test-failure": neverRun,
+		// Helm 2's way to install a CRD, which berth orders by itself.
+		"crd-install": nil,
+	}
+	argoHooks = oneOf{
+		"presync": hookAt(onAnyRun, 0, 0), "sync": hookAt(0, onAnyRun, 0), "postsync": hookAt(0, 0, onAnyRun),
+		"syncfail": neverRun, "predelete": neverRun, "postdelete": neverRun, "skip": skip,
+	}
+	hookDeletions = oneOf{
+		"before-hook-creation": deleteBefore, "hook-succeeded": deleteOnSuccess, "hook-failed": deleteOnFailure,
+		"beforehookcreation": deleteBefore, "hooksucceeded": deleteOnSuccess, "hookfailed": deleteOnFailure,
+	}
+)
+
+func deleteBefore(p *policy, _ string)    { p.hook.deleteBefore = true }
+func deleteOnSuccess(p *policy, _ string) { p.hook.deleteOnSuccess = true }
+func deleteOnFailure(p *policy, _ string) { p.hook.deleteOnFailure = true }
+
+func readHookWeight(p *policy, _, value string) (err error) {
+	if p.hook.weight, err = strconv.Atoi(strings.TrimSpace(value)); err != nil {
+		return fmt.Errorf("%q is not an integer", value)
+	}
+	return nil
+}
+
+func (it *item) isHook() bool { return it.policy.hook.is }
+
+func runsToEnd(obj object.Object) bool {
+	kind := obj.GroupVersionKind().GroupKind()
+	return kind == jobKind || kind == podKind
+}
+
+// splitHook returns a Job or Pod that runs both before and after as two, since
+// one object cannot have two places in the order. The second gets "-post".
+func splitHook(obj object.Object, p policy) (objs []object.Object, policies []policy) {
+	if !runsToEnd(obj) || p.hook.before&p.hook.after == 0 {
+		return []object.Object{obj}, []policy{p}
+	}
+	first, second, post := p, p, withOwnMetadata(obj)
+	first.hook.after, second.hook.before = 0, 0
+	if name := obj.GetName(); name != "" {
+		post.SetName(strings.TrimRight(name[:min(len(name), maxNamePrefix)], "-.") + "-post")
+	}
+	return []object.Object{obj, post}, []policy{first, second}
+}
+
+// occasion says what kind of run this is, or 0 for one that runs no hook: the
+// input is the same as in the last run, and that one passed.
+func (d *deploy) occasion() occasion {
+	switch latest := d.record.Latest(); {
+	case latest != nil && latest.Outcome.Passed() && latest.Digest == d.digest:
+		return 0
+	case d.rollbackTo != 0:
+		return onRollback
+	case d.installed:
+		return onUpgrade
+	}
+	return onInstall
+}
+
+// scheduleHooks gives the hooks of this run their place, and sets the others aside.
+func (d *deploy) scheduleHooks() {
+	now := d.occasion()
+	var hooks []*item
+	d.items = slices.DeleteFunc(d.items, func(it *item) bool {
+		h := it.policy.hook
+		switch {
+		case !h.is:
+		// An install that is tried again must not make a second password, say.
+		case h.occasions()&now == 0, h.occasions()&^onRollback == onInstall && it.entry.Completed && it.entry.Desired == it.hash:
+			it.action, it.note = Skipped, "a hook that this run does not call for"
+			d.dormant = append(d.dormant, it)
+			delete(d.byRef, it.ref)
+			return true
+		default:
+			hooks = append(hooks, it)
+		}
+		return false
+	})
+	slices.SortFunc(hooks, func(a, b *item) int { return cmp.Or(cmp.Compare(a.ref.Name, b.ref.Name), a.ref.Compare(b.ref)) })
+	for i, it := range hooks {
+		h := it.policy.hook
+		if it.place.weight = h.weight; h.before&now != 0 {
+			it.place.phase = -1
+		} else if h.after&now != 0 {
+			it.place.phase = 1
+		}
+		if h.serial && runsToEnd(it.desired) {
+			it.place.turn = i + 1
+		}
+	}
+	if now == 0 {
+		// The last run's hooks had names of their own, so the input does not name them.
+		d.stale = slices.DeleteFunc(d.stale, func(it *item) bool {
+			if it.entry.Hook && it.entry.Generated {
+				it.entry.Stale, it.action, it.note = false, Skipped, "a hook of the last run"
+				d.dormant = append(d.dormant, it)
+			}
+			return it.entry.Hook && it.entry.Generated
+		})
+	}
+}
+
+// rerunHook plans a hook whose object is still there from an earlier run.
+func (it *item) rerunHook() {
+	h := it.policy.hook
+	fresh := h.deleteBefore || !h.deleteOnSuccess && !h.deleteOnFailure || runsToEnd(it.desired)
+	switch {
+	case fresh && !isProtected(it.ref.GroupKind()):
+		it.action, it.note = Recreated, "a hook, which is run afresh"
+	case it.action != Adopted:
+		it.action = Configured
+	}
+}
+
+// clearHooks notes which hooks have run, and deletes those whose policy says so.
+func (d *deploy) clearHooks(ctx context.Context) error {
+	hooks := filter(d.items, (*item).isHook)
+	// A hook that is still running may need the others, such as its ServiceAccount.
+	running := slices.ContainsFunc(hooks, func(it *item) bool {
+		state := it.status.Verdict.State
+		return it.action != Skipped && (state == health.Pending || state == health.Unverified && runsToEnd(it.desired))
+	})
+	var spent []*item
+	for _, it := range hooks {
+		state, h := it.status.Verdict.State, it.policy.hook
+		it.entry.Completed = state.Passes()
+		if it.status.Live != nil && (state.Passes() && h.deleteOnSuccess || state == health.Failed && h.deleteOnFailure) {
+			// A copy, so that the result keeps the hook's action and verdict.
+			gone := &item{ref: it.ref, resource: it.resource, entry: it.entry, stream: it.stream, live: it.status.Live}
+			if d.decideRemoval(gone); gone.awaitsRemoval() {
+				spent = append(spent, gone)
+			}
+		}
+	}
+	if running || ctx.Err() != nil {
+		return nil
+	}
+	return each(spent, func(it *item) error {
+		if _, err := d.deleteChecked(ctx, it); err != nil {
+			return fmt.Errorf("deleting the hook %s: %w", it.ref, err)
+		}
+		if original := d.byRef[it.ref]; original.entry.Completed {
+			original.note = "a hook, deleted after it ran"
+		}
+		return nil
+	})
+}

@@ -1,0 +1,136 @@
+package fieldset
+
+import (
+	"bytes"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+	"sigs.k8s.io/structured-merge-diff/v6/value"
+)
+
+// Transfer hands the fields of former managers to a new one.
+type Transfer struct {
+	From []string
+	To   string
+	// Spare are map fields that nobody is to own afterwards, so that they stay as they are.
+	Spare []Path
+}
+
+func (t Transfer) takes(entry metav1.ManagedFieldsEntry) bool {
+	return entry.Subresource == "" && slices.Contains(t.From, entry.Manager)
+}
+
+// Entries returns obj's managedFields after the transfer. From then on, an
+// apply of the new manager removes each of those fields that it leaves out.
+func (t Transfer) Entries(obj *unstructured.Unstructured) ([]metav1.ManagedFieldsEntry, error) {
+	entries := obj.GetManagedFields()
+	if !slices.ContainsFunc(entries, t.takes) {
+		return entries, nil
+	}
+	merges := func(entry metav1.ManagedFieldsEntry) bool {
+		return t.takes(entry) || entry.Manager == t.To && entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == ""
+	}
+	set, err := union(entries, merges)
+	if err != nil {
+		return nil, err
+	}
+	fields, err := t.spared(set).ToJSON()
+	if err != nil {
+		return nil, err
+	}
+	merged := entries[slices.IndexFunc(entries, merges)]
+	merged.Manager, merged.Operation, merged.FieldsV1 = t.To, metav1.ManagedFieldsOperationApply, metav1.NewFieldsV1(string(fields))
+	return append(slices.DeleteFunc(entries, merges), merged), nil
+}
+
+// Foresee takes the dry run of an apply that came before the transfer, and
+// returns it without the fields that the same apply removes after it.
+func (t Transfer) Foresee(dryRun *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	entries := dryRun.GetManagedFields()
+	former, err := union(entries, t.takes)
+	if err != nil {
+		return nil, err
+	}
+	kept, err := union(entries, func(entry metav1.ManagedFieldsEntry) bool { return !t.takes(entry) })
+	if err != nil {
+		return nil, err
+	}
+	after := dryRun.DeepCopy()
+	former = t.spared(former)
+	// The top level always stays, also where nobody owns a field of it.
+	for key, child := range after.Object {
+		element := fieldpath.PathElement{FieldName: &key}
+		after.Object[key] = without(child, former.WithPrefix(element), kept.WithPrefix(element))
+	}
+	return after, nil
+}
+
+func (t Transfer) spared(set *fieldpath.Set) *fieldpath.Set {
+	for _, path := range t.Spare {
+		var elements fieldpath.Path
+		for _, name := range path {
+			elements = append(elements, fieldpath.PathElement{FieldName: &name})
+		}
+		set = set.Difference(fieldpath.NewSet(elements))
+	}
+	return set
+}
+
+func union(entries []metav1.ManagedFieldsEntry, wanted func(metav1.ManagedFieldsEntry) bool) (*fieldpath.Set, error) {
+	all := &fieldpath.Set{}
+	for _, entry := range entries {
+		if entry.FieldsV1 == nil || !wanted(entry) {
+			continue
+		}
+		var set fieldpath.Set
+		if err := set.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())); err != nil {
+			return nil, err
+		}
+		all = all.Union(&set)
+	}
+	return all, nil
+}
+
+// without removes from content what is in former and nowhere in kept.
+func without(content any, former, kept *fieldpath.Set) any {
+	visit := func(element fieldpath.PathElement) {
+		_, keptBelow := kept.Children.Get(element)
+		stays := keptBelow || kept.Members.Has(element)
+		switch parent := content.(type) {
+		case map[string]any:
+			if element.FieldName == nil {
+				return
+			}
+			if child, ok := parent[*element.FieldName]; ok && stays {
+				parent[*element.FieldName] = without(child, former.WithPrefix(element), kept.WithPrefix(element))
+			} else {
+				delete(parent, *element.FieldName)
+			}
+		case []any:
+			if i := slices.IndexFunc(parent, func(item any) bool { return selects(element, item) }); i >= 0 && stays {
+				parent[i] = without(parent[i], former.WithPrefix(element), kept.WithPrefix(element))
+			} else if i >= 0 {
+				content = slices.Delete(parent, i, i+1)
+			}
+		}
+	}
+	former.Members.Iterate(func(element fieldpath.PathElement) {
+		if _, hasChildren := former.Children.Get(element); !hasChildren {
+			visit(element)
+		}
+	})
+	former.Children.Iterate(visit)
+	return content
+}
+
+func selects(element fieldpath.PathElement, item any) bool {
+	if element.Value != nil {
+		return value.Equals(*element.Value, value.NewValueInterface(item))
+	}
+	fields, _ := item.(map[string]any)
+	return element.Key != nil && !slices.ContainsFunc(*element.Key, func(key value.Field) bool {
+		return !value.Equals(key.Value, value.NewValueInterface(fields[key.Name]))
+	})
+}
