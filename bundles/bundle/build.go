@@ -13,7 +13,7 @@ import (
 	"berth.dev/berth/object"
 )
 
-// Build returns every instance for a cluster in the order of the files, or the
+// Build returns every instance for a cluster in CUE's field order, or the
 // mistakes of all of them. DependsOn is as declared if any instance declares it;
 // otherwise each instance depends on the one before it. An empty kubeVersion is
 // as in [module.Request].

@@ -16,7 +16,6 @@ import (
 	"cuelang.org/go/cue/build"
 	"cuelang.org/go/cue/cuecontext"
 	"cuelang.org/go/cue/load"
-	"cuelang.org/go/cue/parser"
 
 	"berth.dev/berth/bundles/internal/cueval"
 	"berth.dev/berth/object"
@@ -93,12 +92,7 @@ func (s fileSet) evaluate(given variables) (cue.Value, error) {
 	if err := errors.Join(append(errs, err)...); err != nil {
 		return cue.Value{}, err
 	}
-	// Files may refer to the version of a module without giving one.
-	defaults, err := parser.ParseFile(cueval.Ranked(len(trees), ""), `bundle?: instances?: [string]: module?: version: *"latest" | _`)
-	if err != nil {
-		return cue.Value{}, err
-	}
-	return cuecontext.New().BuildInstance(cueval.Link(append(trees, defaults), imports)), nil
+	return cuecontext.New().BuildInstance(cueval.Link(trees, imports)), nil
 }
 
 // loadImports loads the packages that are not of the standard library.

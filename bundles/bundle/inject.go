@@ -56,10 +56,14 @@ func attributesIn(syntax *ast.File) []attribute {
 // inject replaces the whole expression of each field whose variable is set.
 func inject(syntax *ast.File, given variables) error {
 	var errs []error
+	replaced := map[ast.Node]ast.Expr{}
+	replace := func(field *ast.Field, value ast.Expr) {
+		replaced[field.Value], field.Value = value, value
+	}
 	for _, marked := range attributesIn(syntax) {
 		text, set := given.values[marked.variable]
 		if slices.Contains(given.unknown, marked.variable) {
-			marked.field.Value = ast.NewIdent("_")
+			replace(marked.field, ast.NewIdent("_"))
 			continue
 		}
 		if !set {
@@ -71,8 +75,14 @@ func inject(syntax *ast.File, given variables) error {
 			continue
 		}
 		value.ValuePos = marked.field.Value.Pos()
-		marked.field.Value = value
+		replace(marked.field, value)
 	}
+	// The parser has tied each reference to the expression of its field.
+	ast.Walk(syntax, nil, func(node ast.Node) {
+		if reference, ok := node.(*ast.Ident); ok && replaced[reference.Node] != nil {
+			reference.Node = replaced[reference.Node]
+		}
+	})
 	return errors.Join(errs...)
 }
 

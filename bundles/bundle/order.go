@@ -24,7 +24,7 @@ func order(r *reader, members []member) error {
 		}
 		for _, item := range r.items(cueval.At(m.value, "dependsOn")) {
 			if name := r.text(item); !slices.Contains(names, name) {
-				r.check(cueval.Wrong(item, "names no instance of this bundle%s", nearest.Hint(name, names)))
+				r.check(cueval.Wrong(item, "names no instance of this bundle%s", nearest.Hint(name, slices.Concat(names[:i], names[i+1:]))))
 			} else if !slices.Contains(m.DependsOn, name) {
 				m.DependsOn = append(m.DependsOn, name)
 			}

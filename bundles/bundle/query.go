@@ -113,14 +113,23 @@ func (l lookup) record(ctx context.Context, given *variables, live *unstructured
 			continue
 		}
 		if secret {
-			if decoded, err := base64.StdEncoding.DecodeString(text); err == nil {
-				text = string(decoded)
-			}
+			text = decodeData(live, text)
 			given.secrets = append(given.secrets, text)
 		}
 		given.values[wanted.variable] = text
 	}
 	return errors.Join(errs...)
+}
+
+// decodeData decodes text if it is from a Secret's data. A name or a bool may
+// happen to be valid base64 too.
+func decodeData(secret *unstructured.Unstructured, text string) string {
+	data, _, _ := unstructured.NestedStringMap(secret.Object, "data")
+	decoded, err := base64.StdEncoding.DecodeString(text)
+	if err != nil || !slices.Contains(slices.Collect(maps.Values(data)), text) {
+		return text
+	}
+	return string(decoded)
 }
 
 // extract evaluates an expression over obj to the text of a scalar.

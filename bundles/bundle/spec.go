@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 	"berth.dev/berth/bundles/internal/cueval"
 	"berth.dev/berth/bundles/manifest"
 	"berth.dev/berth/bundles/module"
+	"berth.dev/berth/bundles/oci"
 	"berth.dev/berth/object"
 )
 
@@ -115,7 +117,7 @@ func (r *reader) module(value cue.Value) object.Source {
 	source := object.Source{
 		Kind:     object.Module,
 		Location: r.text(url),
-		Version:  r.text(cueval.At(value, "version")),
+		Version:  cmp.Or(r.text(cueval.At(value, "version")), oci.Latest),
 		Digest:   r.text(cueval.At(value, "digest")),
 	}
 	if path, local := strings.CutPrefix(source.Location, "file://"); local {

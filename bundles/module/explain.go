@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"cuelang.org/go/cue"
-	"cuelang.org/go/cue/ast"
 	"cuelang.org/go/cue/literal"
 	"cuelang.org/go/cue/token"
 
@@ -34,13 +33,12 @@ func (e *evaluation) explain(err error) error {
 		Secrets: slices.Clone(e.request.Secrets),
 	}
 	d.schema = sync.OnceValue(func() cue.Value {
-		root, _ := e.evaluateWith(e.context.BuildExpr(ast.NewStruct())) // without it, only hints are lost
+		root, _ := e.evaluateWith("{}") // without it, only hints are lost
 		return cueval.At(root, "values")
 	})
 	for _, given := range e.layers[1:] {
 		d.explainer.Secrets = append(d.explainer.Secrets, cueval.SecretsIn(given.values)...)
 	}
-	d.explainer.Secrets = append(d.explainer.Secrets, e.markedSecrets(d.schema())...)
 
 	// Each sort of problem causes those after it, so only the first is told.
 	var ofWritten, ofDerived, others []error
@@ -101,7 +99,7 @@ func (d diagnosis) elsewhere(problem cueval.Problem) error {
 		if position.Filename() != d.valuesFile() || len(d.layers) == 1 {
 			continue
 		}
-		path := pathAt(d.packageClause()+valuesText(d.merged), position)
+		path := pathAt(d.packageClause()+valuesText(fmt.Sprint(d.merged)), position)
 		if writer, written := d.writerOf(path); written && len(path) > 0 {
 			return cueval.Errorf(writer.locate(path), "%s does not fit %s: %s%s",
 				valueName(path), cue.MakePath(problem.Path...), d.explainer.Message(problem), d.declaration(problem))
@@ -126,7 +124,7 @@ func (d diagnosis) writerOf(path []cue.Selector) (layer, bool) {
 
 // nearestWritten returns the place where a value that is not there would go.
 func (d diagnosis) nearestWritten(path []cue.Selector) object.Origin {
-	for depth := len(path) - 1; depth >= 0; depth-- {
+	for depth := range slices.Backward(path) {
 		if writer, written := d.writerOf(path[:depth]); written && (depth > 0 || writer.flag == "") && len(d.layers) > 1 {
 			return writer.locate(path[:depth])
 		}

@@ -36,7 +36,7 @@ func TestWrongValues(t *testing.T) {
 		{file: file("v.toml", "a = 1"), want: `v.toml: cannot tell the format from ".toml"; name the file .cue, .yaml, .yml or .json`},
 		{set: "image.tag=2", want: "--set image.tag: values.image.tag: the int given does not satisfy string (" + schemaFile + ":16); use --set-string"},
 		{set: "ports[3].name=a", want: "--set ports[3].name: index 3 leaves a gap; the next item of the list is 2"},
-		{set: "password=one,two", want: `--set: want key=value; write a comma inside a value as \,`},
+		{set: "password=one,two", want: `--set: want key=value; write \, for a comma inside a value`},
 	} {
 		request := shop(test.file)
 		if test.set != "" {
@@ -88,18 +88,19 @@ func TestErrorsShowNoValue(t *testing.T) {
 }
 
 func TestAliasBombIsRefused(t *testing.T) {
-	text := "a0: &a0 [x, x, x, x, x, x, x, x, x]\n"
+	var text strings.Builder
+	text.WriteString("a0: &a0 [x, x, x, x, x, x, x, x, x]\n")
 	for i := 1; i < 12; i++ {
-		text += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 9))
+		fmt.Fprintf(&text, "a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 9))
 	}
-	if _, err := Build(t.Context(), shop(file("v.yaml", text+"values: {}"))); !strings.Contains(fmt.Sprint(err), "aliases expand too far") {
+	if _, err := Build(t.Context(), shop(file("v.yaml", text.String()+"values: {}"))); !strings.Contains(fmt.Sprint(err), "aliases expand too far") {
 		t.Errorf("err = %v", err)
 	}
 }
 
 func TestMarkedValuesAreSecrets(t *testing.T) {
 	instance := mustBuild(t, shop(file("v.cue", `values: {licence: "by-schema", extra: {a: "by-user" @secret(), b: "plain"}}`)))
-	if got := slices.Sorted(slices.Values(instance.Secrets)); !slices.Equal(got, []string{"by-schema", "by-user"}) {
+	if got := slices.Compact(slices.Sorted(slices.Values(instance.Secrets))); !slices.Equal(got, []string{"by-schema", "by-user"}) {
 		t.Errorf("secrets = %q", got)
 	}
 }

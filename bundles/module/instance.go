@@ -28,7 +28,8 @@ func (e *evaluation) instance() (object.Instance, error) {
 	if err := e.mergeValues(); err != nil {
 		return object.Instance{}, err
 	}
-	root, err := e.evaluateWith(e.merged)
+	values := fmt.Sprint(e.merged)
+	root, err := e.evaluateWith(values)
 	if err == nil {
 		err = validate(root)
 	}
@@ -48,14 +49,14 @@ func (e *evaluation) instance() (object.Instance, error) {
 		Name:        e.request.Name,
 		Namespace:   e.request.Namespace,
 		Source:      e.source,
-		Values:      fmt.Sprint(e.merged),
+		Values:      values,
 		HealthRules: rules,
 		Secrets:     slices.Concat(e.request.Secrets, e.markedSecrets(cueval.At(root, "values"))),
 		Objects:     objects,
 	}, nil
 }
 
-func (e *evaluation) evaluateWith(values cue.Value) (cue.Value, error) {
+func (e *evaluation) evaluateWith(values string) (cue.Value, error) {
 	given := tags{
 		name:          e.request.Name,
 		namespace:     e.request.Namespace,
@@ -68,8 +69,8 @@ func (e *evaluation) evaluateWith(values cue.Value) (cue.Value, error) {
 	return e.evaluate(given, valuesText(values))
 }
 
-func valuesText(values cue.Value) string {
-	return fmt.Sprintf("values: %v", values)
+func valuesText(values string) string {
+	return "values: " + values
 }
 
 func validate(root cue.Value) error {

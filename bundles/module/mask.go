@@ -22,16 +22,14 @@ func MaskValues(values string, secrets []string) (string, error) {
 	return cueval.Mask(syntax, secrets, 0)
 }
 
-// markedSecrets returns the given strings that the user or the module's schema
-// marks with @secret().
-func (e *evaluation) markedSecrets(schema cue.Value) []string {
-	var secrets []string
+// markedSecrets returns the strings that the user, or the schema that values
+// has been unified with, marks with @secret().
+func (e *evaluation) markedSecrets(values cue.Value) []string {
+	secrets := cueval.MarkedIn(values)
 	for _, given := range e.layers {
-		cueval.Walk(given.values, func(path []cue.Selector, scalar cue.Value) {
-			if text, err := scalar.Bytes(); err == nil && (cueval.Marked(given.values, path) || cueval.Marked(schema, path)) {
-				secrets = append(secrets, string(text))
-			}
-		})
+		if given.marked {
+			secrets = append(secrets, cueval.MarkedIn(given.values)...)
+		}
 	}
 	return secrets
 }

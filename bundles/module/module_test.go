@@ -51,7 +51,7 @@ func specField(t *testing.T, instance object.Instance, name string) string {
 func writeModule(t *testing.T, files map[string]string) string {
 	t.Helper()
 	dir := t.TempDir()
-	for _, set := range []map[string]string{{"cue.mod/module.cue": `module: "example.com/m"`, "values.cue": "package main\nvalues: {}"}, files} {
+	for _, set := range []map[string]string{{"cue.mod/module.cue": `module: "example.com/m", language: version: "v0.12.0"`, "values.cue": "package main\nvalues: {}"}, files} {
 		for name, text := range set {
 			path := filepath.Join(dir, name)
 			if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o750), os.WriteFile(path, []byte(text), 0o600)); err != nil {
@@ -78,7 +78,7 @@ func TestBuild(t *testing.T) {
 	}
 	want := []string{
 		"0 Secret/town/corner testdata/shop/templates/templates.cue:30",
-		"1 Till/town/corner testdata/shop/templates/templates.cue:39",
+		"1 Till/town/corner testdata/shop/timoni.cue:22",
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("objects = %q", got)

@@ -79,7 +79,7 @@ func parseAssignments(text string, typed bool) ([]assignment, error) {
 	for more := true; more; {
 		key, rest, found := cut(text, '=')
 		if _, _, stray := cut(key, ','); !found || stray {
-			return nil, errors.New(`want key=value; write a comma inside a value as \,`)
+			return nil, errors.New(`want key=value; write \, for a comma inside a value`)
 		}
 		path, err := parseKey(key)
 		if err != nil {

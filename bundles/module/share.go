@@ -21,7 +21,7 @@ import (
 //
 // Unification is idempotent, so the value is the same provided that every use
 // of the template passes something declared to be a #Config. The order of its
-// fields may differ, which shows once it is marshalled, as for a checksum. A
+// fields may differ, which shows once they are marshalled or listed. A
 // parameter is rewritten only where the syntax rules out both.
 func shareArguments(main *build.Instance) {
 	var references graph
@@ -45,15 +45,24 @@ func shareArguments(main *build.Instance) {
 	if references.opaque {
 		return
 	}
-	ordered := references.orderSensitive(parameters)
-	parameters = slices.DeleteFunc(parameters, func(p parameter) bool {
-		return ordered[p.template] || slices.ContainsFunc(references.uses, func(u use) bool {
-			return u.to == p.template && !p.isPassedBy(u)
-		})
-	})
-	for _, redundant := range parameters {
-		redundant.field.Value = &ast.Ident{NamePos: redundant.field.Value.Pos(), Name: "_"}
+	for _, p := range references.redundant(parameters, main) {
+		p.field.Value = &ast.Ident{NamePos: p.field.Value.Pos(), Name: "_"}
 	}
+}
+
+// redundant returns the parameters whose schema adds nothing to their argument.
+func (g *graph) redundant(parameters []parameter, main *build.Instance) []parameter {
+	passed := slices.DeleteFunc(slices.Clone(parameters), func(p parameter) bool {
+		return slices.ContainsFunc(g.uses, func(u use) bool { return u.to == p.template && !p.isPassedBy(u) })
+	})
+	// Naming the schema of such a parameter hands it none of the template's data.
+	flow := graph{uses: slices.DeleteFunc(slices.Clone(g.uses), func(u use) bool {
+		return len(u.with) == 0 && slices.ContainsFunc(passed, func(p parameter) bool { return p.template == u.from && p.schema == u.to })
+	})}
+	// Main lists the objects of each set, and their order there means nothing.
+	sinks := slices.Concat(g.marshalling, slices.DeleteFunc(slices.Clone(g.listing), func(s symbol) bool { return s.pkg == main }))
+	showsOrder, ordered := g.closure(sinks, true), flow.orderSensitive(sinks, parameters)
+	return slices.DeleteFunc(passed, func(p parameter) bool { return ordered[p.template] || showsOrder[p.schema] })
 }
 
 // A parameter is a field such as #config: #Config in a definition.
@@ -90,11 +99,11 @@ func (p parameter) accepts(pkg *build.Instance, argument *ast.Field) bool {
 	return identifier(argument) == label && isA(pkg, argument.Value, p.schema, nil)
 }
 
-// orderSensitive returns the symbols whose data may get marshalled: those that
-// marshal, those that use them, and those whose results they may be given.
-func (g *graph) orderSensitive(parameters []parameter) map[symbol]bool {
-	sensitive := g.closure(g.marshalling, true)
-	sources := slices.Clone(g.marshalling)
+// orderSensitive returns the symbols whose data may reach one of sinks: the
+// sinks, those that use them, and those whose results they may be given.
+func (g *graph) orderSensitive(sinks []symbol, parameters []parameter) map[symbol]bool {
+	sensitive := g.closure(sinks, true)
+	sources := slices.Clone(sinks)
 	for _, p := range parameters {
 		if sensitive[p.template] {
 			sources = append(sources, p.schema)

@@ -26,8 +26,9 @@ type use struct {
 // A graph is how the symbols of a module refer to each other.
 type graph struct {
 	uses []use
-	// marshalling are the symbols that turn a struct into text.
-	marshalling []symbol
+	// marshalling are the symbols that turn a struct into text, and listing those
+	// that may turn one into a list. Both show the order of its fields.
+	marshalling, listing []symbol
 	// opaque is set if a symbol may be reached under another name: through an
 	// alias, or a package that is passed around whole.
 	opaque bool
@@ -66,6 +67,10 @@ func (g *graph) walk(from symbol, root ast.Node, with []ast.Expr) {
 				}
 				return false
 			}
+		case *ast.ListLit:
+			if slices.ContainsFunc(node.Elts, mayListFields) {
+				g.listing = append(g.listing, from)
+			}
 		case *ast.SelectorExpr:
 			if name, _, _ := ast.LabelName(node.Sel); importPath(node.X) != "" && strings.HasPrefix(name, "Marshal") {
 				g.marshalling = append(g.marshalling, from)
@@ -75,6 +80,25 @@ func (g *graph) walk(from symbol, root ast.Node, with []ast.Expr) {
 		}
 		return true
 	}, nil)
+}
+
+// mayListFields reports whether an item of a list is a loop over what may be a struct.
+func mayListFields(item ast.Expr) bool {
+	comprehension, ok := item.(*ast.Comprehension)
+	return ok && slices.ContainsFunc(comprehension.Clauses, func(clause ast.Clause) bool {
+		loop, ok := clause.(*ast.ForClause)
+		if !ok {
+			return false
+		}
+		switch source := loop.Source.(type) {
+		case *ast.ListLit:
+			return false
+		case *ast.CallExpr:
+			function, ok := source.Fun.(*ast.SelectorExpr)
+			return !ok || importPath(function.X) != "strings" && importPath(function.X) != "list"
+		}
+		return true
+	})
 }
 
 // closure returns start and every symbol that it leads to, through the

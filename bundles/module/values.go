@@ -1,10 +1,13 @@
 package module
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
+	"sync"
 
 	"cuelang.org/go/cue"
 	"cuelang.org/go/cue/ast"
@@ -20,6 +23,8 @@ type layer struct {
 	locate func(path []cue.Selector) object.Origin
 	// flag is set for an assignment.
 	flag string
+	// marked is set if the text has the attribute @secret.
+	marked bool
 }
 
 func (e *evaluation) mergeValues() error {
@@ -56,36 +61,37 @@ func (e *evaluation) readLayer(file ValuesFile) (layer, error) {
 	if err != nil {
 		return layer{}, err
 	}
-	root := e.context.BuildFile(syntax)
-	if root.Err() != nil {
-		return layer{}, cueval.Explainer{File: file.Name, Secrets: e.request.Secrets}.Explain(root.Validate())
-	}
 	// The order of merged fields follows from file names and offsets, and ends up
-	// in checksums. For timoni's order, what is merged is nameless CUE text.
+	// in checksums. For timoni's order, what is merged is nameless CUE text; the
+	// file as written is evaluated only to tell a line.
 	text, err := cueval.AsCUE(syntax, file.Data)
 	if err != nil {
 		return layer{}, fmt.Errorf("%s: %w", file.Name, err)
 	}
-	values, nameless := cueval.At(root, "values"), cueval.At(e.context.CompileBytes(text), "values")
-	switch kind := values.IncompleteKind(); {
-	case !values.Exists():
+	root := e.context.CompileBytes(text)
+	written := sync.OnceValue(func() cue.Value { return e.context.BuildFile(syntax) })
+	read := layer{values: cueval.At(root, "values"), locate: file.Locate, marked: bytes.Contains(text, []byte("@secret"))}
+	if read.locate == nil {
+		read.locate = func(path []cue.Selector) object.Origin {
+			found, _ := cueval.Descend(cueval.At(written(), "values"), path)
+			return cueval.OriginOf(found)
+		}
+	}
+	switch kind := read.values.IncompleteKind(); {
+	case root.Err() != nil:
+		return layer{}, cueval.Explainer{File: file.Name, Secrets: e.request.Secrets}.Explain(cmp.Or(written().Validate(), root.Err()))
+	case !read.values.Exists():
 		advice := "put the values under it, in YAML and JSON too"
 		if misspelt := nearest.Name("values", cueval.Names(root)); misspelt != "" {
 			advice = fmt.Sprintf("rename %q", misspelt)
 		}
 		return layer{}, cueval.Errorf(object.Origin{File: file.Name}, `no top-level field "values"; %s`, advice)
 	case kind == cue.NullKind && len(cueval.Names(root)) == 1: // YAML with every value commented out
-		nameless = e.context.BuildExpr(ast.NewStruct())
+		read.values = e.context.BuildExpr(ast.NewStruct())
 	case kind&cue.StructKind == 0:
-		return layer{}, cueval.Wrong(values, "want a struct, got %s; indent the values under it", kind)
+		return layer{}, cueval.Errorf(read.locate(nil), "values: want a struct, got %s; indent the values under it", kind)
 	}
-	if file.Locate != nil {
-		return layer{values: nameless, locate: file.Locate}, nil
-	}
-	return layer{values: nameless, locate: func(path []cue.Selector) object.Origin {
-		found, _ := cueval.Descend(values, path)
-		return object.Origin{File: cueval.OriginOf(values).File, Line: found.Pos().Line()}
-	}}, nil
+	return read, nil
 }
 
 // merge lays top over base. Structs merge by key, lists by index with the

@@ -214,7 +214,7 @@ func Brief(printed string) string {
 func (e Explainer) Mask(problem Problem, text string) string {
 	// A match starts with a word only if the string after it is no value: a
 	// pattern, the name of something missing, or a token that the parser wanted.
-	scalars := regexp.MustCompile(`(?s)(?:[=!]~|(?:reference|package|field|for|used:|expected|found|missing) )?` +
+	scalars := regexp.MustCompile(`(?s)(?:[=!]~|(?:reference|package|field|for|used:|expected|found|missing|file|character) )?` +
 		`(?:#*""".*?"""#*|#+".*?"#+|"(?:[^"\\]|\\.)*"|\B'(?:[^'\\]|\\.)*')|\b[0-9][0-9.]*\b`)
 	text = scalars.ReplaceAllStringFunc(text, func(scalar string) string {
 		if slices.Contains(e.Secrets, scalar) {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"cuelang.org/go/cue"
@@ -41,25 +40,6 @@ func Names(value cue.Value) []string {
 		names = append(names, fields.Selector().Unquoted())
 	}
 	return names
-}
-
-// Walk visits every scalar under value, with its path from there.
-func Walk(value cue.Value, visit func(path []cue.Selector, scalar cue.Value)) {
-	var walk func([]cue.Selector, cue.Value)
-	walk = func(path []cue.Selector, value cue.Value) {
-		value, _ = value.Default()
-		var children *cue.Iterator
-		if items, err := value.List(); err == nil {
-			children = &items
-		} else if children, err = value.Fields(); err != nil {
-			visit(slices.Clone(path), value)
-			return
-		}
-		for children.Next() {
-			walk(append(path, children.Selector()), children.Value())
-		}
-	}
-	walk(nil, value)
 }
 
 const rankEnd = "\x00"

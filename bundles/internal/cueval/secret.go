@@ -40,40 +40,34 @@ func LooksSecret(name string) bool {
 	}, func(word string) bool { return strings.HasSuffix(strings.TrimSuffix(name, "s"), word) })
 }
 
-// Marked reports whether the field at path, or one above it, has the attribute
-// @secret().
-func Marked(value cue.Value, path []cue.Selector) bool {
-	for _, selector := range path {
-		value = value.LookupPath(cue.MakePath(selector))
-		if attribute := value.Attribute("secret"); attribute.Err() == nil {
-			return true
-		}
-	}
-	return false
-}
-
-// MarkedIn returns the strings under value that are marked @secret().
+// MarkedIn returns the strings in and below the fields of value that have the
+// attribute @secret().
 func MarkedIn(value cue.Value) []string {
-	return stringsWhere(value, func(path []cue.Selector) bool { return Marked(value, path) })
+	return appendSecrets(nil, value, false, func(string) bool { return false })
 }
 
-// SecretsIn returns the strings under value that are marked @secret(), or that
-// sit under a name that looks secret.
+// SecretsIn is [MarkedIn] and the strings under a name that looks secret.
 func SecretsIn(value cue.Value) []string {
-	return stringsWhere(value, func(path []cue.Selector) bool {
-		return Marked(value, path) || slices.ContainsFunc(path, func(selector cue.Selector) bool {
-			return selector.LabelType() == cue.StringLabel && LooksSecret(selector.Unquoted())
-		})
-	})
+	return appendSecrets(nil, value, false, LooksSecret)
 }
 
-func stringsWhere(value cue.Value, wanted func(path []cue.Selector) bool) []string {
-	var found []string
-	Walk(value, func(path []cue.Selector, scalar cue.Value) {
-		if text, err := scalar.Bytes(); err == nil && len(text) > 0 && wanted(path) {
+func appendSecrets(found []string, value cue.Value, secret bool, suspect func(name string) bool) []string {
+	secret = secret || slices.ContainsFunc(value.Attributes(cue.FieldAttr), func(a cue.Attribute) bool { return a.Name() == "secret" })
+	value, _ = value.Default()
+	switch value.Kind() {
+	case cue.ListKind:
+		for items, err := value.List(); err == nil && items.Next(); {
+			found = appendSecrets(found, items.Value(), secret, suspect)
+		}
+	case cue.StringKind, cue.BytesKind:
+		if text, err := value.Bytes(); secret && err == nil && len(text) > 0 {
 			found = append(found, string(text))
 		}
-	})
+	default:
+		for fields, err := value.Fields(); err == nil && fields.Next(); {
+			found = appendSecrets(found, fields.Value(), secret || suspect(fields.Selector().Unquoted()), suspect)
+		}
+	}
 	return found
 }
 
