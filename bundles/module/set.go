@@ -107,7 +107,7 @@ func parseKey(key string) ([]cue.Selector, error) {
 	for _, step := range split(key, '.') {
 		parts := wellFormed.FindStringSubmatch(step)
 		if parts == nil {
-			return nil, fmt.Errorf(`%q is no key; write a.b or a[0].b, and a dot inside a name as \.`, key)
+			return nil, fmt.Errorf(`%q is no key; write a.b or a[0].b, and \. for a dot inside a name`, key)
 		}
 		path = append(path, cue.Str(strings.ToValidUTF8(unescape(parts[1]), "\uFFFD")))
 		for digits := range strings.FieldsFuncSeq(parts[2], func(r rune) bool { return r == '[' || r == ']' }) {
