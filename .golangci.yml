@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [node]
+  build-tags: [node, peers]
 
 linters:
   default: standard

@@ -7,7 +7,7 @@ GOLANGCI_LINT := $(or $(shell command -v golangci-lint),$(PINNED_LINT))
 
 KUBELET := $(CACHE)/kubelet-1.34
 
-.PHONY: build test test-node lint demo bench cluster programs
+.PHONY: build test test-node test-peers lint demo bench cluster programs
 
 build:
 	go build -o bin/berth ./cmd/berth
@@ -20,8 +20,12 @@ test-node: build programs
 	e2e/node/install $(KUBELET)
 	PATH="$$PATH:$(KUBELET)/bin" go test -race -tags node -timeout 30m ./e2e/node
 
+# Takeover from the real helm, kubectl, kapp and timoni, which must be on PATH.
+test-peers: programs
+	go test -count 1 -tags peers -run '^TestPeer' ./e2e
+
 lint: $(GOLANGCI_LINT)
-	go vet -tags node ./...
+	go vet -tags node,peers ./...
 	$(GOLANGCI_LINT) run --allow-serial-runners ./...
 
 demo:
