@@ -24,7 +24,7 @@ import (
 // fields may differ, which shows once they are marshalled or listed. A
 // parameter is rewritten only where the syntax rules out both.
 func shareArguments(main *build.Instance) {
-	var references graph
+	references := graph{fields: map[string][]ast.Expr{}}
 	var parameters []parameter
 	files := map[string]bool{}
 	for _, pkg := range append(main.Dependencies(), main) {
@@ -60,7 +60,12 @@ func (g *graph) redundant(parameters []parameter, main *build.Instance) []parame
 		return len(u.with) == 0 && slices.ContainsFunc(passed, func(p parameter) bool { return p.template == u.from && p.schema == u.to })
 	})}
 	// Main lists the objects of each set, and their order there means nothing.
-	sinks := slices.Concat(g.marshalling, slices.DeleteFunc(slices.Clone(g.listing), func(s symbol) bool { return s.pkg == main }))
+	sinks := slices.Clone(g.marshalling)
+	for _, each := range g.loops {
+		if each.in.pkg != main && !g.isList(each.source) {
+			sinks = append(sinks, each.in)
+		}
+	}
 	showsOrder, ordered := g.closure(sinks, true), flow.orderSensitive(sinks, parameters)
 	return slices.DeleteFunc(passed, func(p parameter) bool { return ordered[p.template] || showsOrder[p.schema] })
 }

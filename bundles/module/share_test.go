@@ -25,6 +25,7 @@ import "encoding/json"
 		{"the template is embedded", `a: {#Part, #config: config}`, false},
 		{"only sometimes", `a: #Part & {if false {#config: config}}`, false},
 		{"the result is marshalled", `a: #Part & {#config: config}, b: json.Marshal(a)`, false},
+		{"only a list is listed", `a: #Part & {#config: config}, c: args: [1], b: [for x in c.args {x}]`, true},
 		{"the result is listed", `a: #Part & {#config: config}, b: [for key, _ in a {key}]`, false},
 		{"the result is passed on to be marshalled", `a: #Part & {#config: config}, b: #Sum & {#in: a}`, false},
 	} {

@@ -23,12 +23,20 @@ type use struct {
 	with []ast.Expr
 }
 
+// A loop makes a list, which shows the order of its source's fields if that is a struct.
+type loop struct {
+	in     symbol
+	source ast.Expr
+}
+
 // A graph is how the symbols of a module refer to each other.
 type graph struct {
 	uses []use
-	// marshalling are the symbols that turn a struct into text, and listing those
-	// that may turn one into a list. Both show the order of its fields.
-	marshalling, listing []symbol
+	// marshalling are the symbols that turn a struct into text.
+	marshalling []symbol
+	loops       []loop
+	// fields holds the expressions of all fields, by name.
+	fields map[string][]ast.Expr
 	// opaque is set if a symbol may be reached under another name: through an
 	// alias, or a package that is passed around whole.
 	opaque bool
@@ -68,9 +76,10 @@ func (g *graph) walk(from symbol, root ast.Node, with []ast.Expr) {
 				return false
 			}
 		case *ast.ListLit:
-			if slices.ContainsFunc(node.Elts, mayListFields) {
-				g.listing = append(g.listing, from)
-			}
+			g.addLoops(from, node)
+		case *ast.Field:
+			name, _, _ := ast.LabelName(node.Label)
+			g.fields[name] = append(g.fields[name], node.Value)
 		case *ast.SelectorExpr:
 			if name, _, _ := ast.LabelName(node.Sel); importPath(node.X) != "" && strings.HasPrefix(name, "Marshal") {
 				g.marshalling = append(g.marshalling, from)
@@ -82,23 +91,43 @@ func (g *graph) walk(from symbol, root ast.Node, with []ast.Expr) {
 	}, nil)
 }
 
-// mayListFields reports whether an item of a list is a loop over what may be a struct.
-func mayListFields(item ast.Expr) bool {
-	comprehension, ok := item.(*ast.Comprehension)
-	return ok && slices.ContainsFunc(comprehension.Clauses, func(clause ast.Clause) bool {
-		loop, ok := clause.(*ast.ForClause)
-		if !ok {
-			return false
+// addLoops records the loops that make the items of a list.
+func (g *graph) addLoops(from symbol, list *ast.ListLit) {
+	for _, item := range list.Elts {
+		if comprehension, ok := item.(*ast.Comprehension); ok {
+			for _, clause := range comprehension.Clauses {
+				if each, ok := clause.(*ast.ForClause); ok {
+					g.loops = append(g.loops, loop{from, each.Source})
+				}
+			}
 		}
-		switch source := loop.Source.(type) {
-		case *ast.ListLit:
-			return false
-		case *ast.CallExpr:
-			function, ok := source.Fun.(*ast.SelectorExpr)
-			return !ok || importPath(function.X) != "strings" && importPath(function.X) != "list"
-		}
-		return true
-	})
+	}
+}
+
+// isList reports whether expr is a list for all that the syntax says: a field
+// is taken for one if every field of its name is declared as one.
+func (g *graph) isList(expr ast.Expr) bool {
+	switch expr := expr.(type) {
+	case *ast.SelectorExpr:
+		name, _, _ := ast.LabelName(expr.Sel)
+		return len(g.fields[name]) > 0 && !slices.ContainsFunc(g.fields[name], func(value ast.Expr) bool { return !isListLiteral(value) })
+	case *ast.CallExpr:
+		function, ok := expr.Fun.(*ast.SelectorExpr)
+		return ok && (importPath(function.X) == "strings" || importPath(function.X) == "list")
+	}
+	return isListLiteral(expr)
+}
+
+// isListLiteral accepts [a], [...T] and *[a] | [...T].
+func isListLiteral(expr ast.Expr) bool {
+	switch expr := expr.(type) {
+	case *ast.UnaryExpr:
+		return expr.Op == token.MUL && isListLiteral(expr.X)
+	case *ast.BinaryExpr:
+		return expr.Op == token.OR && isListLiteral(expr.X) && isListLiteral(expr.Y)
+	}
+	_, ok := expr.(*ast.ListLit)
+	return ok
 }
 
 // closure returns start and every symbol that it leads to, through the
