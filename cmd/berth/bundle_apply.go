@@ -68,16 +68,33 @@ func (a *app) applyBundle(cmd *cobra.Command, source *bundleFlags, flags *applyF
 			return err
 		}
 	}
-	var all []*apply.Result
-	for i, site := range sites {
-		cluster, _ := site.connect() // buildFor has succeeded in it
-		var results []*apply.Result
-		results, err = site.label(cluster.ApplyBundle(cmd.Context(), built[i], a.options(flags.opts)))
-		if all = append(all, results...); exitCode(cmd.Context(), err, results...) != exitDone {
-			break
+	opts := a.options(flags.opts)
+	if !opts.DryRun {
+		// The first cluster's run validates itself before it writes.
+		rehearsal := opts
+		rehearsal.DryRun, rehearsal.OnEvent = true, nil
+		if _, err := applyToSites(cmd.Context(), sites[1:], built[1:], rehearsal); err != nil {
+			return err
 		}
 	}
-	return flags.withChanges(a.finishAll(cmd.Context(), all, err), all...)
+	results, err := applyToSites(cmd.Context(), sites, built, opts)
+	return flags.withChanges(a.finishAll(cmd.Context(), results, err), results...)
+}
+
+// applyToSites goes through the clusters in order, up to one that does not pass.
+func applyToSites(ctx context.Context, sites []site, built [][]object.Instance, opts apply.Options) ([]*apply.Result, error) {
+	var all []*apply.Result
+	for i, site := range sites {
+		cluster, err := site.connect()
+		if err != nil {
+			return all, err
+		}
+		results, err := site.label(cluster.ApplyBundle(ctx, built[i], opts))
+		if all = append(all, results...); exitCode(ctx, err, results...) != exitDone {
+			return all, err
+		}
+	}
+	return all, nil
 }
 
 func buildFor(ctx context.Context, loaded *bundle.Bundle, site site, rules []object.HealthRules) ([]object.Instance, error) {
