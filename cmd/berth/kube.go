@@ -2,8 +2,10 @@ package main
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"net/url"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -73,6 +75,9 @@ func (a *app) connectTo(context string) (*apply.Cluster, string, error) {
 		return nil, "", err
 	}
 	a.kube.target = config.Host
+	if address, err := url.Parse(config.Host); err == nil && address.User != nil {
+		a.kube.target = address.Redacted()
+	}
 	if raw, err := loader.RawConfig(); err == nil && len(raw.Contexts) > 0 {
 		a.kube.target += fmt.Sprintf(" (context %q)", cmp.Or(context, a.kube.overrides.CurrentContext, raw.CurrentContext))
 	}
@@ -83,7 +88,10 @@ func (a *app) connectTo(context string) (*apply.Cluster, string, error) {
 		opts.Trace = a.printer.Debug
 	}
 	target, err := apply.Connect(config, opts)
-	return target, namespace, err
+	if err != nil {
+		return nil, "", fmt.Errorf("cannot use %s: %w; correct the kubeconfig", a.kube.target, err)
+	}
+	return target, namespace, nil
 }
 
 // unreachableError is a cluster that does not answer, or does not know the user.
@@ -96,6 +104,10 @@ func (k *kubeFlags) explain(err error) error {
 	switch {
 	case errors.As(err, new(*unreachableError)):
 		return err
+	case cluster.IsPluginFailure(err):
+		return &unreachableError{fmt.Errorf("cannot log in to %s: %w; see to the credential plugin that the kubeconfig names", k.target, err)}
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		return &unreachableError{fmt.Errorf("cannot trust %s: %w; check the context's server and certificate authority", k.target, err)}
 	case errors.As(err, new(*cluster.UnreachableError)):
 		return &unreachableError{fmt.Errorf("cannot reach %s: %w; check the context and the network", k.target, err)}
 	case apierrors.IsUnauthorized(err):

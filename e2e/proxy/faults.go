@@ -3,7 +3,6 @@ package proxy
 import (
 	"bytes"
 	"context"
-	"crypto/tls"
 	"encoding/json"
 	"io"
 	"math/rand/v2"
@@ -36,7 +35,7 @@ func Reset(http.ResponseWriter, *http.Request, http.Handler) { panic(http.ErrAbo
 
 // ResetConnection resets the TCP connection, and so every request on it.
 func ResetConnection(_ http.ResponseWriter, r *http.Request, _ http.Handler) {
-	conn := r.Context().Value(connKey{}).(*tls.Conn).NetConn().(*net.TCPConn)
+	conn := connOf(r).Conn.(*net.TCPConn)
 	_ = conn.SetLinger(0)
 	_ = conn.Close()
 	panic(http.ErrAbortHandler)

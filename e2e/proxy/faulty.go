@@ -76,6 +76,7 @@ func NewFaulty(target string, ca []byte, cert tls.Certificate, hook Hook) (*Faul
 		Transport: f.transport, FlushInterval: -1, ErrorLog: quiet,
 	}
 	f.front = httptest.NewUnstartedServer(http.HandlerFunc(f.serve))
+	f.front.Listener = stallingListener{f.front.Listener}
 	f.front.EnableHTTP2 = true
 	f.front.TLS = &tls.Config{Certificates: []tls.Certificate{cert}, NextProtos: []string{"h2", "http/1.1"}}
 	f.front.Config.ErrorLog = quiet

@@ -3,12 +3,17 @@ package cluster
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
+	"net/http"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	discoveryv2 "k8s.io/api/apidiscovery/v2"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	kjson "sigs.k8s.io/json"
 )
 
 // The two versions of aggregated discovery have the same shape.
@@ -63,14 +68,40 @@ func (c *Client) Catalog(ctx context.Context) (*Catalog, error) {
 	return c.Rediscover(ctx, nil)
 }
 
+// discovery lets one caller at a time discover, and the others share its outcome.
+type discovery struct {
+	turn     chan struct{}
+	catalog  *Catalog
+	failure  error
+	failedAt time.Time
+}
+
 // Rediscover returns a catalog newer than outdated. Callers that hold the same
 // outdated catalog share one discovery.
 func (c *Client) Rediscover(ctx context.Context, outdated *Catalog) (*Catalog, error) {
-	c.catalogMu.Lock()
-	defer c.catalogMu.Unlock()
-	if c.catalog != nil && c.catalog != outdated {
-		return c.catalog, nil
+	d, asked := &c.discovery, time.Now()
+	select {
+	case d.turn <- struct{}{}:
+		defer func() { <-d.turn }()
+	case <-ctx.Done():
+		return nil, c.transport.blame(context.Cause(ctx))
 	}
+	switch {
+	case d.catalog != nil && d.catalog != outdated:
+		return d.catalog, nil
+	case d.failedAt.After(asked):
+		return nil, d.failure
+	}
+	catalog, err := c.discover(ctx)
+	if err == nil {
+		d.catalog = catalog
+	} else if ctx.Err() == nil {
+		d.failure, d.failedAt = err, time.Now()
+	}
+	return catalog, err
+}
+
+func (c *Client) discover(ctx context.Context) (*Catalog, error) {
 	// client-go asks for the two documents in turn, which costs a round trip.
 	var (
 		documents [2]discoveryv2.APIGroupDiscoveryList
@@ -82,13 +113,24 @@ func (c *Client) Rediscover(ctx context.Context, outdated *Catalog) (*Catalog, e
 		})
 	}
 	if err := group.Wait(); err != nil {
-		return nil, err
+		return nil, explainStranger(err)
 	}
 	if len(documents[0].Items) == 0 {
-		return nil, errors.New("the server offers no aggregated discovery; berth needs Kubernetes 1.27 or newer")
+		return nil, &UnreachableError{Err: errors.New("it offers no aggregated discovery, which berth needs and Kubernetes has had since 1.27")}
 	}
-	c.catalog = newCatalog(append(documents[0].Items, documents[1].Items...))
-	return c.catalog, nil
+	return newCatalog(append(documents[0].Items, documents[1].Items...)), nil
+}
+
+// explainStranger recognises, in the failure of a request that every API server
+// serves, something else at that address, such as a login page.
+func explainStranger(err error) error {
+	var status apierrors.APIStatus
+	unparsable, _ := kjson.SyntaxErrorOffset(err)
+	if unparsable || errors.As(err, &status) && status.Status().Code < http.StatusInternalServerError &&
+		!apierrors.IsUnauthorized(err) && !apierrors.IsForbidden(err) && !apierrors.IsTooManyRequests(err) {
+		return &UnreachableError{Err: fmt.Errorf("what answers there is no Kubernetes API (%w)", err)}
+	}
+	return err
 }
 
 func newCatalog(groups []discoveryv2.APIGroupDiscovery) *Catalog {

@@ -6,10 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
-	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -18,18 +16,12 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// dialTimeout makes an address that swallows packets fail within seconds.
-const dialTimeout = 5 * time.Second
-
 // Client talks to one API server. It is safe for concurrent use.
 type Client struct {
-	host  string
-	rest  *rest.RESTClient
-	core  corev1client.CoreV1Interface
-	clock *serverClock
-
-	catalogMu sync.Mutex
-	catalog   *Catalog
+	rest      *rest.RESTClient
+	core      corev1client.CoreV1Interface
+	transport *transport
+	discovery discovery
 }
 
 // New returns a client. It sends nothing yet. A qps above zero is a ceiling on
@@ -38,15 +30,23 @@ func New(config *rest.Config, qps float64, trace func(string)) (*Client, error) 
 	config = rest.CopyConfig(config)
 	config.QPS, config.RateLimiter = -1, nil
 	config.WarningHandler = rest.NoWarnings{}
-	if config.Dial == nil {
-		config.Dial = (&net.Dialer{Timeout: dialTimeout, KeepAlive: 30 * time.Second}).DialContext
-	}
-	authenticated, err := rest.TransportFor(config)
+	authenticated, err := newLink(config)
 	if err != nil {
 		return nil, err
 	}
-	clock := newServerClock()
-	shared := &http.Client{Transport: &transport{next: authenticated, limiter: newLimiter(qps), clock: clock, trace: trace}}
+	base, _, err := rest.DefaultServerUrlFor(config)
+	if err != nil {
+		return nil, err
+	}
+	retrying := &transport{
+		next: authenticated, limiter: newLimiter(qps), clock: newServerClock(), trace: trace,
+		startup: &startup{readyz: base.JoinPath("readyz").String()},
+	}
+	shared := &http.Client{
+		Transport: retrying,
+		// The API never redirects, and the transport would take the token along.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 
 	core, err := corev1client.NewForConfigAndClient(config, shared)
 	if err != nil {
@@ -58,17 +58,23 @@ func New(config *rest.Config, qps float64, trace func(string)) (*Client, error) 
 	if err != nil {
 		return nil, err
 	}
-	return &Client{host: config.Host, rest: raw, core: core, clock: clock}, nil
+	return &Client{
+		rest: raw, core: corev1client.New(readsOnce{core.RESTClient()}), transport: retrying,
+		discovery: discovery{turn: make(chan struct{}, 1)},
+	}, nil
 }
 
-// Host returns the server's address.
-func (c *Client) Host() string { return c.host }
+// readsOnce keeps client-go from repeating a read ten times over after the
+// transport has given up on it.
+type readsOnce struct{ rest.Interface }
+
+func (r readsOnce) Get() *rest.Request { return r.Interface.Get().MaxRetries(0) }
 
 // Core returns a typed client for the core group, behind the same limit.
 func (c *Client) Core() corev1client.CoreV1Interface { return c.core }
 
 // Now returns the time on the API server's clock.
-func (c *Client) Now() time.Time { return time.Now().Add(c.clock.offset()) }
+func (c *Client) Now() time.Time { return time.Now().Add(c.transport.clock.offset()) }
 
 // Version returns the server's gitVersion, such as "v1.34.1".
 func (c *Client) Version(ctx context.Context) (string, error) {
@@ -76,7 +82,7 @@ func (c *Client) Version(ctx context.Context) (string, error) {
 		GitVersion string `json:"gitVersion"`
 	}
 	err := decode(do(ctx, c.rest.Get().AbsPath("/version")), &info)
-	return info.GitVersion, err
+	return info.GitVersion, explainStranger(err)
 }
 
 // UnreachableError is a request that got no answer from the server.

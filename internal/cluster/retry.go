@@ -67,16 +67,19 @@ func patienceForError(err error, contacted bool) time.Duration {
 	var (
 		certificate *tls.CertificateVerificationError
 		network     *net.OpError
+		timeout     net.Error
 	)
 	isNetwork := errors.As(err, &network)
 	switch {
 	case errors.As(err, &certificate), isNetwork && network.Op == "remote error":
 		return 0
-	case strings.HasPrefix(err.Error(), "getting credentials"):
-		// client-go flattens the failure of an exec plugin into text.
+	case IsPluginFailure(err):
 		return 0
 	case contacted:
 		return outagePatience
+	case errors.Is(err, errNoAnswer), errors.As(err, &timeout) && timeout.Timeout():
+		// The attempt itself has taken all the time that a first contact gets.
+		return 0
 	case isNetwork && network.Op == "dial":
 		return contactPatience
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, syscall.ECONNRESET),
@@ -84,6 +87,29 @@ func patienceForError(err error, contacted bool) time.Duration {
 		return brokenContactPatience
 	}
 	return contactPatience
+}
+
+// IsPluginFailure reports whether an exec plugin gave no credentials, which
+// client-go flattens into text.
+func IsPluginFailure(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "getting credentials: ")
+}
+
+// budgets holds when a request first met each sort of failure, told apart by
+// its patience. A long outage thus leaves an expired token its own two seconds.
+type budgets map[time.Duration]time.Time
+
+func (b *budgets) allow(patience time.Duration, now time.Time) bool {
+	if patience == 0 {
+		return false
+	}
+	if *b == nil {
+		*b = budgets{}
+	}
+	if _, met := (*b)[patience]; !met {
+		(*b)[patience] = now
+	}
+	return now.Sub((*b)[patience]) < patience
 }
 
 // Backoff returns the pause before the next try, after so many failures in a row.

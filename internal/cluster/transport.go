@@ -7,19 +7,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"time"
 )
-
-const (
-	// attemptTimeout is just above the server's own limit on a request.
-	attemptTimeout = 65 * time.Second
-	// writeLinger lets a write that was sent be answered after its caller
-	// gave up, so that the record can say whether it happened.
-	writeLinger = 2 * time.Second
-)
-
-var errNoAnswer = errors.New("the server did not answer in time")
 
 // transport puts every request behind the limiter and retries those that fail
 // in passing. Retrying writes is sound here: an apply or a delete may be
@@ -29,6 +20,7 @@ type transport struct {
 	limiter   *limiter
 	clock     *serverClock
 	trace     func(string)
+	startup   *startup
 	contacted atomic.Bool
 }
 
@@ -38,36 +30,84 @@ type unsent struct{ error }
 func (e unsent) Unwrap() error { return e.error }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := t.retry(req)
+	return resp, t.blame(err)
+}
+
+// blame marks any failure as one to reach the server until that has answered
+// once. Even if time ran out first, the address is what to look at.
+func (t *transport) blame(err error) error {
+	if err == nil || t.contacted.Load() || errors.Is(err, context.Canceled) {
+		return err
+	}
+	return &UnreachableError{Err: err}
+}
+
+func (t *transport) retry(req *http.Request) (*http.Response, error) {
 	ctx := req.Context()
 	treatment := treatmentOf(ctx)
-	start := time.Now()
+	var (
+		spent    budgets
+		hurried  = true
+		lastErr  error
+		lastResp *http.Response
+	)
 	for failures := 1; ; failures++ {
-		resp, body, err := t.attempt(req, treatment)
-		if failures == 1 && t.contacted.Load() {
-			// Time spent queueing for a slot is no part of an outage.
-			start = time.Now()
-		}
-		if errors.As(err, new(unsent)) {
+		doubted := t.startup.possible()
+		resp, body, err := t.attempt(req, treatment, hurried)
+		switch {
+		case err != nil && ctx.Err() != nil && failures > 1:
+			return nil, gaveUp(context.Cause(ctx), lastResp, lastErr)
+		case err != nil && ctx.Err() != nil, errors.As(err, new(unsent)):
 			return nil, err
 		}
-		var (
-			patience   time.Duration
-			retryAfter string
-		)
-		if err != nil {
-			patience = patienceForError(err, t.contacted.Load())
-		} else {
-			patience, retryAfter = patienceFor(resp.StatusCode, body), resp.Header.Get("Retry-After")
-			// client-go would otherwise begin its own retries where these end.
-			resp.Header.Del("Retry-After")
+		patience, retryAfter := t.weigh(resp, body, err)
+		again := !treatment.Once && spent.allow(patience, time.Now())
+		switch {
+		case hurried && errors.Is(err, errNoAnswer) && t.contacted.Load():
+			// It may be lost or only slow, so the next try gets all the time there is.
+			again, hurried = true, false
+		case doubted && err == nil && dependsOnStartup(req, resp):
+			t.startup.check(ctx, t.next)
+			again = true
 		}
-		if treatment.Once || time.Since(start) >= patience {
+		pause := pauseAfter(failures, retryAfter)
+		if !again {
+			if patience > 0 && retryAfter != "" {
+				// A caller with retries of its own does not see the header.
+				_ = Sleep(ctx, pause)
+			}
 			return resp, err
 		}
-		if cause := Sleep(ctx, pauseAfter(failures, retryAfter)); cause != nil {
+		if treatment.OnRetry != nil {
+			treatment.OnRetry()
+		}
+		if cause := Sleep(ctx, pause); cause != nil {
 			return nil, gaveUp(cause, resp, err)
 		}
+		lastResp, lastErr = resp, err
 	}
+}
+
+// weigh says for how long an attempt's outcome is worth retrying.
+func (t *transport) weigh(resp *http.Response, body []byte, err error) (patience time.Duration, retryAfter string) {
+	if err != nil {
+		if mayBeRestart(err) {
+			t.startup.suspect()
+		}
+		return patienceForError(err, t.contacted.Load()), ""
+	}
+	retryAfter = resp.Header.Get("Retry-After")
+	// client-go would otherwise begin its own retries where these end.
+	resp.Header.Del("Retry-After")
+	return patienceFor(resp.StatusCode, body), retryAfter
+}
+
+// dependsOnStartup reports whether a server that is still starting could give
+// this answer wrongly: it has yet to load its roles, accounts and CRDs.
+func dependsOnStartup(req *http.Request, resp *http.Response) bool {
+	return resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden ||
+		resp.StatusCode == http.StatusOK && strings.HasSuffix(req.URL.Path, "/apis") && req.Header.Get("Accept") == acceptDiscovery
 }
 
 // gaveUp keeps the last failure beside the reason for stopping.
@@ -78,12 +118,12 @@ func gaveUp(cause error, resp *http.Response, err error) error {
 	case errors.Is(err, cause), errors.Is(err, context.Canceled):
 		return cause
 	}
-	return fmt.Errorf("%w after: %w", cause, err)
+	return fmt.Errorf("%w; the last try: %w", cause, err)
 }
 
 // attempt sends the request once. Unless the response is a stream, its body is
 // read here, so that a connection that breaks halfway is retried too.
-func (t *transport) attempt(req *http.Request, treatment Treatment) (resp *http.Response, body []byte, err error) {
+func (t *transport) attempt(req *http.Request, treatment Treatment, hurried bool) (resp *http.Response, body []byte, err error) {
 	ctx := req.Context()
 	if !treatment.Unlimited {
 		if err := t.limiter.acquire(ctx); err != nil {
@@ -101,7 +141,7 @@ func (t *transport) attempt(req *http.Request, treatment Treatment) (resp *http.
 	}
 	if !treatment.stream {
 		var cancel func()
-		ctx, cancel = t.attemptContext(req)
+		ctx, cancel = attemptContext(req, hurried)
 		defer cancel()
 	}
 	resp, err = t.send(ctx, req)
@@ -117,24 +157,6 @@ func (t *transport) attempt(req *http.Request, treatment Treatment) (resp *http.
 		return nil, nil, err
 	}
 	return resp, body, nil
-}
-
-func (t *transport) attemptContext(req *http.Request) (context.Context, func()) {
-	parent := req.Context()
-	ctx, cancel := context.WithCancelCause(context.WithoutCancel(parent))
-	linger := time.Duration(0)
-	if req.Method != http.MethodGet && !req.URL.Query().Has("dryRun") {
-		linger = writeLinger
-	}
-	stop := context.AfterFunc(parent, func() {
-		time.AfterFunc(linger, func() { cancel(context.Cause(parent)) })
-	})
-	timer := time.AfterFunc(attemptTimeout, func() { cancel(errNoAnswer) })
-	return ctx, func() {
-		stop()
-		timer.Stop()
-		cancel(nil)
-	}
 }
 
 func (t *transport) send(ctx context.Context, original *http.Request) (*http.Response, error) {

@@ -9,6 +9,8 @@ type Treatment struct {
 	// Once turns retries off, for a caller that has its own and wants to
 	// know of every failure.
 	Once bool
+	// OnRetry is told of each failure that is about to be sat out.
+	OnRetry func()
 	// Guard is asked just before each attempt at a write. It may block, and
 	// its error ends the request unsent.
 	Guard func(context.Context) error

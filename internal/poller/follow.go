@@ -20,13 +20,19 @@ const (
 	silence = 6 * time.Second
 	// pollInterval is the pace for a user who may not watch.
 	pollInterval = time.Second
+	// overdueAfter is longer than the hiccups that a run sits out unnoticed.
+	overdueAfter = 8 * time.Second
 )
 
 var errSilent = errors.New("the watch was silent")
 
 // run lists, then watches from the list's version, for as long as ctx lasts.
 func (s *Stream) run(ctx context.Context) {
-	version, err := s.list(ctx)
+	version, err := s.list(cluster.With(ctx, cluster.Treatment{OnRetry: func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.noteFailure()
+	}}))
 	// From here on a failure is shown beside the last view, not sat out.
 	ctx = cluster.With(ctx, cluster.Treatment{Once: true})
 	mayWatch := true

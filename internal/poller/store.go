@@ -1,9 +1,9 @@
 package poller
 
 import (
+	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
@@ -19,6 +19,8 @@ type store struct {
 	gone    map[Key]*unstructured.Unstructured
 	groups  map[Key]map[Key]struct{}
 	changed func(Key)
+	// listed is the version of the newest list, which knew all before it.
+	listed string
 }
 
 func newStore(changed func(Key)) store {
@@ -34,19 +36,27 @@ func newStore(changed func(Key)) store {
 // as an aggregated server may give, count as newer whenever they differ.
 func newer(a, b string) bool {
 	order, err := resourceversion.CompareResourceVersion(a, b)
+	return order > 0 || err != nil && a != b
+}
+
+// provenOrder is above 0 if a is after b, and below 0 if it is not. It is 0 for
+// versions that cannot be compared.
+func provenOrder(a, b string) int {
+	order, err := resourceversion.CompareResourceVersion(a, b)
 	if err != nil {
-		return a != b
+		return 0
 	}
-	return order > 0
+	return cmp.Or(order, -1)
 }
 
 func (s *store) put(obj *unstructured.Unstructured) {
 	name := nameOf(obj)
-	known := s.live[name]
-	if known == nil {
-		known = s.gone[name]
+	if known := cmp.Or(s.live[name], s.gone[name]); known != nil && !newer(obj.GetResourceVersion(), known.GetResourceVersion()) {
+		return
 	}
-	if known != nil && !newer(obj.GetResourceVersion(), known.GetResourceVersion()) {
+	if s.live[name] == nil && provenOrder(obj.GetResourceVersion(), s.listed) < 0 {
+		// A later list lacks it, and the watch from that list will not tell of its end.
+		s.remove(obj)
 		return
 	}
 	s.unlink(name)
@@ -65,7 +75,7 @@ func (s *store) put(obj *unstructured.Unstructured) {
 // remove notes the deletion of an object, given its last state.
 func (s *store) remove(last *unstructured.Unstructured) {
 	name := nameOf(last)
-	if known := s.live[name]; known != nil && known.GetUID() != last.GetUID() && newer(known.GetResourceVersion(), last.GetResourceVersion()) {
+	if known := cmp.Or(s.live[name], s.gone[name]); known != nil && provenOrder(known.GetResourceVersion(), last.GetResourceVersion()) > 0 {
 		return
 	}
 	s.unlink(name)
@@ -94,10 +104,12 @@ func (s *store) replace(objs []*unstructured.Unstructured, version string) {
 		s.put(obj)
 	}
 	for name, obj := range s.live {
-		order, err := resourceversion.CompareResourceVersion(obj.GetResourceVersion(), version)
-		if !listed[name] && (err != nil || order <= 0) {
+		if !listed[name] && provenOrder(obj.GetResourceVersion(), version) <= 0 {
 			s.remove(obj)
 		}
+	}
+	if provenOrder(version, s.listed) >= 0 {
+		s.listed = version
 	}
 }
 
@@ -109,7 +121,9 @@ func (s *store) pick(key Key) []*unstructured.Unstructured {
 		}
 		return nil
 	}
-	names := slices.SortedFunc(maps.Keys(s.groups[key]), func(a, b Key) int { return strings.Compare(a.value, b.value) })
+	names := slices.SortedFunc(maps.Keys(s.groups[key]), func(a, b Key) int {
+		return cmp.Or(cmp.Compare(a.value, b.value), cmp.Compare(a.namespace, b.namespace))
+	})
 	objs := make([]*unstructured.Unstructured, len(names))
 	for i, name := range names {
 		objs[i] = s.live[name]

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"berth.dev/berth/internal/cluster"
@@ -31,6 +32,10 @@ type Stream struct {
 	denied  error
 	fetched map[Key]error
 	failure error
+	// failingSince is when reads began to fail, and overdue says that they
+	// have for too long.
+	failingSince time.Time
+	overdue      bool
 	// current is when the view was last known to be up to date.
 	current time.Time
 }
@@ -52,6 +57,9 @@ type View struct {
 	// Known says that Objects is an answer, if perhaps an old one. Without it
 	// and without Err, the answer is on its way.
 	Known bool
+	// Overdue says that reads have failed for so long that whoever can do
+	// without the answer should. They are still tried.
+	Overdue bool
 	// Err is why the last read failed, and AsOf when the last one succeeded.
 	Err  error
 	AsOf time.Time
@@ -127,7 +135,7 @@ func (s *Stream) Lookup(key Key, observer *Observer) View {
 		}
 		s.observers[key][observer] = struct{}{}
 	}
-	view := View{Objects: s.store.pick(key), Last: s.store.gone[key], Known: s.listed, Err: s.failure, AsOf: s.current}
+	view := View{Objects: s.store.pick(key), Last: s.store.gone[key], Known: s.listed, Overdue: s.overdue, Err: s.failure, AsOf: s.current}
 	switch refusal, fetched := s.fetched[key]; {
 	case s.denied == nil:
 		view.Known = view.Known || key.kind == byName && len(view.Objects) > 0
@@ -157,15 +165,31 @@ func (s *Stream) notify(key Key) {
 	}
 }
 
+func (s *Stream) notifyAll() {
+	for key := range s.observers {
+		s.notify(key)
+	}
+}
+
+// noteFailure keeps track of how long reads have been failing.
+func (s *Stream) noteFailure() {
+	if s.failingSince.IsZero() {
+		s.failingSince = time.Now()
+	} else if !s.overdue && time.Since(s.failingSince) > overdueAfter {
+		s.overdue = true
+		s.notifyAll()
+	}
+}
+
 // finishRound notes how a read ended, and tells all observers if that is news.
 func (s *Stream) finishRound(err error) {
-	if s.rounds == 0 || (err == nil) != (s.failure == nil) {
-		for key := range s.observers {
-			s.notify(key)
-		}
+	if s.rounds == 0 || (err == nil) != (s.failure == nil) || apierrors.ReasonForError(err) != apierrors.ReasonForError(s.failure) {
+		s.notifyAll()
 	}
 	if s.failure = err; err == nil {
-		s.current = time.Now()
+		s.current, s.failingSince, s.overdue = time.Now(), time.Time{}, false
+	} else {
+		s.noteFailure()
 	}
 	if s.rounds++; s.rounds == 1 {
 		close(s.firstRead)
