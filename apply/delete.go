@@ -41,31 +41,49 @@ func (u *uninstall) run(ctx context.Context) error {
 	if err := u.plan(ctx); err != nil || u.opts.DryRun {
 		return err
 	}
-	if latest := u.record.Latest(); latest != nil {
-		// The revision keeps its verdict, in case the user thinks better of it and rolls back.
-		latest.Message = "a delete by " + u.opts.Actor.Name + " began and did not finish"
+	if err := u.checkRights(ctx, append(removalRights(u.items), u.recordRights("update", "delete")...)); err != nil {
+		return err
 	}
+	// The revision keeps its verdict, in case the user thinks better of it and rolls back.
+	u.record.Latest().Message = "a delete by " + u.opts.Actor.Name + " began and did not finish"
 	held, err := u.acquire(ctx)
 	if err != nil {
 		return err
 	}
 	u.emit(Event{Phase: Deleting, Total: len(u.items)})
-	// The namespace that holds the record goes after the record.
-	home := object.Ref{Kind: namespaceKind.Kind, Name: u.namespace}
-	errs := []error{u.remove(held, filter(u.items, func(it *item) bool { return it.ref != home }))}
+	isHome := func(it *item) bool { return it.ref == object.Ref{Kind: namespaceKind.Kind, Name: u.namespace} }
+	errs := []error{u.remove(held, filter(u.items, func(it *item) bool { return !isHome(it) }))}
 	for _, it := range filter(u.items, func(it *item) bool { return it.unreachable }) {
 		errs = append(errs, fmt.Errorf("deleting %s: %s", it.ref, it.note))
 	}
 	if err := errors.Join(errs...); err != nil || stateOf(u.items, nil, u.opts) != health.Ready {
 		return errors.Join(err, u.keepRest(held))
 	}
-	writing, cancel := recording(held)
+	spareContainers(u.items, nil)
+	home := filter(u.items, func(it *item) bool { return isHome(it) && it.awaitsRemoval() })
+	// The namespace is asked to go while the record still lists it. If the run
+	// ends here, the record goes with it.
+	for _, it := range home {
+		if _, err := u.deleteChecked(held, it); err != nil {
+			return errors.Join(u.endRemoval(held, it, err), u.keepRest(held))
+		}
+	}
+	if err := u.erase(held); err != nil && (len(home) == 0 || !errors.Is(err, inventory.ErrLockLost)) {
+		return err
+	}
+	if u.recorded = true; !u.opts.Wait {
+		return nil
+	}
+	return u.awaitRemoval(ctx, home)
+}
+
+func (u *uninstall) erase(ctx context.Context) error {
+	writing, cancel := recording(ctx)
 	defer cancel()
 	if err := u.lease.Erase(writing); err != nil {
 		return fmt.Errorf("deleting the record: %w", cluster.Plain(writing, err))
 	}
-	u.recorded = true
-	return u.remove(ctx, filter(u.items, func(it *item) bool { return it.ref == home }))
+	return nil
 }
 
 func (u *uninstall) plan(ctx context.Context) error {
@@ -86,15 +104,16 @@ func (u *uninstall) plan(ctx context.Context) error {
 	for _, it := range u.items {
 		u.decideRemoval(it)
 	}
+	if err := u.spareOthersRecords(ctx, u.items); err != nil {
+		return err
+	}
 	spareContainers(u.items, nil)
 	return u.diffPruned(ctx, u.items)
 }
 
 // keepRest ends a delete that did not finish.
 func (u *uninstall) keepRest(ctx context.Context) error {
-	for _, it := range filter(u.items, (*item).awaitsRemoval) {
-		it.keep("the deletions before it did not finish")
-	}
+	keepUnreached(u.items)
 	// What is gone stays listed, so that status does not call the rest a whole instance.
 	return u.release(ctx)
 }

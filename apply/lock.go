@@ -11,19 +11,32 @@ import (
 	"berth.dev/berth/inventory"
 )
 
-// recordTimeout is the time that writing the record gets, whatever has become of the job's own.
+// recordTimeout is the time that writing the record gets once the job's own has ended.
 const recordTimeout = 30 * time.Second
 
 // recording returns a context for writes to the record. They do not queue
-// behind other requests, and neither a timeout nor a signal cuts them off.
+// behind other requests, and outlast a timeout or a signal.
 func recording(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(cluster.With(context.WithoutCancel(ctx), cluster.Treatment{Unlimited: true}), recordTimeout)
+	writing, cancel := context.WithCancelCause(cluster.With(context.WithoutCancel(ctx), cluster.Treatment{Unlimited: true}))
+	stop := context.AfterFunc(ctx, func() {
+		_ = cluster.Sleep(writing, recordTimeout)
+		cancel(fmt.Errorf("it took more than a further %s", recordTimeout))
+	})
+	return writing, func() {
+		stop()
+		cancel(nil)
+	}
 }
 
 // openFree is open for a job that is going to write. It returns once no live
 // run holds the instance.
 func (j *job) openFree(ctx context.Context) error {
-	if err := j.open(ctx); err != nil || j.record.Lock == nil {
+	// A lock that is still on the record of an earlier call has been seen to lapse.
+	var lapsed *inventory.Lock
+	if j.record != nil {
+		lapsed = j.record.Lock
+	}
+	if err := j.open(ctx); err != nil || j.record.Lock == nil || j.record.Lock.Same(lapsed) {
 		return err
 	}
 	holder := j.record.Lock.Holder
@@ -34,7 +47,7 @@ func (j *job) openFree(ctx context.Context) error {
 	j.emit(Event{Phase: Locking})
 	j.emit(Event{Note: fmt.Sprintf("%s holds the instance; a lock that is not renewed lapses after %s", holder, inventory.Lapse)})
 	record, err := j.store.AwaitFree(ctx, j.record, j.started.Add(j.opts.LockTimeout))
-	if expired(ctx) {
+	if err != nil && expired(ctx) {
 		return &inventory.HeldError{Instance: j.name, Lock: *j.record.Lock}
 	}
 	if err != nil {
@@ -90,7 +103,7 @@ func (j *job) release(ctx context.Context) error {
 	writing, cancel := recording(ctx)
 	defer cancel()
 	err := j.lease.Release(writing, j.record)
-	if j.recorded = err == nil; err != nil && !errors.Is(context.Cause(ctx), inventory.ErrLockLost) {
+	if j.recorded = err == nil; err != nil {
 		return fmt.Errorf("recording the outcome: %w", cluster.Plain(writing, err))
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 
 	"berth.dev/berth/health"
 	"berth.dev/berth/internal/cluster"
+	"berth.dev/berth/inventory"
 	"berth.dev/berth/object"
 )
 
@@ -52,13 +53,28 @@ func (d *deploy) prune(ctx context.Context) error {
 		return nil
 	}
 	d.emit(Event{Phase: Pruning, Total: len(d.items)})
-	if !d.opts.PruneFirst {
-		if err := d.spareUsed(ctx); err != nil {
-			return err
-		}
-		spareContainers(d.stale, d.items)
+	if err := d.spareNeeded(ctx); err != nil {
+		return err
 	}
 	return d.remove(ctx, d.stale)
+}
+
+// spareAgain keeps what the last run kept, if it is still needed, so that an
+// unchanged input plans no deletion and makes no revision for it.
+func (d *deploy) spareAgain(ctx context.Context) error {
+	if latest := d.record.Latest(); latest == nil || latest.Outcome != inventory.Ready || latest.Digest != d.digest || d.changesObjects() {
+		return nil
+	}
+	return d.spareNeeded(ctx)
+}
+
+func (d *deploy) spareNeeded(ctx context.Context) error {
+	err := d.spareOthersRecords(ctx, d.stale)
+	if err == nil && !d.opts.PruneFirst {
+		err = d.spareUsed(ctx)
+	}
+	spareContainers(d.stale, d.items)
+	return err
 }
 
 // holdBack keeps every stale object, since the run did not pass.
@@ -96,7 +112,9 @@ func (d *deploy) spareUsed(ctx context.Context) error {
 }
 
 func mayHaveOldPods(it *item) bool {
-	return layerOf(it.ref.GroupKind()) == workloadLayer && it.status.Verdict.State != health.Ready
+	state := it.status.Verdict.State
+	// Before the gate has run there is no state, and the prune will ask again.
+	return layerOf(it.ref.GroupKind()) == workloadLayer && state != health.Ready && state != ""
 }
 
 // usersIn maps what running pods and scaled-up ReplicaSets refer to, to one of

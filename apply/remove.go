@@ -1,11 +1,9 @@
 package apply
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -42,7 +40,8 @@ func (j *job) decideRemoval(it *item) {
 		it.letGo(fmt.Sprintf("it now belongs to the instance %s in namespace %s", owner, label(it.live, namespaceLabel)))
 	case !j.owns(it.live):
 		it.letGo("it does not carry the labels of this instance")
-	case it.entry.UID != "" && it.entry.UID != it.live.GetUID():
+	case it.entry.Desired != "" && it.entry.UID != it.live.GetUID():
+		// After a write that was never confirmed, the other object may be that write's.
 		it.letGo("it is not the object that berth applied, but another of the same name")
 	case mark != "":
 		it.keep("it is marked " + mark)
@@ -63,7 +62,28 @@ func deleteCommand(it *item) []string {
 	if it.ref.Namespace != "" {
 		command = append(command, "-n", it.ref.Namespace)
 	}
-	return append(command, "delete", strings.TrimSuffix(it.resource.Plural+"."+it.ref.Group, "."), it.ref.Name)
+	return append(command, "delete", strings.TrimSuffix(it.definitionName(), "."), it.ref.Name)
+}
+
+// definitionName is the name of the CRD that defines the item's kind, if one does.
+func (it *item) definitionName() string { return it.resource.Plural + "." + it.ref.Group }
+
+// spareOthersRecords keeps a Namespace in which another instance is recorded.
+// For a user who may not list its Secrets, the flag must speak for itself.
+func (j *job) spareOthersRecords(ctx context.Context, items []*item) error {
+	namespaces := filter(items, func(it *item) bool { return it.awaitsRemoval() && it.ref.GroupKind() == namespaceKind })
+	return each(namespaces, func(it *item) error {
+		records, err := j.store.List(ctx, it.ref.Name, "")
+		if apierrors.IsForbidden(err) {
+			return nil
+		}
+		for _, listed := range records {
+			if listed.Record.Name != j.name || it.ref.Name != j.namespace {
+				it.keep("deleting it would delete the instance " + listed.Record.Name)
+			}
+		}
+		return err
+	})
 }
 
 // spareContainers keeps a Namespace or a CRD whose deletion would take along
@@ -71,7 +91,7 @@ func deleteCommand(it *item) []string {
 func spareContainers(leaving, staying []*item) {
 	namespaces, definitions := map[string]*item{}, map[string]*item{}
 	for _, it := range slices.Concat(staying, filter(leaving, func(it *item) bool { return it.action != Pruned })) {
-		namespaces[it.ref.Namespace], definitions[it.resource.Plural+"."+it.ref.Group] = it, it
+		namespaces[it.ref.Namespace], definitions[it.definitionName()] = it, it
 	}
 	for _, it := range leaving {
 		var held *item
@@ -101,64 +121,64 @@ func (j *job) diffPruned(ctx context.Context, items []*item) error {
 
 func (it *item) awaitsRemoval() bool { return it.action == Pruned && !it.forgotten }
 
-// removalRank orders deletions, highest first: against the declared order, and
-// within it custom resources before their controllers, webhooks before their
-// backends, and rights last. What holds other objects goes after all of them.
-func removalRank(it *item) [2]int {
-	switch layer := layerOf(it.ref.GroupKind()); layer { //nolint:exhaustive // the others keep their place
-	case foundationLayer:
-		return [2]int{-1, 0}
-	case workloadLayer:
-		// A pod is indifferent to losing its ConfigMap while it shuts down.
-		return [2]int{it.entry.Order, int(supportLayer)}
-	default:
-		return [2]int{it.entry.Order, int(layer)}
-	}
-}
-
-// remove deletes the items that are to be pruned, rank by rank. One that is
+// remove deletes the items that are to be pruned, batch by batch. One that is
 // refused does not stop the others, unless they may be what it depends on.
 func (j *job) remove(ctx context.Context, items []*item) error {
-	ranks := map[[2]int][]*item{}
-	for _, it := range filter(items, (*item).awaitsRemoval) {
-		ranks[removalRank(it)] = append(ranks[removalRank(it)], it)
-	}
-	order := slices.SortedFunc(maps.Keys(ranks), func(a, b [2]int) int { return cmp.Or(b[0]-a[0], b[1]-a[1]) })
 	var (
-		errs    []error
-		blocker *item
+		errs  []error
+		stuck []*item
 	)
-	for i, rank := range order {
-		group := ranks[rank]
-		if blocker != nil && (isCustom(blocker.ref.GroupKind()) || rank[0] < 0) || ctx.Err() != nil {
-			for _, it := range group {
-				it.keep("the deletions before it did not finish")
-			}
+	batches := removalBatches(items)
+	for i, batch := range batches {
+		layer := layerOf(batch[0].ref.GroupKind())
+		if ctx.Err() != nil || len(stuck) > 0 && layer == foundationLayer || slices.ContainsFunc(stuck, (*item).needsController) {
+			keepUnreached(batch)
 			continue
 		}
-		await := j.opts.Wait || i < len(order)-1 && rank[1] == int(customLayer)
-		errs = append(errs, each(group, func(it *item) error { return j.removeOne(ctx, it, await) }))
-		if stuck := slices.IndexFunc(group, func(it *item) bool { return it.status.Verdict.State != "" }); stuck >= 0 && (blocker == nil || rank[1] == int(customLayer)) {
-			blocker = group[stuck]
+		if layer == foundationLayer {
+			// An object may have been found to stay only when its turn came.
+			spareContainers(items, nil)
 		}
+		errs = append(errs, j.removeBatch(ctx, batch, j.opts.Wait || layer == customLayer && i < len(batches)-1))
+		stuck = append(stuck, filter(batch, func(it *item) bool { return it.status.Verdict.State != "" })...)
 	}
-	if expired(ctx) && blocker != nil {
+	if expired(ctx) && len(stuck) > 0 || !slices.ContainsFunc(slices.Concat(batches...), func(it *item) bool { return it.action == Kept }) {
 		return errors.Join(errs...)
 	}
 	return errors.Join(append(errs, context.Cause(ctx))...)
 }
 
-func (j *job) removeOne(ctx context.Context, it *item, await bool) error {
-	defer j.announce(it)
-	gone, err := j.deleteChecked(ctx, it)
-	if err == nil && !gone && await {
+func keepUnreached(items []*item) {
+	for _, it := range filter(items, (*item).awaitsRemoval) {
+		it.keep("the deletions before it did not finish")
+	}
+}
+
+// removeBatch asks for every deletion before it waits for any, since one object
+// may go only with another, as a claim does with the workload that mounts it.
+func (j *job) removeBatch(ctx context.Context, batch []*item, await bool) error {
+	err := each(batch, func(it *item) error {
+		gone, err := j.deleteChecked(ctx, it)
+		if err != nil || gone || !await {
+			return j.endRemoval(ctx, it, err)
+		}
 		it.setVerdict(health.Pending, "Terminating", "it is being deleted")
 		if finalizers := it.live.GetFinalizers(); len(finalizers) > 0 {
 			it.status.Verdict.Message = (&heldError{finalizers: finalizers}).Error()
 		}
 		j.announce(it)
-		err = awaitGone(ctx, it)
-	}
+		return nil
+	})
+	return errors.Join(err, j.awaitRemoval(ctx, batch))
+}
+
+// awaitRemoval waits for the items that are being deleted.
+func (j *job) awaitRemoval(ctx context.Context, items []*item) error {
+	return each(filter(items, (*item).awaitsRemoval), func(it *item) error { return j.endRemoval(ctx, it, awaitGone(ctx, it)) })
+}
+
+func (j *job) endRemoval(ctx context.Context, it *item, err error) error {
+	defer j.announce(it)
 	switch {
 	case err == nil:
 		if it.action == Pruned {

@@ -24,7 +24,7 @@ func (c *Cluster) rollBack(ctx context.Context, namespace, name string, revision
 		err = d.survey(ctx)
 	}
 	if err == nil {
-		err = d.validate(ctx, false)
+		err = d.vet(ctx, false)
 	}
 	if err == nil && !opts.DryRun {
 		err = d.execute(ctx)
@@ -33,20 +33,16 @@ func (c *Cluster) rollBack(ctx context.Context, namespace, name string, revision
 }
 
 func (d *deploy) loadRevision(ctx context.Context, number int) (err error) {
-	if err := d.openExisting(ctx); err != nil {
+	if err := d.openFree(ctx); err != nil {
 		return err
+	}
+	if !d.record.Exists() {
+		return d.notFound(ctx, d.namespace, d.name)
 	}
 	target := d.record.Revision(number)
 	if number == 0 {
 		// What "earlier" means must not shift if another run gets in first.
-		if d.record.Lock != nil {
-			if err := d.openFree(ctx); err != nil {
-				return err
-			}
-		}
-		if latest := d.record.Latest(); latest != nil {
-			target, d.follows = d.record.LastPassed(latest.Number), latest.Number
-		}
+		target, d.follows = defaultTarget(d.record), d.record.Latest().Number
 	}
 	if target == nil {
 		wanted := fmt.Sprint("revision ", number)
@@ -62,10 +58,24 @@ func (d *deploy) loadRevision(ctx context.Context, number int) (err error) {
 	return d.load()
 }
 
+// defaultTarget is the latest earlier revision that passed. After a rollback that
+// was cut short, that would be the very revision it was leaving, so it is resumed.
+func defaultTarget(record *inventory.Record) *inventory.Revision {
+	latest := record.Latest()
+	if latest.RollbackTo != 0 && (latest.Outcome == inventory.Applying || latest.Outcome == inventory.Interrupted) {
+		return record.Revision(latest.RollbackTo)
+	}
+	return record.LastPassed(latest.Number)
+}
+
 // rollBackAfter follows a run that wrote and did not pass, if the user asked
 // for that. It adds its own error to the run's.
 func (d *deploy) rollBackAfter(ctx context.Context, failed *Result, runErr error) (*Result, error) {
-	if !d.opts.RollbackOnFailure || d.lease == nil || ctx.Err() != nil || errors.Is(runErr, inventory.ErrLockLost) {
+	if !d.opts.RollbackOnFailure || !d.began || ctx.Err() != nil || errors.Is(runErr, inventory.ErrLockLost) {
+		return nil, runErr
+	}
+	if d.lease == nil {
+		failed.Notes = append(failed.Notes, `not rolled back, since this run changed nothing; "berth rollback" goes back all the same`)
 		return nil, runErr
 	}
 	target := d.record.LastPassed(failed.Revision)

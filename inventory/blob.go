@@ -46,10 +46,14 @@ func (b Blob) eachPart(ctx context.Context, r *Record, do func(ctx context.Conte
 	return group.Wait()
 }
 
-func (s *Store) writeBlob(ctx context.Context, r *Record, blob Blob, data []byte) error {
-	chunks := slices.Collect(slices.Chunk(data, partSize))
+func (l *Lease) writeBlob(ctx context.Context, blob Blob, data []byte) error {
+	chunks, r := slices.Collect(slices.Chunk(data, partSize)), l.record
 	return blob.eachPart(ctx, r, func(ctx context.Context, index int, name string) error {
-		_, err := s.secrets.Secrets(r.Namespace).Create(ctx, &corev1.Secret{
+		// After a lapse the record may be gone, and nothing would list the part.
+		if err := l.Assure(ctx); err != nil {
+			return err
+		}
+		_, err := l.store.secrets.Secrets(r.Namespace).Create(ctx, &corev1.Secret{
 			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{recordLabel: "part", partLabel: r.Name}},
 			Type:       partType,
 			Immutable:  new(true),
@@ -77,6 +81,7 @@ func (s *Store) readBlob(ctx context.Context, r *Record, blob Blob) ([]byte, err
 
 func (s *Store) deleteBlobs(ctx context.Context, r *Record, blobs []Blob) error {
 	var group errgroup.Group
+	group.SetLimit(KeptRevisions)
 	for _, blob := range blobs {
 		group.Go(func() error {
 			return blob.eachPart(ctx, r, func(ctx context.Context, _ int, name string) error {

@@ -39,11 +39,13 @@ const (
 	maxUnpacked = 512 << 20
 )
 
+var errTooLarge = errors.New("it is larger than the 512 MiB that berth records; split the instance")
+
 // storedState is what a write needs to know about the Secret it replaces.
 type storedState struct {
 	meta metav1.ObjectMeta
-	// Packed contents are either inline, or in parts when they are large.
-	inline []byte
+	// packed are the contents, which are in the Secret itself unless parts is set.
+	packed []byte
 	parts  *Blob
 	// loose are blobs that may exist and that nothing needs.
 	loose []Blob
@@ -62,6 +64,13 @@ type NewerFormatError struct{ Found int }
 
 func (e *NewerFormatError) Error() string {
 	return fmt.Sprintf("it has format %d and this berth knows up to %d; upgrade berth", e.Found, Format)
+}
+
+// foreignSecretError is the type of a Secret that only has a record's name.
+type foreignSecretError corev1.SecretType
+
+func (e foreignSecretError) Error() string {
+	return fmt.Sprintf("it has type %q, so it is not berth's; choose another instance name", string(e))
 }
 
 // SecretName returns the name of the Secret that records an instance.
@@ -87,8 +96,8 @@ func encodeSecret(r *Record) (*corev1.Secret, error) {
 	if r.Bundle != "" {
 		secret.Labels[bundleLabel] = r.Bundle
 	}
-	if r.stored.inline != nil {
-		secret.Data[contentsKey] = r.stored.inline
+	if r.stored.parts == nil {
+		secret.Data[contentsKey] = r.stored.packed
 	}
 	if r.Lock != nil {
 		secret.Data[lockKey], err = json.Marshal(r.Lock)
@@ -96,10 +105,10 @@ func encodeSecret(r *Record) (*corev1.Secret, error) {
 	return secret, err
 }
 
-// decodeSecret reads everything but contents that are kept in parts.
+// decodeSecret reads everything but the contents.
 func decodeSecret(secret *corev1.Secret) (*Record, error) {
 	if secret.Type != instanceType {
-		return nil, fmt.Errorf("it has type %q, so it is not berth's; choose another instance name", secret.Type)
+		return nil, foreignSecretError(secret.Type)
 	}
 	format, err := strconv.Atoi(string(secret.Data[formatKey]))
 	if err != nil || format < 1 {
@@ -113,31 +122,34 @@ func decodeSecret(secret *corev1.Secret) (*Record, error) {
 	if err := json.Unmarshal(secret.Data[headKey], &stored); err != nil {
 		return nil, fmt.Errorf("key %s: %w", headKey, err)
 	}
+	if record.Latest() == nil {
+		return nil, fmt.Errorf("key %s lists no revision", headKey)
+	}
 	if lock, ok := secret.Data[lockKey]; ok {
 		if err := json.Unmarshal(lock, &record.Lock); err != nil {
 			return nil, fmt.Errorf("key %s: %w", lockKey, err)
 		}
 	}
-	record.stored = storedState{inline: secret.Data[contentsKey], parts: stored.ContentParts, loose: stored.Loose}
-	record.stored.meta = secret.ObjectMeta
-	if record.stored.parts == nil {
-		if err := unpack(record.stored.inline, &record.Contents); err != nil {
-			return nil, fmt.Errorf("key %s: %w", contentsKey, err)
-		}
-	}
+	record.stored = storedState{meta: secret.ObjectMeta, packed: secret.Data[contentsKey], parts: stored.ContentParts, loose: stored.Loose}
 	return record, nil
 }
 
 func pack[T any](value T) ([]byte, error) {
+	plain, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	if len(plain) > maxUnpacked {
+		return nil, errTooLarge
+	}
 	var packed bytes.Buffer
 	zipper, err := gzip.NewWriterLevel(&packed, gzip.BestSpeed)
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(json.NewEncoder(zipper).Encode(value), zipper.Close()); err != nil {
-		return nil, err
-	}
-	return packed.Bytes(), nil
+	_, err = zipper.Write(plain)
+	err = errors.Join(err, zipper.Close())
+	return packed.Bytes(), err
 }
 
 func unpack[T any](packed []byte, into *T) error {
@@ -146,9 +158,12 @@ func unpack[T any](packed []byte, into *T) error {
 		return err
 	}
 	// Reading to the end is what makes gzip check its checksum.
-	plain, err := io.ReadAll(io.LimitReader(unzipper, maxUnpacked))
+	plain, err := io.ReadAll(io.LimitReader(unzipper, maxUnpacked+1))
 	if err != nil {
 		return err
+	}
+	if len(plain) > maxUnpacked {
+		return errTooLarge
 	}
 	return kjson.UnmarshalCaseSensitivePreserveInts(plain, into)
 }

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"slices"
@@ -39,6 +40,19 @@ type Lease struct {
 // [ErrChanged]. Renewals carry the values of ctx but outlast it, until the
 // lease is released.
 func (s *Store) Acquire(ctx context.Context, record *Record, holder string) (*Lease, error) {
+	lease := s.newLease(ctx, record, holder)
+	if err := lease.save(ctx, record, false); err != nil {
+		lease.abandon(ctx)
+		if errors.Is(err, ErrLockLost) {
+			return nil, ErrChanged
+		}
+		return nil, err
+	}
+	return lease, nil
+}
+
+// newLease returns a lease that takes the lock with its first write.
+func (s *Store) newLease(ctx context.Context, record *Record, holder string) *Lease {
 	lease := &Lease{store: s, lost: make(chan struct{})}
 	lease.markLost = sync.OnceFunc(func() { close(lease.lost) })
 	lease.assuredUntil.Store(&time.Time{})
@@ -48,22 +62,23 @@ func (s *Store) Acquire(ctx context.Context, record *Record, holder string) (*Le
 		Lock: &Lock{ID: rand.String(16), Holder: holder, Since: time.Now().UTC().Truncate(time.Second)},
 	}
 	if !record.Exists() {
-		var err error
-		if lease.record.stored.inline, err = pack(Contents{}); err != nil {
-			return nil, err
-		}
+		// Nothing in empty contents can fail to pack.
+		lease.record.stored.packed, _ = pack(Contents{})
 	}
 	var renewals context.Context
 	renewals, lease.stopRenewing = context.WithCancel(context.WithoutCancel(ctx))
 	go lease.renew(renewals)
-	if err := lease.save(ctx, record, false); err != nil {
-		lease.stopRenewing()
-		if errors.Is(err, ErrLockLost) {
-			return nil, ErrChanged
-		}
-		return nil, err
+	return lease
+}
+
+// abandon spares the next run the wait for a lapse, if the server lets it.
+func (l *Lease) abandon(ctx context.Context) {
+	defer l.stopRenewing()
+	if !l.assuredUntil.Load().IsZero() {
+		ctx, cancel := context.WithTimeout(ctx, renewInterval)
+		defer cancel()
+		_ = l.write(ctx, true, func(*Record) {})
 	}
-	return lease, nil
 }
 
 // Lost is closed when the lock is known to be lost.
@@ -78,7 +93,8 @@ func (l *Lease) Assure(ctx context.Context) error {
 			return ErrLockLost
 		default:
 		}
-		if time.Now().Before(*l.assuredUntil.Load()) {
+		// The monotonic clock stands still while a machine sleeps, so the wall clock must agree.
+		if now, until := time.Now(), *l.assuredUntil.Load(); now.Before(until) && now.Round(0).Before(until) {
 			return nil
 		}
 		select {
@@ -95,7 +111,7 @@ func (l *Lease) StoreManifests(ctx context.Context, packed Packed) error {
 	var sweeping sync.WaitGroup
 	defer sweeping.Wait()
 	sweeping.Go(func() { l.sweep(ctx) })
-	return l.store.writeBlob(ctx, l.record, packed.Blob, packed.data)
+	return l.writeBlob(ctx, packed.Blob, packed.data)
 }
 
 // sweep is best effort: what it cannot delete stays listed for a later run.
@@ -116,12 +132,12 @@ func (l *Lease) forget(blobs ...Blob) {
 
 // Release stores the record and gives up the lock in the same write.
 func (l *Lease) Release(ctx context.Context, record *Record) error {
-	defer l.stopRenewing()
+	defer l.abandon(ctx)
 	replaced := l.record.stored.parts
 	if err := l.save(ctx, record, true); err != nil {
 		return err
 	}
-	if replaced != nil {
+	if replaced != nil && replaced != l.record.stored.parts {
 		// They are listed as loose, so a later run would delete them too.
 		_ = l.store.deleteBlobs(ctx, l.record, []Blob{*replaced})
 	}
@@ -130,7 +146,7 @@ func (l *Lease) Release(ctx context.Context, record *Record) error {
 
 // Erase deletes the record with all its parts, which also ends the lock.
 func (l *Lease) Erase(ctx context.Context) error {
-	defer l.stopRenewing()
+	defer l.abandon(ctx)
 	if l.record.stored.parts != nil {
 		// A record whose contents are missing could not be opened again.
 		if err := l.save(ctx, &Record{Bundle: l.record.Bundle, Revisions: l.record.Revisions}, false); err != nil {
@@ -154,13 +170,20 @@ func (l *Lease) Erase(ctx context.Context) error {
 		err := l.store.secrets.Secrets(meta.Namespace).Delete(ctx, meta.Name, metav1.DeleteOptions{
 			Preconditions: &metav1.Preconditions{UID: &meta.UID, ResourceVersion: &meta.ResourceVersion},
 		})
-		if !apierrors.IsConflict(err) {
+		if apierrors.IsConflict(err) {
+			var current *Record
+			if current, err = l.catchUp(ctx, l.record.Lock.ID); err == nil {
+				continue
+			}
+			if current != nil && current.stored.meta.UID != meta.UID {
+				// An earlier try got through, and the name has been taken again.
+				err = nil
+			}
+		}
+		if err = ignoreNotFound(err); err == nil {
 			l.record.Lock = nil
-			return ignoreNotFound(err)
 		}
-		if _, err := l.catchUp(ctx, l.record.Lock.ID); err != nil {
-			return err
-		}
+		return err
 	}
 }
 
@@ -172,15 +195,16 @@ func (l *Lease) save(ctx context.Context, record *Record, unlock bool) error {
 		return err
 	}
 	var parts *Blob
-	if len(data) > inlineLimit {
+	if bytes.Equal(data, l.record.stored.packed) {
+		parts = l.record.stored.parts
+	} else if len(data) > inlineLimit {
 		parts = new(newBlob(data))
 		if err := l.write(ctx, false, func(r *Record) { r.stored.loose = append(r.stored.loose, *parts) }); err != nil {
 			return err
 		}
-		if err := l.store.writeBlob(ctx, l.record, *parts, data); err != nil {
+		if err := l.writeBlob(ctx, *parts, data); err != nil {
 			return err
 		}
-		data = nil
 	}
 	return l.write(ctx, unlock, func(r *Record) {
 		if r.stored.parts != nil {
@@ -189,7 +213,7 @@ func (l *Lease) save(ctx context.Context, record *Record, unlock bool) error {
 		if parts != nil {
 			l.forget(*parts)
 		}
-		r.stored.inline, r.stored.parts = data, parts
+		r.stored.packed, r.stored.parts = data, parts
 		r.Bundle, r.Revisions = record.Bundle, slices.Clone(record.Revisions)
 	})
 }
@@ -226,7 +250,7 @@ func (l *Lease) write(ctx context.Context, unlock bool, change func(*Record)) er
 // catchUp follows a conflict that may be of the holder's own making: a write
 // whose answer was lost, or a label that someone has put on the Secret.
 func (l *Lease) catchUp(ctx context.Context, lockID string) (*Record, error) {
-	current, err := l.store.Get(ctx, l.record.Namespace, l.record.Name)
+	current, err := l.store.getHead(ctx, l.record.Namespace, l.record.Name)
 	if err != nil {
 		return nil, err
 	}

@@ -28,6 +28,11 @@ type Lock struct {
 	Beat int `json:"beat"`
 }
 
+// Same reports whether both are one run's lock, with no sign of life between them.
+func (l *Lock) Same(other *Lock) bool {
+	return l != nil && other != nil && l.ID == other.ID && l.Beat == other.Beat
+}
+
 // HeldError says that another run, which is alive, holds the instance.
 type HeldError struct {
 	Instance string
@@ -43,29 +48,41 @@ func (e *HeldError) Error() string {
 // released, or has stayed the same for [Lapse]. A lock that is seen to be
 // renewed after the deadline gives a [HeldError].
 func (s *Store) AwaitFree(ctx context.Context, record *Record, deadline time.Time) (*Record, error) {
-	for unchangedSince := time.Now(); record.Lock != nil; {
+	var silence time.Duration
+	for lastAsked := time.Now(); record.Lock != nil; {
+		pause := watchInterval
+		if silence > 2*renewInterval {
+			// The holder is most likely dead, and there is no release to catch.
+			pause = min(renewInterval*3/4, Lapse-silence)
+		}
 		select {
-		case <-time.After(watchInterval):
+		case <-time.After(pause):
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		}
 		asked := time.Now()
-		next, err := s.Get(ctx, record.Namespace, record.Name)
+		next, err := s.getHead(ctx, record.Namespace, record.Name)
 		if err != nil {
 			return nil, err
 		}
 		switch {
 		case next.Lock == nil:
-		case next.Lock.ID == record.Lock.ID && next.Lock.Beat == record.Lock.Beat:
-			if asked.Sub(unchangedSince) >= Lapse {
-				return next, nil
-			}
+		case next.Lock.Same(record.Lock):
+			// An outage that kept this run from looking kept the holder from renewing too.
+			silence, lastAsked = silence+min(asked.Sub(lastAsked), renewInterval), asked
 		case time.Now().After(deadline):
 			return nil, &HeldError{Instance: record.Name, Lock: *next.Lock}
 		default:
-			unchangedSince = time.Now()
+			silence, lastAsked = 0, time.Now()
 		}
-		record = next
+		if next.Lock != nil && silence < Lapse {
+			record = next
+			continue
+		}
+		if record, err = s.withContents(ctx, next); err != nil || record == next {
+			return record, err
+		}
+		silence, lastAsked = 0, time.Now()
 	}
 	return record, nil
 }

@@ -43,7 +43,7 @@ func Pack(instance object.Instance) (Packed, error) {
 func (s *Store) Instance(ctx context.Context, record *Record, revision Revision) (object.Instance, error) {
 	data, err := s.readBlob(ctx, record, revision.Manifests)
 	if apierrors.IsNotFound(err) {
-		return object.Instance{}, fmt.Errorf("the manifests of revision %d are not stored, as when a run is killed early: %w", revision.Number, err)
+		return object.Instance{}, fmt.Errorf("the manifests of revision %d are not stored, as after a run or a delete that was cut short; choose another revision, or apply its source: %w", revision.Number, err)
 	}
 	var stored manifests
 	if err == nil {

@@ -144,7 +144,7 @@ func (r *Record) LastPassed(below int) *Revision {
 }
 
 // Append numbers a revision and adds it, and lets go of those that are no
-// longer kept.
+// longer kept. A rollback keeps its target, in case it must be tried again.
 func (r *Record) Append(revision Revision) {
 	if revision.Number = 1; r.Created.IsZero() {
 		r.Created = time.Now().UTC()
@@ -160,7 +160,7 @@ func (r *Record) Append(revision Revision) {
 		passed = last.Number
 	}
 	r.Revisions = slices.DeleteFunc(append(r.Revisions, revision), func(old Revision) bool {
-		if old.Number > revision.Number-KeptRevisions || old.Number == passed {
+		if old.Number > revision.Number-KeptRevisions || old.Number == passed || old.Number == revision.RollbackTo {
 			return false
 		}
 		r.stored.loose = append(r.stored.loose, old.Manifests)

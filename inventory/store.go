@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -34,35 +35,60 @@ func NewStore(secrets corev1client.SecretsGetter) *Store {
 // Get returns an instance's record. For an instance that has none it returns
 // an empty one, of which Exists is false.
 func (s *Store) Get(ctx context.Context, namespace, name string) (*Record, error) {
-	for lastVersion := ""; ; {
-		secret, err := s.secrets.Secrets(namespace).Get(ctx, SecretName(name), metav1.GetOptions{})
-		if apierrors.IsNotFound(err) {
-			return &Record{Name: name, Namespace: namespace}, nil
-		}
-		if err != nil {
-			return nil, err
-		}
-		record, err := s.open(ctx, secret)
-		// A missing part may have been replaced between the two reads.
-		if !apierrors.IsNotFound(err) || secret.ResourceVersion == lastVersion {
-			return record, err
-		}
-		lastVersion = secret.ResourceVersion
+	record, err := s.getHead(ctx, namespace, name)
+	if err != nil {
+		return nil, err
 	}
+	return s.withContents(ctx, record)
 }
 
-func (s *Store) open(ctx context.Context, secret *corev1.Secret) (*Record, error) {
-	record, err := decodeSecret(secret)
-	if err == nil && record.stored.parts != nil {
-		var data []byte
-		if data, err = s.readBlob(ctx, record, *record.stored.parts); err == nil {
-			err = unpack(data, &record.Contents)
-		}
+// getHead is Get without the contents, which are costly to poll for.
+func (s *Store) getHead(ctx context.Context, namespace, name string) (*Record, error) {
+	secret, err := s.secrets.Secrets(namespace).Get(ctx, SecretName(name), metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return &Record{Name: name, Namespace: namespace}, nil
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot use the record in Secret %s/%s: %w", secret.Namespace, secret.Name, err)
+		return nil, err
+	}
+	record, err := decodeSecret(secret)
+	return record, unusable(namespace, name, err)
+}
+
+// withContents completes a record. It returns a later one if a run has replaced
+// the parts meanwhile.
+func (s *Store) withContents(ctx context.Context, record *Record) (*Record, error) {
+	for record.Exists() {
+		var err error
+		if record.stored.parts != nil {
+			record.stored.packed, err = s.readBlob(ctx, record, *record.stored.parts)
+		}
+		if err == nil {
+			return record, unusable(record.Namespace, record.Name, unpack(record.stored.packed, &record.Contents))
+		}
+		if !apierrors.IsNotFound(err) {
+			return nil, err
+		}
+		later, laterErr := s.getHead(ctx, record.Namespace, record.Name)
+		if laterErr != nil {
+			return nil, laterErr
+		}
+		if later.stored.meta.ResourceVersion == record.stored.meta.ResourceVersion {
+			return nil, unusable(record.Namespace, record.Name, err)
+		}
+		record = later
 	}
 	return record, nil
+}
+
+func unusable(namespace, name string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case !errors.As(err, new(*NewerFormatError)) && !errors.As(err, new(foreignSecretError)):
+		err = fmt.Errorf("%w; restore it from a backup, or delete it and apply again, which takes the input's objects back", err)
+	}
+	return fmt.Errorf("cannot use the record in Secret %s/%s: %w", namespace, SecretName(name), err)
 }
 
 // Listed is one instance of a list. One record that cannot be read does not
@@ -101,30 +127,31 @@ func (s *Store) List(ctx context.Context, namespace, bundle string) ([]Listed, e
 	listed := make([]Listed, len(secrets))
 	var opening sync.WaitGroup
 	for i := range secrets {
-		opening.Go(func() {
-			secret := &secrets[i]
-			record, err := s.open(ctx, secret)
-			if err != nil {
-				record = &Record{Name: instanceName(secret), Namespace: secret.Namespace, Bundle: secret.Labels[bundleLabel]}
-			}
-			listed[i] = Listed{Record: record, Err: err}
-		})
+		opening.Go(func() { listed[i] = s.open(ctx, &secrets[i]) })
 	}
 	opening.Wait()
-	return listed, nil
+	return slices.DeleteFunc(listed, func(l Listed) bool { return l.Err == nil && !l.Record.Exists() }), nil
 }
 
-// Amend stores changes to a record's revisions without taking the lock. It is
-// for a run that changed nothing, and returns ErrChanged if another has.
-func (s *Store) Amend(ctx context.Context, record *Record) error {
-	if record.stored.parts == nil {
-		inline, err := pack(record.Contents)
-		if err != nil {
-			return err
-		}
-		record.stored.inline = inline
+func (s *Store) open(ctx context.Context, secret *corev1.Secret) Listed {
+	record, err := decodeSecret(secret)
+	if err = unusable(secret.Namespace, instanceName(secret), err); err == nil {
+		record, err = s.withContents(ctx, record)
 	}
-	return s.swap(ctx, record)
+	if err != nil {
+		record = &Record{Name: instanceName(secret), Namespace: secret.Namespace, Bundle: secret.Labels[bundleLabel]}
+	}
+	return Listed{Record: record, Err: err}
+}
+
+// Amend stores a record for a run that changed no object, and returns
+// ErrChanged if another run has. It takes no lock unless it must write parts.
+func (s *Store) Amend(ctx context.Context, record *Record) error {
+	err := s.newLease(ctx, record, "a run that is recording its verdict").Release(ctx, record)
+	if errors.Is(err, ErrLockLost) {
+		return ErrChanged
+	}
+	return err
 }
 
 // swap writes the Secret if it is still the version that the record came from.
