@@ -7,7 +7,7 @@ GOLANGCI_LINT := $(or $(shell command -v golangci-lint),$(PINNED_LINT))
 
 KUBELET := $(CACHE)/kubelet-1.34
 
-.PHONY: build test test-node test-peers lint demo bench cluster programs
+.PHONY: build test test-node test-peers test-scale lint demo bench cluster programs
 
 build:
 	go build -o bin/berth ./cmd/berth
@@ -23,6 +23,10 @@ test-node: build programs
 # Takeover from the real helm, kubectl, kapp and timoni, which must be on PATH.
 test-peers: programs
 	go test -count 1 -tags peers -run '^TestPeer' ./e2e
+
+# An instance of 10,000 objects, and longer runs of the seeded tests. For example: make test-scale SEED=7
+test-scale: programs
+	go test -count 1 -timeout 60m -v ./e2e -run 'TestHugeInstance|TestRunCutOff|TestRandomHistory' -scale -seed $(or $(SEED),1)
 
 lint: $(GOLANGCI_LINT)
 	go vet -tags node,peers ./...

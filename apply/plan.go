@@ -105,6 +105,9 @@ func (d *deploy) vet(ctx context.Context, afterOthers bool) error {
 	if err == nil {
 		err = d.planTakeover(ctx)
 	}
+	if err == nil {
+		err = d.spareAgain(ctx)
+	}
 	if needed := d.untriedRights(); err == nil && len(needed) > len(asked) {
 		err = d.checkRights(ctx, needed)
 	}
@@ -192,9 +195,10 @@ func (it *item) keepLive() {
 	if it.entry.Desired != it.hash {
 		it.note = "it exists, and is not updated"
 		if it.entry.Desired == "" || it.entry.UID != it.live.GetUID() {
-			it.entry.Desired, it.entry.UID, it.entry.Fields = it.hash, it.live.GetUID(), ""
+			it.entry.Desired, it.entry.Fields = it.hash, ""
 		}
 	}
+	it.entry.UID = it.live.GetUID()
 }
 
 func (d *deploy) changesObjects() bool {
@@ -212,7 +216,7 @@ func (d *deploy) needsRevision() bool {
 		return true
 	}
 	for _, entry := range d.record.Contents.Entries {
-		if it := d.byRef[entry.Ref]; it != nil && it.entry.Desired != entry.Desired {
+		if it := d.byRef[entry.Ref]; it != nil && (it.entry.Desired != entry.Desired || it.entry.UID != entry.UID) {
 			return true
 		}
 	}

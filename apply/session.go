@@ -113,14 +113,6 @@ func (j *job) open(ctx context.Context) error {
 	return explainRecordError(ctx, j.namespace, err)
 }
 
-// openExisting is open for a job that needs the instance to be there.
-func (j *job) openExisting(ctx context.Context) error {
-	if err := j.open(ctx); err != nil || j.record.Exists() {
-		return err
-	}
-	return j.notFound(ctx, j.namespace, j.name)
-}
-
 func explainRecordError(ctx context.Context, namespace string, err error) error {
 	if apierrors.IsForbidden(err) && isAccessDenial(err) {
 		return fmt.Errorf("%w; berth keeps its record in Secrets, which the built-in view role cannot read. This Role is enough to look, and create, update and delete on top to deploy: "+
