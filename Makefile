@@ -48,3 +48,5 @@ programs:
 
 $(PINNED_LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+include release.mk
