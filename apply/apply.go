@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"berth.dev/berth/health"
 	"berth.dev/berth/object"
 )
@@ -52,10 +54,12 @@ func (c *Cluster) applyAll(ctx context.Context, instances []object.Instance, opt
 type member struct {
 	*deploy
 
-	after   []*member
-	done    chan struct{}
-	outcome *Result
-	err     error
+	after []*member
+	// followsChanges says that one of those has something to write.
+	followsChanges bool
+	done           chan struct{}
+	outcome        *Result
+	err            error
 }
 
 func (m *member) named(among int, err error) error {
@@ -76,15 +80,20 @@ func (m *member) unstarted(planErr error) *Result {
 	return result
 }
 
-// followsChanges reports whether an instance that this one waits for, directly
-// or not, has something to write.
-func (m *member) followsChanges(known map[*member]bool) bool {
-	answer, ok := known[m]
-	if !ok {
-		answer = slices.ContainsFunc(m.after, func(other *member) bool { return other.changesObjects() || other.followsChanges(known) })
-		known[m] = answer
+// lookBack notes what the instances that this one waits for, directly or not,
+// are going to change.
+func (m *member) lookBack() {
+	m.followsChanges, m.redefined = false, map[schema.GroupKind]bool{}
+	seen := map[*member]bool{}
+	for queue := slices.Clone(m.after); len(queue) > 0; queue = queue[1:] {
+		if other := queue[0]; !seen[other] {
+			seen[other], queue = true, append(queue, other.after...)
+			m.followsChanges = m.followsChanges || other.changesObjects()
+			for kind, crd := range other.graph.definitions {
+				m.redefined[kind] = m.redefined[kind] || crd.action.Changes()
+			}
+		}
 	}
-	return answer
 }
 
 func planAll(ctx context.Context, members []*member) error {
@@ -103,14 +112,13 @@ func planAll(ctx context.Context, members []*member) error {
 	if err := checkOverlap(members); err != nil {
 		return err
 	}
-	afterOthers := map[*member]bool{}
 	for _, m := range members {
-		m.followsChanges(afterOthers)
+		m.lookBack()
 		if m.changesObjects() && !m.opts.DryRun {
 			go m.packed() //nolint:errcheck // its error is met where it is needed
 		}
 	}
-	return step(func(m *member) error { return m.vet(ctx, afterOthers[m]) })
+	return step(func(m *member) error { return m.vet(ctx, m.followsChanges) })
 }
 
 func linkMembers(members []*member) error {
@@ -157,9 +165,8 @@ func executeAll(untimed, ctx context.Context, members []*member) {
 		running sync.WaitGroup
 		stopped atomic.Bool
 	)
-	afterOthers := map[*member]bool{}
 	for _, m := range members {
-		if m.followsChanges(afterOthers) {
+		if m.lookBack(); m.followsChanges {
 			// Its turn may be minutes away, and it must not then go by what it saw now.
 			m.stayCurrent()
 		}
@@ -172,7 +179,7 @@ func executeAll(untimed, ctx context.Context, members []*member) {
 				close(m.done)
 			}()
 			// One with nothing to write, after others with nothing, has no reason to wait.
-			if afterOthers[m] || m.needsRevision() {
+			if m.followsChanges || m.needsRevision() {
 				if m.awaitTurn(); stopped.Load() && len(m.after) > 0 {
 					return
 				}

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"berth.dev/berth/health"
 	"berth.dev/berth/internal/cluster"
 	"berth.dev/berth/internal/fieldset"
@@ -29,6 +31,8 @@ type deploy struct {
 	packed func() (inventory.Packed, error)
 	// awaitsOthers says that instances of the bundle have yet to run before this one.
 	awaitsOthers bool
+	// redefined are the kinds whose CRDs those are going to change.
+	redefined map[schema.GroupKind]bool
 	// rollbackTo is the revision that the input comes from, and follows the one
 	// that must still be the latest. Both are 0 in an apply.
 	rollbackTo, follows int
