@@ -119,6 +119,8 @@ func (v *vocabulary) polarity(c condition) tone {
 		return neutral
 	case end == neutral && (v.Busy[words[0]] || v.Waiting[words[0]]) && strings.HasSuffix(words[0], "ing"):
 		return busy
+	case end == neutral && len(words) > 1 && v.Essential[words[0]] && c.status == "false" && v.toneOf(c.reason) == bad: // ValidPipeline
+		return good
 	case end == neutral && v.isAchievement(last(words)) && (c.status == "true" || v.toneOf(c.reason) >= busy):
 		return good
 	}

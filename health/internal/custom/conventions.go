@@ -21,6 +21,13 @@ func (g signal) reading(state State) Reading {
 	return Reading{State: state, Reason: cmp.Or(g.reason, "Status"), Message: oneLine(g.message), Rule: "convention/" + g.source}
 }
 
+// doubt is the reading of a signal that holds an object back only for a while.
+func (g signal) doubt() Reading {
+	reading := g.reading(Pending)
+	reading.Basis = Unclear
+	return reading
+}
+
 func first(signals []signal, tones ...tone) (signal, bool) {
 	i := slices.IndexFunc(signals, func(g signal) bool { return slices.Contains(tones, g.tone) })
 	if i < 0 {
@@ -95,6 +102,9 @@ func (s subject) byConvention() Reading {
 	if g, ok := first(signals, good); ok {
 		return s.unlessDoubted(g.reading(Ready))
 	}
+	if hints := s.hints(false); len(hints) > 0 && s.rule.Status == unknown {
+		return hints[0].doubt()
+	}
 	return s.inconclusive(signals)
 }
 
@@ -107,9 +117,17 @@ func (s subject) unlessDoubted(reading Reading) Reading {
 	parts := slices.DeleteFunc(s.detailSignals(s.status, "", 0), func(g signal) bool {
 		return g.source != "phase" || g.reason == "Unknown" || s.words.Aside.hasAny(split(g.path))
 	})
-	if g, ok := first(slices.Concat(s.minorComplaints(), parts, s.labelSignals()), bad, busy); ok {
-		reading = g.reading(Pending)
-		reading.Basis = Unclear
+	phases := s.phaseSignals(s.status, "")
+	hints := s.hints(s.settled || has(phases, good))
+	if g, ok := first(slices.Concat(s.minorComplaints(), parts, s.labelSignals(), hints, s.namedCounts(s.status, "")), bad, busy); ok {
+		return g.doubt()
+	}
+	// Minor conditions turn true one by one on the way, so the phase is the better witness.
+	essential := func(c condition) bool {
+		return c.status == "true" && (s.words.Essential[c.name()] || s.words.Summary[c.name()])
+	}
+	if len(phases) > 0 && !has(phases, good) && !slices.ContainsFunc(s.conditions, essential) && !has(s.flagSignals(s.status, ""), good) {
+		return phases[0].doubt()
 	}
 	return reading
 }
@@ -126,7 +144,7 @@ func (s subject) signals() []signal {
 	if vouched {
 		return signals
 	}
-	details := s.detailSignals(s.status, "", 0)
+	details := append(s.detailSignals(s.status, "", 0), s.namedCounts(s.status, "")...)
 	if len(signals) > 0 {
 		// A part that is switched off, or that nothing is known of, does not speak for the whole.
 		details = slices.DeleteFunc(details, func(g signal) bool { return g.tone == held || g.reason == "Unknown" })
@@ -167,6 +185,9 @@ func (s subject) inconclusive(signals []signal) Reading {
 			return Reading{State: Unverified, Reason: "NoStatus", Message: "it has not run yet", Rule: "convention/no-status", Basis: Silent}
 		}
 		return Reading{State: Pending, Reason: "NoStatus", Message: "no controller has reported", Rule: "convention/no-status", Basis: Silent}
+	}
+	if s.unfinished() {
+		return signal{reason: "NotFinished", message: "nothing in the status says that it has finished", source: "work"}.doubt()
 	}
 	if code, _ := s.status.count("phase", "state", "status"); code != 0 {
 		return Reading{State: Unverified, Reason: "UnknownStatus", Message: "its state is a number, whose meaning is not known", Rule: "convention/phase"}

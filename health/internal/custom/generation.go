@@ -8,7 +8,8 @@ import (
 // observedGeneration returns the generation that the whole status is about.
 func (s subject) observedGeneration() int64 {
 	n, _ := s.status.count("observedGeneration", "lastObservedGeneration", "reconciledGeneration",
-		"lastReconciledGeneration", "lastEvaluatedGeneration", "observedSpecGeneration")
+		"lastReconciledGeneration", "lastEvaluatedGeneration", "observedSpecGeneration", "lastGeneration",
+		"lastAppliedGeneration", "lastSyncedGeneration", "lastProcessedGeneration")
 	return n
 }
 

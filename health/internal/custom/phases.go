@@ -66,8 +66,11 @@ func (s subject) phaseSignals(status fields, path string) []signal {
 func (s subject) phraseSignal(holder fields, path, phrase string) signal {
 	t := s.words.toneOf(phrase)
 	end := last(split(phrase))
-	if t == neutral && s.words.Resting[end] {
+	switch {
+	case t == neutral && s.words.Resting[end]:
 		t = good
+	case t == neutral && s.words.Activity[end]:
+		t = busy
 	}
 	if t == good && s.runsOnce && !s.words.Done[end] && !s.words.Summary[end] {
 		t = busy
@@ -121,13 +124,26 @@ func (s subject) flagSignals(status fields, path string) []signal {
 func (s subject) errorSignals(status fields, path string, vouched bool) []signal {
 	var signals []signal
 	for _, name := range status.names() {
-		if !s.words.Error[fold(name)] || blank(status[name]) || (vouched && strings.HasPrefix(name, "last")) {
+		if !s.holdsError(name, status[name], vouched) {
 			continue
 		}
 		message := path + name + ": " + cmp.Or(errorText(status[name]), "is set")
 		signals = append(signals, signal{tone: bad, reason: "Error", message: message, source: "error"})
 	}
 	return signals
+}
+
+func (s subject) holdsError(name string, value any, vouched bool) bool {
+	if blank(value) {
+		return false
+	}
+	if s.words.Error[fold(name)] {
+		return !vouched || !strings.HasPrefix(name, "last")
+	}
+	// One with a longer name, such as provisioningError, may be about a part only.
+	_, isText := value.(string)
+	return isText && !vouched && !s.words.Aside.hasAny(split(name)) &&
+		(strings.HasSuffix(name, "Error") || strings.HasSuffix(name, "ErrorMessage"))
 }
 
 func errorText(value any) string {
@@ -172,7 +188,7 @@ func (s subject) innerSignals(inner fields, path string, depth int) []signal {
 	for i := range conditions {
 		conditions[i].message = strings.TrimSuffix(path, ".") + ": " + conditions[i].message
 	}
-	signals := slices.Concat(conditions, phases, s.flagSignals(inner, path), ratioSignals(inner, path), partCount(inner, path))
+	signals := slices.Concat(conditions, phases, s.flagSignals(inner, path), ratioSignals(inner, path), partCount(inner, path), s.namedCounts(inner, path))
 	signals = append(signals, s.errorSignals(inner, path, has(signals, good))...)
 	if has(phases, good) {
 		return signals

@@ -1,6 +1,7 @@
 package custom
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 )
@@ -15,7 +16,7 @@ func countSignal(have, want int64, what string) signal {
 
 // replicaSignals compares the counts in the status with the one that is wanted.
 func (s subject) replicaSignals(vouched bool) []signal {
-	if s.runsOnce {
+	if s.runsOnce || s.object.child("spec")["scaleTargetRef"] != nil { // An autoscaler's counts are of something else.
 		return nil
 	}
 	signals := ratioSignals(s.status, "")
@@ -75,12 +76,45 @@ func (s subject) wantedReplicas() (int64, bool) {
 func partCount(part fields, path string) []signal {
 	want, wanted := part.count("desiredReplicas", "desired", "replicas", "size")
 	have, counted := part.count("readyReplicas", "availableReplicas", "ready")
-	if !wanted || !counted || want == 0 {
+	updated, rolls := part.count("updatedReplicas")
+	if !wanted || (!counted && !rolls) || want == 0 {
 		return nil
 	}
 	g := countSignal(have, want, "ready")
+	if rolls && g.tone == good && updated < want {
+		g = countSignal(updated, want, "updated")
+	}
 	g.message = strings.TrimSuffix(path, ".") + ": " + g.message
 	return []signal{g}
+}
+
+// namedCounts finds shortfalls in counts of anything, by their names:
+// readyWorkers beside workers, desiredWorkers or totalWorkers.
+func (s subject) namedCounts(status fields, path string) []signal {
+	counts := map[string]int64{}
+	for name := range status {
+		if n, ok := status.count(name); ok {
+			counts[fold(name)] = max(n, counts[fold(name)])
+		}
+	}
+	var signals []signal
+	for _, name := range status.names() {
+		stem, ok := strings.CutPrefix(fold(name), "ready")
+		if !ok {
+			stem, ok = strings.CutSuffix(fold(name), "ready")
+		}
+		have, counted := status.count(name)
+		// Plain replicas are weighed against the spec.
+		if !ok || !counted || stem == "" || stem == "replicas" || s.runsOnce {
+			continue
+		}
+		want := cmp.Or(counts["desired"+stem], counts["expected"+stem], counts["total"+stem], counts[stem+"total"], counts[stem])
+		if have < want {
+			message := fmt.Sprintf("%s%s is %d of %d", path, name, have, want)
+			signals = append(signals, signal{tone: busy, reason: "ReplicasNotReady", message: message, source: "replicas"})
+		}
+	}
+	return signals
 }
 
 // ratioSignals reads counts that are written for a column, such as "2/3".

@@ -139,6 +139,18 @@
   kinds: [Provider, Configuration, Function]
   require: [Installed, Healthy]
 - name: Crossplane
+  groups: [apiextensions.crossplane.io]
+  kinds: [ManagedResourceDefinition]
+  checks:
+    - {state: paused, condition: Established=False, reasons: ["Inactive*"]}
+  require: [Established]
+- name: Crossplane
+  groups: [ops.crossplane.io]
+  kinds: [Operation]
+  checks:
+    - {state: failed, condition: Succeeded=False}
+  require: [Succeeded]
+- name: Crossplane
   groups: [pkg.crossplane.io, apiextensions.crossplane.io, ops.crossplane.io, protection.crossplane.io]
 - name: Crossplane
   groups: ["*.crossplane.io", "*.upbound.io"]
@@ -148,16 +160,24 @@
 
 - name: Cluster API
   groups: [cluster.x-k8s.io, "*.cluster.x-k8s.io"]
-  kinds: ["*Template", "*Identity", MachineDrainRule]
+  kinds: ["*Template", "*Identity", MachineDrainRule, ClusterResourceSetBinding, IPAddress]
   status: never
 - name: Cluster API
   groups: [cluster.x-k8s.io]
-  kinds: [Cluster, Machine, MachineSet, MachineDeployment, MachinePool]
+  kinds: [Machine]
   spec:
-    - {state: paused, field: metadata.annotations.cluster.x-k8s.io/paused, is: ["*"], message: the annotation cluster.x-k8s.io/paused is set}
+    - &pausedByAnnotation {state: paused, field: metadata.annotations.cluster.x-k8s.io/paused, is: ["*"], message: the annotation cluster.x-k8s.io/paused is set}
   checks:
-    - {state: failed, field: status.failureMessage, is: ["?*"]}
-    - {state: failed, field: status.failureReason, is: ["?*"]}
+    - &failureMessage {state: failed, field: status.failureMessage, is: ["?*"]}
+    - &failureReason {state: failed, field: status.failureReason, is: ["?*"]}
+    - {state: pending, field: status.phase, is: [Provisioned], message: the machine has not become a node yet}
+- name: Cluster API
+  groups: [cluster.x-k8s.io, controlplane.cluster.x-k8s.io]
+  kinds: [Cluster, MachineSet, MachineDeployment, MachinePool, KubeadmControlPlane]
+  spec: [*pausedByAnnotation]
+  checks:
+    - *failureMessage
+    - *failureReason
     - {state: pending, field: status.phase, is: [Provisioned], condition: ControlPlaneReady=False}
 
 - name: Prometheus Operator
@@ -201,13 +221,18 @@
 - name: Strimzi
   groups: [kafka.strimzi.io]
   kinds: [KafkaRebalance]
+  spec:
+    - {state: ready, field: metadata.annotations.strimzi.io/rebalance-template, is: ["true"], reason: Template, message: a template is not run}
   checks:
+    - {state: pending, condition: ProposalReady=True, field: metadata.annotations.strimzi.io/rebalance-auto-approval, is: ["true"]}
     - {state: paused, condition: ProposalReady=True, message: the proposal awaits approval}
   require: [Ready]
 - name: Strimzi
   groups: [kafka.strimzi.io]
   checks:
     - {state: pending, field: status.connectorStatus.tasks.state, is: [FAILED]}
+    - {state: pending, field: status.connectors.tasks.state, is: [FAILED]}
+    - {state: paused, condition: Unmanaged=True}
   require: [Ready]
 
 - name: CloudNativePG

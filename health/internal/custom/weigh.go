@@ -18,7 +18,7 @@ func (s subject) conditionSignals(conditions []condition, vouched bool) []signal
 			continue
 		}
 		t := s.conditionTone(c)
-		minor := s.words.polarity(c) == good && !essential && (settled || vouched && !s.words.Essential[last(c.words())])
+		minor := s.words.polarity(c) == good && !essential && (settled || vouched && (s.runsOnce || !s.words.Essential[last(c.words())]))
 		if minor && (t == busy || s.words.Aside.hasAny(c.words())) {
 			continue
 		}
@@ -102,7 +102,7 @@ func (s subject) minorComplaints() []signal {
 		if c.status != "false" || c.superseded || s.stale(c.generation) || s.conditionTone(c) < busy || s.words.Aside.hasAny(c.words()) {
 			continue
 		}
-		if s.words.toneOf(c.reason) == bad || last(c.words()) == "healthy" {
+		if s.words.toneOf(c.reason) == bad || last(c.words()) == "healthy" || last(c.words()) == "ready" && s.words.Member.hasAny(c.words()) {
 			signals = append(signals, c.signal(bad))
 		}
 	}

@@ -31,6 +31,7 @@ func (s wordSet) hasAny(words []string) bool {
 type vocabulary struct {
 	Good, Done, Milestone, Bad, Busy, Waiting, Held, Idle, Negation wordSet
 	Summary, Essential, Advisory                                    wordSet
+	Activity, Alarm, Naming, Ending, Member                         wordSet
 	Resting, Plain, Aside                                           wordSet
 	Work, Recurring                                                 wordSet
 	Phase, Flag, Error, Past                                        wordSet
@@ -87,6 +88,8 @@ func (v *vocabulary) toneOf(phrase string) tone {
 		return bad
 	case v.Waiting.hasAny(words), negated:
 		return busy
+	case len(words) > 1 && v.Activity[words[len(words)-2]] && v.isUnderWay(last(words)): // BuildRunning
+		return busy
 	case len(words) > 1 && words[0] == "running" && v.wordTone(last(words)) == neutral: // RunningUpgrade
 		return neutral
 	case len(words) > 1 && v.Busy[words[0]] && !v.Done[last(words)] && strings.HasSuffix(words[0], "ing"):
@@ -106,6 +109,11 @@ func (v *vocabulary) toneOf(phrase string) tone {
 		}
 	}
 	return neutral
+}
+
+// isUnderWay reports whether a word says of an activity that it has only begun.
+func (v *vocabulary) isUnderWay(word string) bool {
+	return word == "running" || word == "required" || word == "needed" || v.Milestone[word]
 }
 
 func (v *vocabulary) wordTone(word string) tone {
@@ -131,6 +139,6 @@ func (v *vocabulary) wordTone(word string) tone {
 // or of one that is started again and again.
 func (v *vocabulary) workOf(kind string) (once, recurring bool) {
 	words := split(kind)
-	work, repeated := v.Work[last(words)], v.Recurring.hasAny(words)
+	work, repeated := v.Work[last(words)] || v.Work[fold(kind)], v.Recurring.hasAny(words)
 	return work && !repeated, work && repeated
 }

@@ -17,14 +17,16 @@ good: >-
   discovered unchanged nochanges nodrift trusted secured granted cached stored
   uploaded downloaded built mirrored replicated merged resumed recovered
   migrated activated exported generated rendered stabilized settled errorfree
+  reserved injected
 # Brought to a good end.
 done: >-
   succeeded success successful successfully succeed complete completed done
-  finished passed pass restored imported executed processed
+  finished passed pass restored imported executed processed accomplished
 # Steps on the way, which do not show that the end was reached.
 milestone: >-
   initialized initialised launched registered scheduled started submitted
   bootstrapped acknowledged observed found supported authorized authenticated
+  prepared initiated
 # Steps that as a phase are where some operators come to rest.
 resting: initialized initialised registered started scheduled
 # A condition in -ed or -able is taken to be good when true, but for these.
@@ -43,6 +45,7 @@ bad: >-
   unschedulable unrecoverable terminal rollback rolledback corrupt corrupted
   recoverable throttled interrupted disrupted pressure duplicate duplicated
   impaired orphaned bad oom fallback unsatisfiable exhausted
+  loop poweroff abnormal malformed inconclusive unsupported
 # Under way. Any other word in -ing that opens a phase is read the same.
 busy: >-
   progressing progress inprogress reconciling provisioning creating updating
@@ -51,7 +54,15 @@ busy: >-
   configuring processing preparing building issuing bootstrapping deleting
   terminating stopping draining retrying promoting finalising finalizing
   setting backing remediating modifying rebalancing reloading replacing pausing resuming
+  synchronizing rebuilding downloading uploading cloning importing loading pulling
+  inspecting validating verifying registering attaching detaching expanding
+  decommissioning uninstalling suspending reconfiguring redeploying
   reconciliation new init initial yellow unknown false deleted terminated
+# Work in hand, when a phase ends in one or says that one has begun.
+activity: >-
+  initialization initialisation installation creation deletion provision build
+  bootstrap setup upgrade update rollout restart migration recovery failover
+  switchover maintenance validation allocation resize rebalance reconcile
 # Not yet, wherever in a phrase they stand.
 waiting: >-
   pending waiting wait awaiting queued requested needs partially partial warning
@@ -78,14 +89,17 @@ advisory: >-
   recommended recommendation drifted upgradeavailable updateavailable consolidatable advisory
 
 # A kind whose name ends in one of these is a piece of work, and must finish,
-work: run job workflow backup restore experiment build migration
+work: run job jobset task workflow backup restore experiment build migration upload download
 # unless its name also holds one of these.
 recurring: cron scheduled schedule scaled periodic session recurring
+
+# A field with one of these words shows that a piece of work is over.
+ending: completion completed complete finished finish end ended succeeded success successful done
 
 # Fields that give the state of the whole object in a word.
 phase: >-
   phase state status health compliant printablestatus overallstatus
-  currentstate currentstatus lifecyclestate result summarystate
+  currentstate currentstatus lifecyclestate result summarystate stage
 # Fields that say yes or no.
 flag: >-
   ready readytouse isready healthy available success succeeded synced valid
@@ -94,11 +108,17 @@ flag: >-
 error: >-
   error errors err errmsg errormsg errormessage errorreason failuremessage
   failurereason lasterror lasterrors lasterrormessage validationerrors
-  reconcileerror syncerror
+  reconcileerror syncerror problems
 # Beside a good summary, a field with one of these words raises no doubt.
 aside: last backup backups snapshot snapshots restore job jobs run runs test tests
 # A field with one of these words is about the past or about something else.
 past: >-
   history previous prev old events related desired target spec config
   transitions timestamps log logs attempts revisions versions audit
-  template initial expected labels annotations
+  template initial expected labels annotations deprecated
+# Words that mean trouble as the value, or at the head of the name, of any field,
+alarm: failed failing error errored degraded unhealthy faulted broken invalid unavailable unready notready
+# unless its name ends in one of these.
+naming: name namespace id type kind mode policy strategy level severity action reason message
+# What a workload is made of.
+member: pod pods replica replicas node nodes member members instance instances

@@ -1,0 +1,70 @@
+package custom
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// hints reads the fields that no convention names, by the words in their names
+// and values. A hint can only speak against an object, and is not conclusive.
+func (s subject) hints(vouched bool) []signal {
+	var signals []signal
+	for _, name := range s.status.names() {
+		words := split(name)
+		if len(words) == 0 || name == "conditions" || s.words.Aside.hasAny(words) {
+			continue
+		}
+		if message := s.hint(name, words, vouched); message != "" {
+			signals = append(signals, signal{tone: busy, reason: camel(name), message: message, source: "hint"})
+		}
+	}
+	return signals
+}
+
+func (s subject) hint(name string, words []string, vouched bool) string {
+	if message := s.unreached(name); message != "" || s.words.Past.hasAny(words) || blank(s.status[name]) {
+		return message
+	}
+	switch value := s.status[name].(type) {
+	case bool: // As in isUpgrading.
+		if s.words.polarity(condition{kind: name, status: "true"}) >= busy {
+			return name + " is true"
+		}
+	case string: // As in robustness: degraded.
+		if word := fold(value); !s.words.Naming[last(words)] && (s.words.Alarm[word] || s.words.Busy[word] && strings.HasSuffix(word, "ing")) {
+			return name + " is " + value
+		}
+	case []any: // As in failedNamespaces.
+		if s.words.Alarm[words[0]] || len(words) == 1 && s.words.Busy[name] {
+			return name + " is not empty"
+		}
+	case map[string]any: // As in tasks: {total: 2, failed: 2}.
+		total, _ := fields(value).count("total")
+		if failed, _ := fields(value).count("failed"); failed > 0 && total > 0 && !s.runsOnce && !s.recurs {
+			return fmt.Sprintf("%s: %d of %d failed", name, failed, total)
+		}
+	default: // As in failedRunners. Beside a good summary it may well count the past.
+		if s.words.Alarm[words[0]] && !vouched && !s.runsOnce && !s.recurs {
+			return name + " is " + scalar(value)
+		}
+	}
+	return ""
+}
+
+// unreached compares a field such as currentVersion with the one that it aims
+// at. Numbers are left out: an autoscaler's are always on the move.
+func (s subject) unreached(name string) string {
+	stem, ok := strings.CutPrefix(name, "current")
+	current, goal := s.status.text(name), s.status.text("desired"+stem, "target"+stem)
+	if _, isCount := number(current); !ok || isCount || current == "" || goal == "" || strings.EqualFold(current, goal) {
+		return ""
+	}
+	return fmt.Sprintf("%s is %s, and is to become %s", name, current, goal)
+}
+
+// unfinished reports whether a piece of work has a status but no sign of an end.
+func (s subject) unfinished() bool {
+	ends := func(name string) bool { return s.words.Ending.hasAny(split(name)) && !blank(s.status[name]) }
+	return s.runsOnce && !slices.ContainsFunc(s.status.names(), ends)
+}
