@@ -38,6 +38,9 @@ func (d *deploy) adopt(it *item) error {
 	sibling := label(it.live, instanceLabel)
 	inherited := sibling == "" && (madeByBerth(it.live) || it.isPromised() || d.timoni != nil && slices.Contains(owner.Apps, d.timoni.App))
 	if !d.opts.OverwriteOwnership && !inherited {
+		if sibling == d.name {
+			return refuse(it.desired, "it belongs to the instance of this name in namespace %s; did you mean -n %[1]s? To move it, pass --overwrite-ownership", label(it.live, namespaceLabel))
+		}
 		whose := "is not managed by berth"
 		if sibling != "" {
 			whose = fmt.Sprintf("belongs to the instance %s in namespace %s", sibling, label(it.live, namespaceLabel))
@@ -52,7 +55,7 @@ func (d *deploy) adopt(it *item) error {
 		it.rerunHook()
 	case it.policy.createOnly:
 		// Nothing but the claim is written.
-		it.keepLive()
+		it.keepLive(createOnlyNote)
 	}
 	return nil
 }

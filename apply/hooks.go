@@ -124,6 +124,10 @@ func (d *deploy) scheduleHooks() {
 		// An install that is tried again must not make a second password, say.
 		case h.occasions()&now == 0, h.occasions()&^onRollback == onInstall && it.entry.Completed && it.entry.Desired == it.hash:
 			it.action, it.note = Skipped, "a hook that this run does not call for"
+			if it.live != nil && runsToEnd(it.desired) && d.judge.Judge(it.live).State == health.Pending {
+				// Whether to cut a migration short is not berth's to decide.
+				it.warnings = []string{"this hook of an earlier run is still running; delete it to stop it"}
+			}
 			d.dormant = append(d.dormant, it)
 			delete(d.byRef, it.ref)
 			return true

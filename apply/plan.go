@@ -172,8 +172,10 @@ func (d *deploy) classify(it *item) error {
 	switch {
 	case it.isHook():
 		it.rerunHook()
-	case it.policy.createOnly, d.rollbackTo != 0 && it.ref.GroupKind() == crdKind:
-		it.keepLive()
+	case it.policy.createOnly:
+		it.keepLive(createOnlyNote)
+	case d.rollbackTo != 0 && it.ref.GroupKind() == crdKind:
+		it.keepLive("a rollback leaves a CRD at its newer form; apply the old manifests to downgrade it")
 	case it.ref.GroupKind() == jobKind && d.judge.Judge(it.live).State == health.Failed:
 		it.action, it.note = Recreated, "it had failed, and is run again"
 	case sameInput && it.live.GetUID() == it.entry.UID && it.liveFields() == it.entry.Fields:
@@ -189,11 +191,13 @@ func (d *deploy) classify(it *item) error {
 	return nil
 }
 
-// keepLive leaves an object as it is, whatever the input says.
-func (it *item) keepLive() {
+const createOnlyNote = "it is create-only, so the change is not applied"
+
+// keepLive leaves an object as it is. The note is for when the input says otherwise.
+func (it *item) keepLive(note string) {
 	it.action = Unchanged
 	if it.entry.Desired != it.hash {
-		it.note = "it exists, and is not updated"
+		it.note = note
 		if it.entry.Desired == "" || it.entry.UID != it.live.GetUID() {
 			it.entry.Desired, it.entry.Fields = it.hash, ""
 		}

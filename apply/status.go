@@ -125,7 +125,9 @@ func (l *look) judgeAll(ctx context.Context, items []*item) error {
 	}
 	for _, it := range items {
 		// What is running there may be sound, but it is not this revision.
-		if it.entry.Desired == "" && it.status.Verdict.State.Passes() {
+		if it.entry.Desired == "" && it.live == nil && it.status.Verdict.State == health.Failed {
+			it.status.Verdict.Message = fmt.Sprintf("revision %d stopped before creating it; apply again", l.record.Latest().Number)
+		} else if it.entry.Desired == "" && it.status.Verdict.State.Passes() {
 			it.setVerdict(health.Pending, "NotApplied", fmt.Sprintf("revision %d is not known to have been applied to it", l.record.Latest().Number))
 		}
 	}
