@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"cmp"
 	"context"
 
 	"berth.dev/berth/inventory"
@@ -68,7 +67,7 @@ func (c *Cluster) lookAtAll(ctx context.Context, detailed bool, opts Options, fi
 
 func (c *Cluster) records(ctx context.Context, namespace, bundle string) ([]inventory.Listed, error) {
 	listed, err := c.store.List(ctx, namespace, bundle)
-	return listed, explainRecordError(ctx, cmp.Or(namespace, "NAMESPACE"), err)
+	return listed, explainRecordError(ctx, namespace, err)
 }
 
 // Names returns the names of the instances in a namespace.

@@ -115,8 +115,12 @@ func (j *job) open(ctx context.Context) error {
 
 func explainRecordError(ctx context.Context, namespace string, err error) error {
 	if apierrors.IsForbidden(err) && isAccessDenial(err) {
-		return fmt.Errorf("%w; berth keeps its record in Secrets, which the built-in view role cannot read. This Role is enough to look, and create, update and delete on top to deploy: "+
-			"kubectl create role berth --verb=get,list --resource=secrets --namespace=%s", err, namespace)
+		kind, where := "role", " --namespace="+namespace
+		if namespace == "" {
+			kind, where = "clusterrole", ""
+		}
+		return fmt.Errorf("%w\nberth keeps its record in Secrets, which the built-in view role cannot read. With view, this is enough to look; a deploy needs create, update and delete too:\n"+
+			"  kubectl create %[2]s berth --verb=get,list --resource=secrets%[3]s\n  kubectl create %[2]sbinding berth --%[2]s=berth --user=USER%[3]s", err, kind, where)
 	}
 	return cluster.Plain(ctx, err)
 }
