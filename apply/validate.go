@@ -22,7 +22,6 @@ func (d *deploy) validate(ctx context.Context, afterOthers bool) error {
 	if len(d.postponed) > 0 && !afterOthers {
 		return each(d.postponed, d.unknownKind)
 	}
-	d.planPrune()
 	changed := filter(d.items, func(it *item) bool { return it.action.Changes() })
 	outlook := d.newOutlook(changed, afterOthers)
 	return each([]func() error{
