@@ -29,7 +29,7 @@ func TestDeclaredOrderWaitsForReadiness(t *testing.T) {
 			e.Write("app.yaml", onePod("second", "app", annotation)+onePod("first", "manual", "")+onePod("free", "app", ""))
 			run := e.Start("apply", "shop", "-f", "app.yaml", "--settle", "0s")
 			e.AwaitField("pod/free", ".status.phase", "Succeeded")
-			run.AwaitOutput("pending .*Pod/first")
+			run.AwaitOutput("Pod/first created, pending")
 			if e.Exists("pod/second") {
 				t.Error("the second pod did not wait for the first")
 			}
@@ -57,7 +57,7 @@ func TestReportKeepsFailedApartFromPending(t *testing.T) {
 	run.AwaitOutput(`Deployment/app-0.*(\n.*)?broken`)
 	finishPod(e, "doomed", "Failed")
 	run.Wait().Exits(3).Says(
-		`\Ashop not ready after .*: 1 failed, 2 pending, 4 ready \(revision 1, recorded\)\n\nfailed +Pod/doomed `,
+		`\Ashop not ready after .*: 1 failed, 2 pending, 4 ready.* \(revision 1, recorded\)\n\nfailed +Pod/doomed `,
 		`^pending +Deployment/app-0 `, `^pending +Pod/later +not applied`,
 	)
 	if e.Exists("pod/later") {
