@@ -3,10 +3,12 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
-	"os/user"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -45,15 +47,24 @@ func (a *app) bind(root *cobra.Command) {
 }
 
 // bindOutput adds -o to a command that has a result.
-func (a *app) bindOutput(cmd *cobra.Command) {
-	cmd.Flags().StringVarP(&a.output.Output, "output", "o", "", "print the result as json or yaml")
-	complete(cmd, "output", cobra.FixedCompletions([]string{"json", "yaml"}, cobra.ShellCompDirectiveNoFileComp))
+func (a *app) bindOutput(cmd *cobra.Command) { a.bindFormats(cmd, "text", "json", "yaml") }
+
+func (a *app) bindFormats(cmd *cobra.Command, formats ...string) {
+	last := len(formats) - 1
+	choices := strings.Join(formats[:last], ", ") + " or " + formats[last]
+	cmd.Flags().FuncP("output", "o", "print the result in this `FORMAT`: "+choices, func(format string) error {
+		if !slices.Contains(formats, format) {
+			return errors.New("use " + choices)
+		}
+		a.output.Output = format
+		return nil
+	})
+	complete(cmd, "output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
 }
 
 // bindReport adds -o and --report to a command that gives a verdict.
 func (a *app) bindReport(cmd *cobra.Command) {
-	a.bindOutput(cmd)
-	cmd.Flags().Lookup("output").Usage = "print the result as json, yaml or markdown"
+	a.bindFormats(cmd, "text", "json", "yaml", "markdown")
 	cmd.Flags().StringArrayVar(&a.output.Files, "report", nil, "also write the report to `FILE`: JUnit (.xml), Markdown (.md) or JSON (.json)")
 }
 
@@ -130,28 +141,6 @@ func (a *app) exit(code int, printErr error) error {
 func isTerminal(w io.Writer) bool {
 	file, ok := w.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
-}
-
-// actor says who is running berth, from what the common CI systems offer.
-func actor(getenv func(string) string) apply.Actor {
-	who := apply.Actor{
-		Name:   cmp.Or(getenv("GITHUB_ACTOR"), getenv("GITLAB_USER_LOGIN"), getenv("CIRCLE_USERNAME"), getenv("BUILDKITE_BUILD_CREATOR")),
-		Commit: cmp.Or(getenv("GITHUB_SHA"), getenv("CI_COMMIT_SHA"), getenv("CIRCLE_SHA1"), getenv("BUILDKITE_COMMIT"), getenv("GIT_COMMIT")),
-		JobURL: cmp.Or(getenv("CI_JOB_URL"), getenv("CIRCLE_BUILD_URL"), getenv("BUILDKITE_BUILD_URL"), getenv("BUILD_URL")),
-	}
-	if id := getenv("GITHUB_RUN_ID"); id != "" {
-		who.JobURL = getenv("GITHUB_SERVER_URL") + "/" + getenv("GITHUB_REPOSITORY") + "/actions/runs/" + id
-	}
-	if who.Name == "" {
-		who.Name = "unknown"
-		if current, err := user.Current(); err == nil {
-			who.Name = current.Username
-		}
-		if host, err := os.Hostname(); err == nil {
-			who.Name += "@" + host
-		}
-	}
-	return who
 }
 
 // looking makes a command of a function that reads from the cluster within the timeout.

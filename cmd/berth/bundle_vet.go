@@ -2,9 +2,27 @@ package main
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
+
+	"berth.dev/berth/bundles/bundle"
+	"berth.dev/berth/object"
 )
+
+// vettedBundle is a bundle as it is evaluated for one cluster.
+type vettedBundle struct {
+	Bundle    string           `json:"bundle"`
+	Cluster   string           `json:"cluster,omitempty"`
+	Instances []vettedInstance `json:"instances"`
+	Value     string           `json:"value,omitempty"`
+}
+
+type vettedInstance struct {
+	Instance  string        `json:"instance"`
+	Namespace string        `json:"namespace"`
+	Source    object.Source `json:"source"`
+}
 
 func newBundleVetCommand(a *app) *cobra.Command {
 	var (
@@ -23,22 +41,32 @@ func newBundleVetCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			var (
+				vetted = []vettedBundle{}
+				lines  []string
+			)
 			for _, site := range a.sitesOf(loaded) {
 				summary, err := loaded.Vet(ctx, site.Cluster, site.read)
 				if _, err = site.label(nil, err); err != nil {
 					return err
 				}
-				text := fmt.Sprintf("bundle %s is valid, with %d instances", summary.Name, len(summary.Instances))
+				entry := vettedBundle{Bundle: summary.Name, Instances: []vettedInstance{}}
+				if site.Name != bundle.DefaultCluster {
+					entry.Cluster = site.Name
+				}
+				for _, instance := range summary.Instances {
+					entry.Instances = append(entry.Instances, vettedInstance{instance.Name, instance.Namespace, instance.Source})
+				}
+				line := fmt.Sprintf("bundle %s is valid, with %d instances", summary.Name, len(summary.Instances))
 				if printValue {
-					text = summary.Value
+					entry.Value, line = summary.Value, strings.TrimSuffix(summary.Value, "\n")
 				}
-				if err := a.printer.Text(text); err != nil {
-					return err
-				}
+				vetted, lines = append(vetted, entry), append(lines, line)
 			}
-			return nil
+			return a.printer.Said(vetted, strings.Join(lines, "\n"))
 		},
 	}
+	a.bindOutput(cmd)
 	source.bindSources(cmd)
 	cmd.Flags().BoolVar(&printValue, "print-value", false, "print the bundle as evaluated, secrets masked")
 	return cmd

@@ -25,6 +25,9 @@ func (a *app) fromCluster(cmd *cobra.Command, look func(context.Context, *apply.
 	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 	defer cancel()
 	var candidates []string
+	// Cobra reads the flags of the line being completed, but runs no hook for it.
+	_ = flagsFromEnvironment(cmd.Flags())
+	a.output.Debug = false
 	if cluster, namespace, err := a.connect(); err == nil {
 		candidates, _ = look(ctx, cluster, namespace)
 	}
@@ -43,6 +46,9 @@ func (a *app) completeInstances(cmd *cobra.Command, args []string, _ string) ([]
 func (a *app) completeRevisions(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
 	if len(args) == 0 {
 		return a.completeInstances(cmd, args, prefix)
+	}
+	if len(args) > 1 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	return a.fromCluster(cmd, func(ctx context.Context, cluster *apply.Cluster, namespace string) ([]string, error) {
 		history, err := cluster.History(ctx, namespace, args[0])

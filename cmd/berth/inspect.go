@@ -77,13 +77,17 @@ func (a *app) inspectResources(ctx context.Context, cluster *apply.Cluster, name
 	return a.printer.Value(shown, table)
 }
 
+type inspectedValues struct {
+	Values string `json:"values"`
+}
+
 func (a *app) inspectValues(ctx context.Context, cluster *apply.Cluster, namespace string, args []string) error {
 	instance, err := cluster.Deployed(ctx, namespace, args[0])
 	if err != nil {
 		return err
 	}
 	if instance.Source.Kind != object.Module {
-		return fmt.Errorf("instance %s was made from %s, which have no values; see \"berth inspect resources %[1]s\"", instance.Name, instance.Source.Location)
+		return fmt.Errorf("instance %s is no module, so it has no values; see \"berth inspect resources %[1]s -n %s\"", instance.Name, namespace)
 	}
 	a.redactor.AddInstance(instance)
 	secrets := instance.Secrets
@@ -94,12 +98,7 @@ func (a *app) inspectValues(ctx context.Context, cluster *apply.Cluster, namespa
 	if err != nil {
 		return err
 	}
-	if a.printer.Structured() {
-		return a.printer.Value(struct {
-			Values string `json:"values"`
-		}{masked}, report.Table{})
-	}
-	return a.printer.Text("values: " + masked)
+	return a.printer.Said(inspectedValues{masked}, "values: "+masked)
 }
 
 func (a *app) inspectModule(ctx context.Context, cluster *apply.Cluster, namespace string, args []string) error {

@@ -1,14 +1,12 @@
 package main
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 
 	"berth.dev/berth/bundles/scaffold"
 )
 
-func newModInitCommand() *cobra.Command {
+func newModInitCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init NAME [PATH]",
 		Short: "Write a small working module in PATH/NAME",
@@ -25,8 +23,7 @@ func newModInitCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "created %s; its README.md says what to do next\n", dir)
-			return err
+			return a.printer.Text("created " + dir + "; its README.md says what to do next")
 		},
 	}
 	refuseFlags(cmd, "to start from a published module, use 'berth mod pull URL -o DIR'", "blueprint")

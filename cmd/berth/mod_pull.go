@@ -9,7 +9,7 @@ import (
 	"berth.dev/berth/bundles/oci"
 )
 
-func newModPullCommand() *cobra.Command {
+func newModPullCommand(a *app) *cobra.Command {
 	var (
 		registry             registryFlags
 		version, digest, dir string
@@ -23,15 +23,15 @@ func newModPullCommand() *cobra.Command {
 
   # Unpack one version
   berth mod pull oci://registry.example.com/modules/shop -v 1.2.0 -o ./shop`,
-		Args: cobra.ExactArgs(1),
+		// Checked before variables are read: BERTH_OUTPUT names a format, not a folder.
+		Args: cobra.MatchAll(cobra.ExactArgs(1), func(cmd *cobra.Command, _ []string) error { return cmd.ValidateRequiredFlags() }),
 	}
-	runWithin(cmd, func(ctx context.Context, args []string) error {
+	cmd.RunE = a.atRegistry(func(ctx context.Context, args []string) error {
 		module, err := registry.client().PullTo(ctx, args[0], version, digest, dir)
 		if err != nil {
 			return err
 		}
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "pulled version %q into %s\ndigest %s\n", module.Version, module.Dir, module.Digest)
-		return err
+		return a.printer.Text(fmt.Sprintf("pulled version %q into %s\ndigest %s", module.Version, module.Dir, module.Digest))
 	})
 	flags := cmd.Flags()
 	flags.StringVarP(&version, "version", "v", oci.Latest, "the version to pull")

@@ -11,10 +11,9 @@ import (
 	"berth.dev/berth/bundles/oci"
 )
 
-func newModPushCommand() *cobra.Command {
+func newModPushCommand(a *app) *cobra.Command {
 	var (
 		registry registryFlags
-		format   dataFormat
 		request  = oci.PushRequest{Annotations: map[string]string{}}
 	)
 	cmd := &cobra.Command{
@@ -27,23 +26,19 @@ func newModPushCommand() *cobra.Command {
   berth mod push ./shop oci://registry.example.com/modules/shop -v 2.0.0-rc.1 --latest=false -o json`,
 		Args: cobra.ExactArgs(2),
 	}
-	runWithin(cmd, func(ctx context.Context, args []string) error {
+	cmd.RunE = a.atRegistry(func(ctx context.Context, args []string) error {
 		request.Dir, request.URL = args[0], args[1]
 		pushed, err := registry.client().Push(ctx, request)
 		if err != nil {
 			return err
 		}
-		if format != "" {
-			return format.write(cmd.OutOrStdout(), pushed)
-		}
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "pushed %s%s:%s\ndigest %s\n", oci.Scheme, pushed.Repository, pushed.Version, pushed.Digest)
-		return err
+		return a.printer.Said(pushed, fmt.Sprintf("pushed %s%s:%s\ndigest %s", oci.Scheme, pushed.Repository, pushed.Version, pushed.Digest))
 	})
 	flags := cmd.Flags()
 	flags.StringVarP(&request.Version, "version", "v", "", "the version to publish, such as 1.2.0 (required)")
 	flags.BoolVar(&request.Latest, "latest", true, "move the tag latest to this version")
 	flags.BoolVar(&request.ResolveSymlinks, "resolve-symlinks", false, "push what symbolic links point at")
-	flags.VarP(&format, "output", "o", "print the result as json or yaml")
+	a.bindOutput(cmd)
 	flags.FuncP("annotation", "a", "add `KEY=VALUE` to the manifest; may be repeated", func(pair string) error {
 		key, value, ok := strings.Cut(pair, "=")
 		if !ok || key == "" {

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"io"
 	"log"
 	"net/http/httptest"
@@ -14,6 +15,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/registry"
 
 	"berth.dev/berth/bundles/oci"
+	"berth.dev/berth/docs/schema"
 )
 
 // runMod runs a command line and checks that its output holds want, and whether
@@ -47,7 +49,9 @@ func TestModFromInitToPull(t *testing.T) {
 	runMod(t, "mod vet shop -f -", "values: replicas: -1", true, "replicas")
 
 	var pushed oci.Pushed
-	if err := json.Unmarshal([]byte(runMod(t, "mod push shop "+url+" -v 1.0.0 -a team=web -o json", "", false, "")), &pushed); err != nil {
+	asJSON := []byte(runMod(t, "mod push shop "+url+" -v 1.0.0 -a team=web -o json", "", false, ""))
+	versions := []byte(runMod(t, "mod list "+url+" -o json", "", false, ""))
+	if err := errors.Join(json.Unmarshal(asJSON, &pushed), schema.Validate(schema.PushedModule, asJSON), schema.Validate(schema.ModuleVersions, versions)); err != nil {
 		t.Fatal(err)
 	}
 	runMod(t, "mod push shop "+url+" -v 2.0.0-rc.1 --latest=false", "", false, "pushed "+url+":2.0.0-rc.1")
@@ -63,6 +67,9 @@ func TestModFromInitToPull(t *testing.T) {
 	runMod(t, "mod pull "+url+" -o copy --verify cosign", "", true, "does not verify")
 	runMod(t, "mod psuh", "", true, "psuh")
 	runMod(t, "registry logout "+host, "", false, "logged out")
+
+	t.Setenv("BERTH_OUTPUT", "json")
+	runMod(t, "mod pull "+url, "", true, `"output" not set`)
 }
 
 func TestModVetFindsAnObjectGivenTwice(t *testing.T) {

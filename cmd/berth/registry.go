@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 
@@ -15,12 +14,17 @@ import (
 // maxPassword is far above the longest tokens that registries hand out.
 const maxPassword = 1 << 20
 
-func newRegistryCommand(_ *app) *cobra.Command {
-	return commandGroup("registry", "Log in to and out of the registries that hold modules",
-		newRegistryLoginCommand(), newRegistryLogoutCommand())
+func newRegistryCommand(a *app) *cobra.Command {
+	group := &cobra.Command{
+		Use:     "registry",
+		Short:   "Log in to and out of the registries that hold modules",
+		Example: `  echo "$TOKEN" | berth registry login registry.example.com -u deploy --password-stdin`,
+	}
+	group.AddCommand(newRegistryLoginCommand(a), newRegistryLogoutCommand(a))
+	return group
 }
 
-func newRegistryLoginCommand() *cobra.Command {
+func newRegistryLoginCommand(a *app) *cobra.Command {
 	var (
 		registry       registryFlags
 		user, password string
@@ -32,7 +36,7 @@ func newRegistryLoginCommand() *cobra.Command {
 		Example: `  echo "$TOKEN" | berth registry login registry.example.com -u deploy --password-stdin`,
 		Args:    cobra.ExactArgs(1),
 	}
-	runWithin(cmd, func(ctx context.Context, args []string) (err error) {
+	cmd.RunE = a.atRegistry(func(ctx context.Context, args []string) (err error) {
 		if fromStdin {
 			if password, err = readPassword(cmd.InOrStdin()); err != nil {
 				return err
@@ -41,11 +45,11 @@ func newRegistryLoginCommand() *cobra.Command {
 		if password == "" {
 			return errors.New("the password is empty; check the variable or file that should hold it")
 		}
+		a.redactor.Add(password)
 		if err := registry.client().Login(ctx, args[0], user, password); err != nil {
 			return err
 		}
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), "logged in to", args[0])
-		return err
+		return a.printer.Text("logged in to " + args[0])
 	})
 	flags := cmd.Flags()
 	flags.StringVarP(&user, "username", "u", "", "the user name (required)")
@@ -66,18 +70,17 @@ func readPassword(in io.Reader) (string, error) {
 	return strings.TrimRight(string(text), "\r\n"), err
 }
 
-func newRegistryLogoutCommand() *cobra.Command {
+func newRegistryLogoutCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:     "logout HOST",
 		Short:   "Forget the stored credentials for a registry",
 		Example: "  berth registry logout registry.example.com",
 		Args:    cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
+		RunE: func(_ *cobra.Command, args []string) error {
 			if err := oci.New(oci.Options{}).Logout(args[0]); err != nil {
 				return err
 			}
-			_, err := fmt.Fprintln(cmd.OutOrStdout(), "logged out of", args[0])
-			return err
+			return a.printer.Text("logged out of " + args[0])
 		},
 	}
 }

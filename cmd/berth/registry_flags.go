@@ -1,9 +1,6 @@
 package main
 
 import (
-	"cmp"
-	"os"
-
 	"github.com/spf13/pflag"
 
 	"berth.dev/berth/bundles/oci"
@@ -22,8 +19,4 @@ func (f *registryFlags) bindInsecure(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.options.Insecure, "registry-insecure", false, "allow a registry with plain HTTP or an unverified certificate")
 }
 
-func (f *registryFlags) client() *oci.Client {
-	options := f.options
-	options.CacheDir = cmp.Or(options.CacheDir, os.Getenv("BERTH_CACHE_DIR"))
-	return oci.New(options)
-}
+func (f *registryFlags) client() *oci.Client { return oci.New(f.options) }

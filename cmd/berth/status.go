@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"berth.dev/berth/apply"
@@ -13,6 +15,7 @@ func statusOptions() apply.Options {
 }
 
 func newStatusCommand(a *app) *cobra.Command {
+	var watch bool
 	opts := statusOptions()
 	cmd := &cobra.Command{
 		Use:   "status NAME",
@@ -20,7 +23,10 @@ func newStatusCommand(a *app) *cobra.Command {
 		Example: `  berth status shop -n prod
 
   # Gate a later pipeline step on an apply that did not wait
-  berth status shop --wait --timeout 10m`,
+  berth status shop --wait --timeout 10m
+
+  # Keep the live view until Ctrl-C, through later deploys too
+  berth status shop --watch`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeInstances,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -28,11 +34,30 @@ func newStatusCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if watch {
+				return a.watch(cmd, cluster, namespace, args[0], opts)
+			}
 			result, err := cluster.Status(cmd.Context(), namespace, args[0], a.options(opts))
 			return a.finish(cmd.Context(), result, err)
 		},
 	}
 	bindGate(cmd, &opts)
+	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "keep showing the live state, of later revisions too, until Ctrl-C or a given --timeout")
 	a.bindReport(cmd)
 	return cmd
+}
+
+// watch ends with the report that status would give at that moment.
+func (a *app) watch(cmd *cobra.Command, cluster *apply.Cluster, namespace, name string, opts apply.Options) error {
+	ctx := cmd.Context()
+	if cmd.Flags().Changed("timeout") {
+		var cancel context.CancelFunc
+		ctx, cancel = a.within(ctx)
+		defer cancel()
+	}
+	result, err := cluster.Watch(ctx, namespace, name, a.options(opts))
+	if interrupted := context.Cause(cmd.Context()); interrupted != nil && err == nil {
+		return a.exit(exitCode(cmd.Context(), interrupted), a.printer.Result(result, nil))
+	}
+	return a.finish(cmd.Context(), result, err)
 }

@@ -24,6 +24,15 @@ const (
 	History Document = "history"
 	LogLine Document = "logLine"
 	Event   Document = "event"
+
+	Resources      Document = "resources"
+	Values         Document = "values"
+	Source         Document = "source"
+	Version        Document = "version"
+	VettedBundle   Document = "vettedBundle"
+	VettedModule   Document = "vettedModule"
+	PushedModule   Document = "pushedModule"
+	ModuleVersions Document = "moduleVersions"
 )
 
 // Validate checks that output is exactly one JSON value of the given sort. It

@@ -29,6 +29,14 @@ func (p *Printer) Value(value any, table Table) error {
 	return p.print(p.options.style(p.options.Stdout).Table(plain.Copy(p.filter, table)))
 }
 
+// Said prints value as JSON or YAML if one was asked for, and else the text.
+func (p *Printer) Said(value any, text string) error {
+	if p.Structured() {
+		return p.Value(value, Table{})
+	}
+	return p.Text(text)
+}
+
 // Summaries prints a list of instances: as JSON or YAML, an array.
 func (p *Printer) Summaries(summaries []apply.Summary, allNamespaces bool) error {
 	if len(summaries) == 0 && !p.Structured() {

@@ -105,7 +105,6 @@ const (
 	waiting
 	troubled
 	failed
-	urgencies
 )
 
 func urgency(o *apply.ObjectResult) int {

@@ -1,9 +1,12 @@
 package progress
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/rs/zerolog"
 
@@ -16,10 +19,10 @@ import (
 const (
 	heartbeatInterval = 30 * time.Second
 	heartbeatBlockers = 10
-	// Between two heartbeats a log takes this many lines of each urgency, so
-	// that routine news never crowds out a failure, and this many for one object.
-	linesPerUrgency = 100
-	linesPerObject  = 8
+	// Between two heartbeats a log takes this many lines about objects that were
+	// never in trouble, and this many in which one object repeats itself.
+	routineLines  = 500
+	repeatedLines = 8
 )
 
 // heartbeat tells when the next reminder of what blocks is due.
@@ -41,9 +44,11 @@ type lines struct {
 	out       io.Writer
 	log       zerolog.Logger
 	heartbeat heartbeat
-	byUrgency [urgencies]int
-	byObject  map[object.Ref]int
-	withheld  int
+	// told holds what has been said of each object, without its numbers.
+	told     map[object.Ref]map[string]bool
+	repeats  map[object.Ref]int
+	routine  int
+	withheld int
 }
 
 // NewLines returns a view that writes a line for each change of state or cause.
@@ -54,7 +59,7 @@ func NewLines(out io.Writer) View {
 		PartsOrder:      []string{zerolog.TimestampFieldName, zerolog.MessageFieldName},
 		FormatTimestamp: func(clock any) string { return fmt.Sprint(clock) },
 	}
-	return &lines{out: out, log: zerolog.New(console), byObject: map[object.Ref]int{}}
+	return &lines{out: out, log: zerolog.New(console), told: map[object.Ref]map[string]bool{}, repeats: map[object.Ref]int{}}
 }
 
 func (l *lines) write(now time.Time, parts ...string) {
@@ -74,39 +79,47 @@ func (l *lines) event(job *job, event apply.Event) {
 	}
 }
 
+// admits never holds back a state or cause that is new for a blocker.
 func (l *lines) admits(o *apply.ObjectResult) bool {
 	ref := refOf(o)
-	// An object that was in order and was left alone has not changed.
-	untouched := o.Action == "" || o.Action == apply.Unchanged
-	if untouched && (o.State == health.Ready || o.State == "") && o.Stale == nil && !l.wasShown(ref) {
-		return false
+	if l.told[ref] == nil && !render.Blocks(o) && o.Stale == nil {
+		// An object that was in order and was left alone has not changed.
+		if untouched := o.Action == "" || o.Action == apply.Unchanged; untouched && (o.State == health.Ready || o.State == "") {
+			return false
+		}
+		l.routine++
+		return l.within(l.routine, routineLines)
 	}
-	allowance := linesPerObject
-	if o.State == health.Failed {
-		allowance += 2 // The verdict after a spell of flapping is still news.
+	gist := string(o.State) + strings.Join(strings.FieldsFunc(render.Reason(o), unicode.IsDigit), "")
+	if l.told[ref][gist] {
+		l.repeats[ref]++
+		return l.within(l.repeats[ref], repeatedLines)
 	}
-	if l.byObject[ref] >= allowance || l.byUrgency[urgency(o)] >= linesPerUrgency {
-		l.withheld++
-		return false
+	if l.told[ref] == nil {
+		l.told[ref] = map[string]bool{}
 	}
-	l.byObject[ref]++
-	l.byUrgency[urgency(o)]++
+	l.told[ref][gist] = true
 	return true
 }
 
-func (l *lines) wasShown(ref object.Ref) bool {
-	_, shown := l.byObject[ref]
-	return shown
+func (l *lines) within(count, limit int) bool {
+	if count > limit {
+		l.withheld++
+	}
+	return count <= limit
 }
 
 func describe(o *apply.ObjectResult, job *job) string {
-	action := string(o.Action)
-	if o.Action == apply.Unchanged {
-		action = ""
-	} else if o.Action == apply.Pruned && job.phase == apply.Deleting {
-		action = "deleted"
+	news, reason := render.Join(", ", string(o.Action), string(o.State)), render.Reason(o)
+	switch {
+	case o.Action == apply.Unchanged:
+		news = cmp.Or(string(o.State), news)
+	case o.Action == apply.Pruned && render.Blocks(o):
+		news = string(o.State)
+	case o.Action == apply.Pruned && job.phase == apply.Deleting:
+		news = "deleted"
 	}
-	return render.Join(": ", render.Name(o, job.namespace)+" "+render.Join(", ", action, string(o.State)), render.Reason(o))
+	return render.Join(": ", render.Name(o, job.namespace)+" "+news, reason)
 }
 
 func (l *lines) message(now time.Time, level Level, text string) {
@@ -152,16 +165,14 @@ func (j *job) stillText(now time.Time) string {
 // renew owns up to the lines withheld, and gives a fresh allowance.
 func (l *lines) renew(now time.Time) {
 	if l.withheld > 0 {
-		l.write(now, fmt.Sprintf("%d more changes not shown (--log-format json shows all)", l.withheld))
+		l.write(now, fmt.Sprintf("%d routine or repeated changes not shown (--log-format json shows all)", l.withheld))
 	}
-	l.withheld, l.byUrgency = 0, [urgencies]int{}
-	for ref := range l.byObject {
-		l.byObject[ref] = 0
-	}
+	l.withheld, l.routine = 0, 0
+	clear(l.repeats)
 }
 
 func (l *lines) end(now time.Time) {
 	l.renew(now)
 	l.heartbeat = heartbeat{}
-	clear(l.byObject)
+	clear(l.told)
 }

@@ -86,7 +86,34 @@ func TestAFloodHidesNoFailure(t *testing.T) {
 		}
 		d.Event(change("shop", "flapping", apply.Created, health.Failed, "exit code 3"))
 	})
-	if strings.Count(log, "\n") > 120 || !strings.Contains(log, "exit code 3") || !strings.Contains(log, "more changes not shown") {
+	if strings.Count(log, "\n") > 520 || !strings.Contains(log, "exit code 3") || !strings.Contains(log, "changes not shown") {
+		t.Error(log)
+	}
+}
+
+func TestNoCauseIsEverLeftOut(t *testing.T) {
+	const objects = 2 * routineLines
+	log := shown(t, NewLines, func(d *Display) {
+		for i := range objects {
+			for restarts := range 2 * repeatedLines {
+				d.Event(change("shop", strconv.Itoa(i), apply.Created, health.Pending, "restarted "+strconv.Itoa(restarts)))
+			}
+			d.Event(change("shop", strconv.Itoa(i), apply.Created, health.Pending, "no such class"))
+			d.Event(change("shop", strconv.Itoa(i), apply.Created, health.Ready, ""))
+		}
+	})
+	if causes, ends := strings.Count(log, "no such class"), strings.Count(log, ", ready"); causes != objects || ends != objects {
+		t.Errorf("%d causes and %d recoveries, want %d of each", causes, ends, objects)
+	}
+}
+
+func TestADeletionIsNotCalledDoneBeforeItIs(t *testing.T) {
+	log := shown(t, NewLines, func(d *Display) {
+		d.Event(apply.Event{Instance: "shop", Phase: apply.Deleting})
+		d.Event(change("shop", "a", apply.Pruned, health.Pending, "it is being deleted"))
+		d.Event(change("shop", "a", apply.Pruned, "", ""))
+	})
+	if !strings.Contains(log, "Job/a pending: it is being deleted\n") || !strings.HasSuffix(log, "Job/a deleted\n") {
 		t.Error(log)
 	}
 }

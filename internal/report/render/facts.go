@@ -122,7 +122,7 @@ func statusFacts(r *apply.Result) []fact {
 	}
 	found = append(found, fact{"image", leftOut(len(images)-mostListed, "images")})
 	if r.Source != nil {
-		found = append(found, fact{"source", sourceText(*r.Source) + parenthesised(OneLine(r.Source.Digest))})
+		found = append(found, fact{"source", sourceText(*r.Source) + parenthesised(when(r.Source.Kind != object.Manifests, string(r.Source.Kind)), OneLine(r.Source.Digest))})
 	}
 	if run := r.LastRun; run != nil {
 		found = append(found,
@@ -137,7 +137,7 @@ func statusFacts(r *apply.Result) []fact {
 }
 
 func sourceText(source object.Source) string {
-	return OneLine(Join(" ", string(source.Kind), source.Location, source.Version))
+	return OneLine(Join(" ", source.Location, source.Version))
 }
 
 func outcomeText(run apply.Revision) string {
@@ -148,14 +148,16 @@ func timestamp(t time.Time) string {
 	return when(!t.IsZero(), t.UTC().Format("2006-01-02 15:04:05 UTC"))
 }
 
-// timeFacts says where the time went, once there is enough of it to ask.
+// timeFacts says where the time of a job that passed went.
 func timeFacts(r *apply.Result) []fact {
-	const noticeable, most = 0.5, 3
-	slow := filter(r, func(o *apply.ObjectResult) bool { return o.Seconds >= noticeable })
+	const noticeableShare, most = 0.1, 3
+	slow := filter(r, func(o *apply.ObjectResult) bool { return o.Seconds > 0 })
 	if len(slow) == 0 || !succeeded(r) {
 		return nil
 	}
 	slices.SortStableFunc(slow, func(a, b *apply.ObjectResult) int { return cmp.Compare(b.Seconds, a.Seconds) })
+	least := noticeableShare * slow[0].Seconds
+	slow = slices.DeleteFunc(slow, func(o *apply.ObjectResult) bool { return o.Seconds < least })
 	var slowest, chain []string
 	for _, o := range slow[:min(len(slow), most)] {
 		slowest = append(slowest, Name(o, r.Namespace)+" "+Elapsed(o.Seconds))

@@ -66,11 +66,22 @@ func HistoryTable(revisions []apply.Revision) Table {
 		const shortCommit = 12
 		table.Rows = append(table.Rows, []string{
 			strconv.Itoa(r.Number), outcomeText(r), timestamp(r.Started),
-			when(!r.Finished.IsZero(), Elapsed(r.Finished.Sub(r.Started).Seconds())),
+			took(r),
 			r.Actor.Name, ansi.Truncate(r.Actor.Commit, shortCommit, ""), sourceText(r.Source), r.Message,
 		})
 	}
 	return table.withoutEmptyColumns()
+}
+
+// took allows for a record that keeps whole seconds.
+func took(r apply.Revision) string {
+	if r.Finished.IsZero() {
+		return ""
+	}
+	if !r.Finished.After(r.Started) {
+		return "<1s"
+	}
+	return Elapsed(r.Finished.Sub(r.Started).Seconds())
 }
 
 func (t Table) withoutEmptyColumns() Table {

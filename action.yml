@@ -1,0 +1,78 @@
+name: berth
+description: Deploy to Kubernetes, and learn whether it is ready and why not
+branding: {icon: anchor, color: blue}
+
+inputs:
+  command:
+    description: apply, diff, status, rollback or delete
+    default: apply
+  name:
+    description: The instance
+    required: true
+  namespace:
+    description: The instance's namespace; by default the context's
+  files:
+    description: Manifests, or with a module its values files, one a line
+  kustomize:
+    description: The directory of a kustomization
+  module:
+    description: The path or oci:// URL of a CUE module
+  flags:
+    description: Further flags, one a line, as in --timeout=10m. No shell reads them.
+  working-directory:
+    description: Where berth runs
+    default: .
+
+outputs:
+  json:
+    description: The path of the report as JSON
+    value: ${{ steps.berth.outputs.json }}
+  markdown:
+    description: The path of the report as Markdown
+    value: ${{ steps.berth.outputs.markdown }}
+
+runs:
+  using: composite
+  steps:
+    - name: Build berth, unless it is on PATH
+      shell: bash
+      run: |
+        if ! command -v berth >/dev/null; then
+          GOTOOLCHAIN=auto go build -C "$GITHUB_ACTION_PATH" -buildvcs=false -o "$RUNNER_TEMP/berth-bin/berth" ./cmd/berth
+          echo "$RUNNER_TEMP/berth-bin" >>"$GITHUB_PATH"
+        fi
+
+    - id: berth
+      name: Run berth
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      # Inputs reach the script as variables. Written into it, they would be code.
+      env:
+        INPUT_COMMAND: ${{ inputs.command }}
+        INPUT_NAME: ${{ inputs.name }}
+        INPUT_NAMESPACE: ${{ inputs.namespace }}
+        INPUT_FILES: ${{ inputs.files }}
+        INPUT_KUSTOMIZE: ${{ inputs.kustomize }}
+        INPUT_MODULE: ${{ inputs.module }}
+        INPUT_FLAGS: ${{ inputs.flags }}
+      run: |
+        case "$INPUT_COMMAND" in
+          apply | diff | status | rollback | delete) ;;
+          *) echo "::error::command must be apply, diff, status, rollback or delete"; exit 2 ;;
+        esac
+        reports=$(mktemp -d "$RUNNER_TEMP/berth.XXXXXX")
+        printf 'json=%s\nmarkdown=%s\n' "$reports/report.json" "$reports/report.md" >>"$GITHUB_OUTPUT"
+        args=("$INPUT_COMMAND" "--report=$reports/report.json" "--report=$reports/report.md")
+        add() {
+          while read -r line; do
+            line=${line%$'\r'}
+            if [[ -n "$line" ]]; then args+=("$1$line"); fi
+          done <<<"$2"
+        }
+        add --namespace= "$INPUT_NAMESPACE"
+        add --file= "$INPUT_FILES"
+        add --kustomize= "$INPUT_KUSTOMIZE"
+        add "" "$INPUT_FLAGS"
+        args+=(-- "$INPUT_NAME")
+        add "" "$INPUT_MODULE"
+        berth "${args[@]}"

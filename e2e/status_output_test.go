@@ -1,0 +1,65 @@
+package e2e
+
+import (
+	"fmt"
+	"regexp"
+	"testing"
+
+	"berth.dev/berth/apply"
+	"berth.dev/berth/bundles/manifest"
+	"berth.dev/berth/e2e/apps"
+	"berth.dev/berth/object"
+)
+
+const plainSettings = "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {a: b}}\n"
+
+func TestStatusTellsWhatRunsAndWhoDeployedIt(t *testing.T) {
+	e := setup(t)
+	e.Write("deploy/apps.yaml", apps.Set{Count: 1}.YAML())
+	e.Shell("berth apply shop -f deploy", "GITHUB_ACTOR=release-bot", "GITHUB_SHA=0123456789abcdef",
+		"GITHUB_SERVER_URL=https://git.example", "GITHUB_REPOSITORY=acme/shop", "GITHUB_RUN_ID=42").Exits(0)
+	e.Berth("status", "shop").Exits(0).NeverSays(`drift`)
+
+	e.Patch("kubectl-edit", "configmap/app-0", `data: {LOG_LEVEL: debug}`)
+	e.Berth("status", "shop").Exits(0).Says(
+		`^drift +ConfigMap/app-0: changed by kubectl-edit$`, `^image +`+apps.Image+`$`, `^source +deploy$`,
+		`^last run +revision 1 ready, \d{4}-.* UTC, by release-bot$`,
+		`^commit +0123456789abcdef$`, `^job +https://git.example/acme/shop/actions/runs/42$`)
+	e.Berth("history", "shop").Exits(0).Says(`^1 +ready .* release-bot +0123456789ab +deploy$`)
+
+	e.Delete("service/app-0")
+	e.Berth("list").Exits(0).Says(`^shop +failed +4/5 +1 +ready `)
+}
+
+func TestListCostsNoMoreForAHundredInstancesThanForTen(t *testing.T) {
+	e := setup(t)
+	cluster, err := apply.Connect(e.Cluster.Admin, apply.ConnectOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	deployed := 0
+	listOf := func(instances int) int {
+		for ; deployed < instances; deployed++ {
+			name := apps.Name(deployed)
+			objects, err := manifest.Parse(name, fmt.Appendf(nil, "{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}}\n---\n"+
+				"{apiVersion: v1, kind: Service, metadata: {name: %[1]s}, spec: {type: ExternalName, externalName: shop.example}}", name))
+			if err == nil {
+				namespace := []string{e.Namespace, e.Namespace + "-b"}[deployed%2]
+				_, err = cluster.Apply(t.Context(), object.Instance{Name: name, Namespace: namespace, Bundle: e.Namespace, Objects: objects}, apply.DefaultOptions())
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+		}
+		// The bundle keeps out the instances of other tests, which come and go.
+		list := e.Berth("list", "-A", "--bundle", "$NS").Exits(0)
+		if ready := len(regexp.MustCompile(`app-\d+ +ready +2/2`).FindAllString(list.Stdout, -1)); ready != instances {
+			t.Fatalf("%d instances are ready, want %d, from %s", ready, instances, list)
+		}
+		return len(e.Requests())
+	}
+	ten, hundred := listOf(10), listOf(100)
+	if t.Logf("%d requests for 10 instances, %d for 100", ten, hundred); ten == 0 || hundred > ten {
+		t.Fail()
+	}
+}
