@@ -50,3 +50,7 @@ $(PINNED_LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
 
 include release.mk
+
+.PHONY: pictures
+pictures:
+	go run ./e2e/cmd/pictures

@@ -26,7 +26,7 @@ func actionFacts(r *apply.Result) []fact {
 	var found []fact
 	for _, action := range append(changingActions(), apply.Skipped) {
 		objects := filter(r, func(o *apply.ObjectResult) bool {
-			return o.Action == action && o.Diff == nil && !stillThere(o)
+			return o.Action == action && o.Diff == nil && !stillThere(o) && (action != apply.Skipped || o.Note == "")
 		})
 		text := names(objects, r.Namespace)
 		// Beside blockers, the names of healthy objects would read as more of them.
@@ -43,14 +43,26 @@ func actionFacts(r *apply.Result) []fact {
 
 func objectCount(n int) string { return counted(n, "object") + when(n > 1, "s") }
 
-// names lists the first few objects.
+// names lists as many objects as fill about a line.
 func names(objects []*apply.ObjectResult, home string) string {
-	const most = 10
-	var listed []string
-	for _, o := range objects[:min(len(objects), most)] {
-		listed = append(listed, Name(o, home))
+	const width = 90
+	var text string
+	for i, o := range objects {
+		longer := Join(", ", text, Name(o, home))
+		if i > 0 && len(longer) > width {
+			return fmt.Sprintf("%s and %d more", text, len(objects)-i)
+		}
+		text = longer
 	}
-	return strings.Join(listed, ", ") + when(len(objects) > most, fmt.Sprintf(" and %d more", len(objects)-most))
+	return text
+}
+
+// about puts a remark ahead of a list of names that would push it out of sight.
+func about(objects []*apply.ObjectResult, home, remark string) string {
+	if len(objects) > 2 {
+		return Join(": ", remark, names(objects, home))
+	}
+	return Join(": ", names(objects, home), remark)
 }
 
 // objectFacts gives the remarks on single objects. Objects with the same remark
@@ -72,7 +84,7 @@ func objectFacts(r *apply.Result) []fact {
 	perLabel := map[string]int{}
 	for i, remark := range order {
 		if perLabel[remark.label]++; perLabel[remark.label] <= mostListed {
-			found = append(found, fact{remark.label, Join(": ", names(subjects[remark], r.Namespace), remark.text)})
+			found = append(found, fact{remark.label, about(subjects[remark], r.Namespace, remark.text)})
 		} else if i == len(order)-1 || order[i+1].label != remark.label {
 			found = append(found, fact{remark.label, leftOut(perLabel[remark.label]-mostListed, "like these")})
 		}
@@ -82,8 +94,8 @@ func objectFacts(r *apply.Result) []fact {
 
 func remarksOn(o *apply.ObjectResult) []fact {
 	var remarks []fact
-	if o.Action == apply.Kept {
-		remarks = append(remarks, fact{"kept", OneLine(o.Note)})
+	if o.Action == apply.Kept || o.Action == apply.Skipped && o.Note != "" {
+		remarks = append(remarks, fact{string(o.Action), OneLine(o.Note)})
 	} else if o.Note != "" {
 		remarks = append(remarks, fact{"note", OneLine(o.Note)})
 	}

@@ -45,7 +45,9 @@ func tally(r *apply.Result) string {
 	if r.Operation == apply.OpDelete {
 		return Join(", ", counts.String(), counted(actions[apply.Pruned], "deleted"), counted(actions[apply.Kept], "kept"))
 	}
-	return Join(", ", counts.String(), counted(actions[apply.Skipped], "skipped"))
+	// One that was skipped and has a state is counted under that.
+	skipped := filter(r, func(o *apply.ObjectResult) bool { return o.Action == apply.Skipped && o.State == "" })
+	return Join(", ", counts.String(), counted(len(skipped), "skipped"))
 }
 
 func plannedTally(r *apply.Result) string {
@@ -99,6 +101,10 @@ func actionLabel(r *apply.Result, action apply.Action) string {
 func recordOf(r *apply.Result) string {
 	if r.Revision == 0 || r.Operation == apply.OpDelete {
 		return ""
+	}
+	if r.Operation != apply.OpStatus && r.Error != "" && !r.Recorded && len(r.Objects) == 0 {
+		// A run that never began made no revision: this is the one before it.
+		return parenthesised(fmt.Sprintf("revision %d stands", r.Revision))
 	}
 	return parenthesised(fmt.Sprintf("revision %d", r.Revision),
 		when(r.Operation != apply.OpStatus, when(!r.Recorded, "not ")+"recorded"))

@@ -143,10 +143,28 @@ func groups(r *apply.Result) []group {
 		if len(objects) == 0 || state == health.Ready && (r.Operation != apply.OpStatus || !r.State.Passes()) {
 			continue
 		}
-		shown := min(len(objects), mostListed)
-		found = append(found, group{objects[:shown], leftOut(len(objects)-shown, string(state))})
+		shown := objects
+		if state == health.Unverified {
+			shown = fewAlike(objects)
+		}
+		shown = shown[:min(len(shown), mostListed)]
+		found = append(found, group{shown, leftOut(len(objects)-len(shown), string(state))})
 	}
 	return found
+}
+
+// fewAlike keeps the first few objects for each reason.
+func fewAlike(objects []*apply.ObjectResult) []*apply.ObjectResult {
+	const few = 3
+	var kept []*apply.ObjectResult
+	seen := map[string]int{}
+	for _, o := range objects {
+		reason := Reason(o)
+		if seen[reason]++; seen[reason] <= few {
+			kept = append(kept, o)
+		}
+	}
+	return kept
 }
 
 func leftOut(n int, what string) string {
