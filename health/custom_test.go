@@ -73,6 +73,10 @@ func TestConventions(t *testing.T) {
 			`spec: {replicas: 2}, status: {replicas: 2, readyReplicas: 2}`,
 			`spec: {replicas: 5}, status: {desiredReplicas: 2, readyReplicas: 2}`,
 			`status: {zones: {a: {state: Accepted}}}`,
+			`status: {stage: complete}`,
+			`status: {phase: Running, failedWorkers: 2, pendingWorkers: 1, failurePolicy: Error, progress: 100%}`,
+			`status: {phase: Running, currentVersion: v2, targetVersion: v2, isUpgrading: false}`,
+			withConditions("Ready=True", "phase: Purple", "backupError: gone by"),
 		},
 		health.Pending: {
 			``,
@@ -127,7 +131,7 @@ func TestConventions(t *testing.T) {
 			withConditions("Synced=False/ReconcilePaused"),
 			`status: {state: paused, size: 3, ready: 0}`,
 		},
-		health.Unverified: {`status: {url: x}`, `status: {state: 1}`},
+		health.Unverified: {`status: {url: x}`, `status: {state: 1}`, `spec: {scaleTargetRef: {name: a}}, status: {desiredReplicas: 2}`},
 	}
 	judge := health.NewJudge()
 	for want, bodies := range cases {
@@ -135,6 +139,43 @@ func TestConventions(t *testing.T) {
 			if got := judge.Judge(customResource(t, "Widget.example.com", body)); got.State != want || got.Reason == "" {
 				t.Errorf("%s\n got %+v, want %s", body, got, want)
 			}
+		}
+	}
+}
+
+// The statuses are modelled on operators' API types, and the labels are a model's.
+func TestTroubleInAnOperatorsOwnTerms(t *testing.T) {
+	t.Parallel()
+	judge := health.NewJudge()
+	for body, cause := range map[string]string{
+		`status: {state: attached, robustness: degraded}`:                   "robustness is degraded",
+		`status: {operatorProgress: Updating}`:                              "operatorProgress is Updating",
+		`status: {phase: ready, isRollingUpdate: true}`:                     "isRollingUpdate is true",
+		`status: {NoMatchingInstances: true}`:                               "NoMatchingInstances is true",
+		`status: {active: true, problems: [dangling output]}`:               "dangling output",
+		`status: {provisioningError: no quota}`:                             "no quota",
+		`status: {message: Decryption error}`:                               "Decryption error",
+		`status: {runners: 2, failedRunners: 2}`:                            "failedRunners is 2",
+		`status: {state: RUNNING, tasks: {total: 2, failed: 1}}`:            "1 of 2 failed",
+		`status: {phase: Running, progress: 0/2}`:                           "progress is 0/2",
+		`status: {phase: Running, currentVersion: v1, targetVersion: v2}`:   "is to become v2",
+		`status: {state: ready, desiredWorkers: 4, readyWorkers: 1}`:        "readyWorkers is 1 of 4",
+		`status: {racks: {a: {members: 3, readyMembers: 1}}}`:               "racks.a.readyMembers is 1 of 3",
+		`status: {instances: [{replicas: 2, updatedReplicas: 2}]}`:          "0 of 2 replicas ready",
+		`status: {phase: "", version: v1}`:                                  "no phase yet",
+		`status: {phase: Build Running}`:                                    "Build Running",
+		`status: {phase: Scheduled}`:                                        "Scheduled",
+		`status: {observedGeneration: 2, available: Unknown}`:               "available is unknown",
+		withConditions("Resolved=True", "applying: [node]"):                 "applying is not empty",
+		withConditions("Ready=True", "lastGeneration: 1"):                   "generation 2",
+		withConditions("Ready=True", "store: {phase: Scale}"):               "store.phase is Scale",
+		withConditions("PlatformAvailable=True", "phase: Purple"):           "phase is Purple",
+		withConditions("ChecksPassed=True WellFormed=False"):                "WellFormed=False",
+		withConditions("Available=True StatefulSetReady=False"):             "StatefulSetReady=False",
+		withConditions("Synced=True ValidPipeline=False/MissingCapability"): "ValidPipeline=False",
+	} {
+		if got := judge.Judge(customResource(t, "Widget.example.com", body)); got.State != health.Pending || !strings.Contains(got.Message, cause) {
+			t.Errorf("%s\n got %+v, want pending for %q", body, got, cause)
 		}
 	}
 }
@@ -150,6 +191,19 @@ func TestRulesForKinds(t *testing.T) {
 		{"DatabaseBackup.example.com", `status: {phase: Running}`, health.Pending, "Running"},
 		{"DatabaseBackup.example.com", `status: {phase: Completed}`, health.Ready, "Completed"},
 		{"DatabaseBackup.example.com", `status: {phase: Failed, completionTime: "2026-01-01T00:00:00Z"}`, health.Failed, "Failed"},
+		{"RepairTask.example.com", withConditions("Running=True"), health.Pending, "Running"},
+		{"TrainJob.example.com", `status: {active: 1}`, health.Pending, "NotFinished"},
+		{"Rebalance.example.com", withConditions("Processing=True Completed=True", "completedTime: t"), health.Ready, "Completed"},
+		{"Rebalance.example.com", withConditions("Processing=True Completed=True"), health.Pending, "Processing"},
+		{"Operation.ops.crossplane.io", withConditions("Synced=True Succeeded=False/PipelineError"), health.Failed, "PipelineError"},
+		{"ManagedResourceDefinition.apiextensions.crossplane.io", withConditions("Established=False/InactiveManagedResource"), health.Paused, "InactiveManagedResource"},
+		{"Machine.cluster.x-k8s.io", withConditions("Ready=True", "phase: Provisioned"), health.Pending, "Provisioned"},
+		{"IPAddress.ipam.cluster.x-k8s.io", ``, health.Ready, "Applied"},
+		{"KafkaRebalance.kafka.strimzi.io", withConditions("ProposalReady=True"), health.Paused, "ProposalReady"},
+		{"KafkaRebalance.kafka.strimzi.io", `metadata: {annotations: {strimzi.io/rebalance-auto-approval: "true"}}, ` + withConditions("ProposalReady=True"), health.Pending, "ProposalReady"},
+		{"KafkaRebalance.kafka.strimzi.io", `metadata: {annotations: {strimzi.io/rebalance-template: "true"}}`, health.Ready, "Template"},
+		{"KafkaTopic.kafka.strimzi.io", withConditions("Unmanaged=True"), health.Paused, "Unmanaged"},
+		{"KafkaMirrorMaker2.kafka.strimzi.io", withConditions("Ready=True", "connectors: [{tasks: [{state: FAILED}]}]"), health.Pending, "Failed"},
 		{"Certificate.cert-manager.io", withConditions("Ready=True Issuing=True/Renewing"), health.Pending, "Renewing"},
 		{"CertificateRequest.cert-manager.io", withConditions("Approved=True"), health.Pending, "NotReady"},
 		{"CertificateRequest.cert-manager.io", withConditions("Ready=False/Failed"), health.Failed, "Failed"},

@@ -131,6 +131,12 @@ func (v *vocabulary) advises(c condition) bool {
 	return v.Advisory[c.name()] || v.Advisory.hasAny(c.words())
 }
 
+// isVital reports whether a condition is about the health or the pods of a workload.
+func (v *vocabulary) isVital(c condition) bool {
+	end := last(c.words())
+	return end == "healthy" || end == "ready" && v.Member.hasAny(c.words())
+}
+
 // isAchievement guesses at a word that is not known: Advertised, Discoverable.
 func (v *vocabulary) isAchievement(word string) bool {
 	return (strings.HasSuffix(word, "ed") || strings.HasSuffix(word, "able")) &&

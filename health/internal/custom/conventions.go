@@ -167,7 +167,8 @@ func (s subject) stalled(c condition) bool {
 
 // ended reports whether the object is a piece of work that is over.
 func (s subject) ended() bool {
-	return s.runsOnce && s.status.text("completionTime", "completionTimestamp", "completedAt", "finishedAt", "finishTime", "endTime") != ""
+	return s.runsOnce && s.status.text("completionTime", "completionTimestamp", "completedAt", "completedTime", "timeCompleted",
+		"finishedAt", "finishedTime", "finishTime", "endTime", "endTimestamp") != ""
 }
 
 func (s subject) inconclusive(signals []signal) Reading {

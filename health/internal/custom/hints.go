@@ -3,6 +3,7 @@ package custom
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -23,12 +24,12 @@ func (s subject) hints(vouched bool) []signal {
 }
 
 func (s subject) hint(name string, words []string, vouched bool) string {
-	if message := s.unreached(name); message != "" || s.words.Past.hasAny(words) || blank(s.status[name]) {
+	if message := s.shortfall(name, words, vouched); message != "" || s.words.Past.hasAny(words) || blank(s.status[name]) {
 		return message
 	}
 	switch value := s.status[name].(type) {
 	case bool: // As in isUpgrading.
-		if s.words.polarity(condition{kind: name, status: "true"}) >= busy {
+		if s.words.polarity(condition{kind: strings.TrimPrefix(name, "is"), status: "true"}) >= busy {
 			return name + " is true"
 		}
 	case string: // As in robustness: degraded.
@@ -52,6 +53,31 @@ func (s subject) hint(name string, words []string, vouched bool) string {
 	return ""
 }
 
+// shortfall reads a field that says that something is still to come.
+func (s subject) shortfall(name string, words []string, vouched bool) string {
+	text := s.status.text(name)
+	switch {
+	case name == "progress" && isPartway(text):
+		return name + " is " + text
+	case vouched:
+	case name == "phase" && s.status[name] == "" && len(s.conditions) == 0:
+		return "it has no phase yet"
+	case len(words) > 1 && strings.EqualFold(text, "false") && (last(words) == "ready" || last(words) == "healthy"):
+		return name + " is " + text
+	case (name == "message" || name == "reason") && len(s.conditions) == 0 && s.words.toneOf(text) >= busy:
+		return text
+	}
+	return s.unreached(name)
+}
+
+// isPartway reads progress that is written as 2/5 or 40%.
+func isPartway(text string) bool {
+	done, all, _ := strings.Cut(strings.Replace(text, "%", "/100", 1), "/")
+	have, haveErr := strconv.ParseFloat(done, 64)
+	want, wantErr := strconv.ParseFloat(all, 64)
+	return haveErr == nil && wantErr == nil && have < want
+}
+
 // unreached compares a field such as currentVersion with the one that it aims
 // at. Numbers are left out: an autoscaler's are always on the move.
 func (s subject) unreached(name string) string {
@@ -66,5 +92,5 @@ func (s subject) unreached(name string) string {
 // unfinished reports whether a piece of work has a status but no sign of an end.
 func (s subject) unfinished() bool {
 	ends := func(name string) bool { return s.words.Ending.hasAny(split(name)) && !blank(s.status[name]) }
-	return s.runsOnce && !slices.ContainsFunc(s.status.names(), ends)
+	return s.runsOnce && !s.words.Done[fold(s.status.text("reason"))] && !slices.ContainsFunc(s.status.names(), ends)
 }

@@ -67,12 +67,12 @@ func (s subject) phraseSignal(holder fields, path, phrase string) signal {
 	t := s.words.toneOf(phrase)
 	end := last(split(phrase))
 	switch {
-	case t == neutral && s.words.Resting[end]:
+	case t == neutral && (s.words.Resting[end] || s.recurs && end == "scheduled"):
 		t = good
-	case t == neutral && s.words.Activity[end]:
+	case t == neutral && (s.words.Activity[end] || s.words.Milestone[end]):
 		t = busy
 	}
-	if t == good && s.runsOnce && !s.words.Done[end] && !s.words.Summary[end] {
+	if t == good && s.runsOnce && path != "result" && !s.words.Done[end] && !s.words.Summary[end] {
 		t = busy
 	}
 	message := path + " is " + phrase
@@ -104,11 +104,11 @@ func (s subject) flagSignals(status fields, path string) []signal {
 	var signals []signal
 	for _, name := range status.names() {
 		value := strings.ToLower(status.text(name))
-		if (value != "true" && value != "false") || !s.words.Flag[fold(name)] {
+		if (value != "true" && value != "false" && value != "unknown") || !s.words.Flag[fold(name)] {
 			continue
 		}
 		g := signal{tone: good, reason: camel(name), message: path + name + " is " + value, source: "flag"}
-		if value == "false" {
+		if value != "true" {
 			g.tone, g.reason = busy, "Not"+g.reason
 		}
 		if detail := status.text("message", "reason"); detail != "" {

@@ -18,7 +18,11 @@ func (s subject) conditionSignals(conditions []condition, vouched bool) []signal
 			continue
 		}
 		t := s.conditionTone(c)
-		minor := s.words.polarity(c) == good && !essential && (settled || vouched && (s.runsOnce || !s.words.Essential[last(c.words())]))
+		minor := s.words.polarity(c) == good && !essential && (settled || vouched && !s.words.Essential[last(c.words())])
+		// Some leave every step true that they have been through.
+		if t == busy && c.status == "true" && s.ended() && (settled || vouched) {
+			continue
+		}
 		if minor && (t == busy || s.words.Aside.hasAny(c.words())) {
 			continue
 		}
@@ -94,15 +98,29 @@ func (s subject) trueTone(c condition, polarity, reason tone) tone {
 	return polarity
 }
 
+// unmetAlone reports a false condition in an unknown word, such as WellFormed,
+// that gives no reason and has no summary or phase above it.
+func (s subject) unmetAlone(c condition) bool {
+	end := last(c.words())
+	return c.status == "false" && c.reason == "" && !s.settled && len(s.phaseSignals(s.status, "")) == 0 &&
+		s.words.polarity(c) == neutral && !s.words.advises(c) && s.words.isAchievement(end)
+}
+
 // minorComplaints returns the false conditions that a true summary outweighs,
 // but whose type or reason says that something is wrong.
 func (s subject) minorComplaints() []signal {
 	var signals []signal
 	for _, c := range s.conditions {
-		if c.status != "false" || c.superseded || s.stale(c.generation) || s.conditionTone(c) < busy || s.words.Aside.hasAny(c.words()) {
+		if c.superseded || s.stale(c.generation) || s.words.Aside.hasAny(c.words()) {
 			continue
 		}
-		if s.words.toneOf(c.reason) == bad || last(c.words()) == "healthy" || last(c.words()) == "ready" && s.words.Member.hasAny(c.words()) {
+		if s.unmetAlone(c) {
+			signals = append(signals, c.signal(busy))
+		}
+		if c.status != "false" || s.conditionTone(c) < busy {
+			continue
+		}
+		if s.words.toneOf(c.reason) == bad || s.words.Busy[last(split(c.reason))] || s.words.isVital(c) {
 			signals = append(signals, c.signal(bad))
 		}
 	}

@@ -104,7 +104,7 @@ func (v *vocabulary) toneOf(phrase string) tone {
 		if t := v.wordTone(word); t != neutral {
 			return t
 		}
-		if i == 0 && strings.HasSuffix(word, "ing") {
+		if (i == 0 || i == len(words)-1) && strings.HasSuffix(word, "ing") {
 			return busy
 		}
 	}

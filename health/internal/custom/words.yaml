@@ -28,7 +28,7 @@ milestone: >-
   bootstrapped acknowledged observed found supported authorized authenticated
   prepared initiated
 # Steps that as a phase are where some operators come to rest.
-resting: initialized initialised registered started scheduled
+resting: initialized initialised registered started
 # A condition in -ed or -able is taken to be good when true, but for these.
 plain: >-
   changed required needed detected occurred limited locked managed disabled
@@ -63,6 +63,7 @@ activity: >-
   initialization initialisation installation creation deletion provision build
   bootstrap setup upgrade update rollout restart migration recovery failover
   switchover maintenance validation allocation resize rebalance reconcile
+  scale prepare
 # Not yet, wherever in a phrase they stand.
 waiting: >-
   pending waiting wait awaiting queued requested needs partially partial warning
@@ -89,7 +90,9 @@ advisory: >-
   recommended recommendation drifted upgradeavailable updateavailable consolidatable advisory
 
 # A kind whose name ends in one of these is a piece of work, and must finish,
-work: run job jobset task workflow backup restore experiment build migration upload download
+work: >-
+  run job jobset task workflow backup restore experiment build migration upload download
+  batch scan rebalance operation execution opsrequest
 # unless its name also holds one of these.
 recurring: cron scheduled schedule scaled periodic session recurring
 
@@ -99,11 +102,11 @@ ending: completion completed complete finished finish end ended succeeded succes
 # Fields that give the state of the whole object in a word.
 phase: >-
   phase state status health compliant printablestatus overallstatus
-  currentstate currentstatus lifecyclestate result summarystate stage
+  currentstate currentstatus lifecyclestate result summarystate stage verdict outcome
 # Fields that say yes or no.
 flag: >-
   ready readytouse isready healthy available success succeeded synced valid
-  provisioned reconciled deployed installed accepted applied pass passed
+  provisioned reconciled deployed installed accepted applied registered pass passed
 # Fields that are empty while all is well.
 error: >-
   error errors err errmsg errormsg errormessage errorreason failuremessage
@@ -121,4 +124,6 @@ alarm: failed failing error errored degraded unhealthy faulted broken invalid un
 # unless its name ends in one of these.
 naming: name namespace id type kind mode policy strategy level severity action reason message
 # What a workload is made of.
-member: pod pods replica replicas node nodes member members instance instances
+member: >-
+  pod pods replica replicas node nodes member members instance instances
+  deployment deployments stateful daemon workload workloads
