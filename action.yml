@@ -66,7 +66,10 @@ runs:
         add() {
           while read -r line; do
             line=${line%$'\r'}
-            if [[ -n "$line" ]]; then args+=("$1$line"); fi
+            if [[ -z "$line" ]]; then continue; fi
+            # --file takes a comma-separated list, in which quotes keep a name whole.
+            if [[ "$1" == --file= ]]; then line=\"${line//\"/\"\"}\"; fi
+            args+=("$1$line")
           done <<<"$2"
         }
         add --namespace= "$INPUT_NAMESPACE"

@@ -55,7 +55,7 @@ func TestTheRecipesRolesAreEnough(t *testing.T) {
 	e.Pipe(apps.Set{Count: 2}.YAML(), "apply", "shop", "-f", "-").Exits(0).NeverSays(lacksARight)
 	e.Pipe(apps.Set{Count: 1}.YAML(), "apply", "shop", "-f", "-").Exits(0).Says(`^pruned `).NeverSays(lacksARight)
 	e.Pipe(apps.Set{Count: 1, FirstImage: "registry.example/crash:1"}.YAML(), "apply", "shop", "-f", "-", "--grace", "0s").
-		Exits(3).Says(`│ this container is simulated`).NeverSays(lacksARight)
+		Exits(3).Says(`Pod/app-0.* exited with code 1`).NeverSays(lacksARight)
 	e.Berth("rollback", "shop").Exits(0).NeverSays(lacksARight)
 
 	becomeRecipeAccount(t, e, "viewer")
@@ -108,7 +108,7 @@ func TestTheActionTakesItsInputsAsText(t *testing.T) {
 	if strings.Contains(script, "${{") {
 		t.Error("an expression is written into a script")
 	}
-	const awkward = `my $(echo other) "file"; *.yaml`
+	const awkward = `my $(echo other) "file"; *, b.yaml`
 	e.Write(awkward, plainSettings)
 	e.Write("more.yaml", strings.Replace(plainSettings, "settings", "more", 1))
 	e.Vars = append(e.Vars, "RUNNER_TEMP="+e.Dir, "GITHUB_OUTPUT="+e.Write("outputs", ""), "INPUT_COMMAND=apply", "INPUT_NAME=shop",

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
+
 	"berth.dev/berth/apply"
 	"berth.dev/berth/bundles/manifest"
 	"berth.dev/berth/e2e/apps"
@@ -37,19 +39,24 @@ func TestListCostsNoMoreForAHundredInstancesThanForTen(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	const twoKinds = `{apiVersion: v1, kind: ConfigMap, metadata: {name: %[1]s}}
+---
+{apiVersion: v1, kind: Service, metadata: {name: %[1]s}, spec: {type: ExternalName, externalName: shop.example}}`
 	deployed := 0
 	listOf := func(instances int) int {
+		var deploying errgroup.Group
+		deploying.SetLimit(10)
 		for ; deployed < instances; deployed++ {
-			name := apps.Name(deployed)
-			objects, err := manifest.Parse(name, fmt.Appendf(nil, "{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}}\n---\n"+
-				"{apiVersion: v1, kind: Service, metadata: {name: %[1]s}, spec: {type: ExternalName, externalName: shop.example}}", name))
-			if err == nil {
-				namespace := []string{e.Namespace, e.Namespace + "-b"}[deployed%2]
-				_, err = cluster.Apply(t.Context(), object.Instance{Name: name, Namespace: namespace, Bundle: e.Namespace, Objects: objects}, apply.DefaultOptions())
-			}
-			if err != nil {
-				t.Fatal(err)
-			}
+			instance := object.Instance{Name: apps.Name(deployed), Namespace: []string{e.Namespace, e.Namespace + "-b"}[deployed%2], Bundle: e.Namespace}
+			deploying.Go(func() (err error) {
+				if instance.Objects, err = manifest.Parse(instance.Name, fmt.Appendf(nil, twoKinds, instance.Name)); err == nil {
+					_, err = cluster.Apply(t.Context(), instance, apply.DefaultOptions())
+				}
+				return err
+			})
+		}
+		if err := deploying.Wait(); err != nil {
+			t.Fatal(err)
 		}
 		// The bundle keeps out the instances of other tests, which come and go.
 		list := e.Berth("list", "-A", "--bundle", "$NS").Exits(0)

@@ -100,6 +100,9 @@ func watchLiveView(t *testing.T, noColor string) {
 	if strings.Count(written, ansi.SetModeAltScreenSaveCursor) != 1 || strings.Count(written, ansi.ResetModeAltScreenSaveCursor) != 1 {
 		t.Error("the view did not enter and leave the alternate screen once")
 	}
+	if !strings.Contains(written, ansi.CursorHomePosition+ansi.EraseScreenBelow+ansi.ResetModeAltScreenSaveCursor) {
+		t.Error("the alternate screen was not cleared before it was left")
+	}
 	if colored := regexp.MustCompile("\x1b\\[[0-9;]*m").MatchString(written); colored != (noColor == "") {
 		t.Errorf("colour: %v", colored)
 	}

@@ -80,7 +80,8 @@ func (l *live) end(time.Time) {
 func (l *live) clear() {
 	if l.drawn != "" {
 		l.drawn = ""
-		l.write(ansi.ResetModeAltScreenSaveCursor)
+		// After a resize, tmux wraps what is left on that screen into the scrollback.
+		l.write(ansi.CursorHomePosition + ansi.EraseScreenBelow + ansi.ResetModeAltScreenSaveCursor)
 	}
 }
 
