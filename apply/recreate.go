@@ -2,14 +2,22 @@ package apply
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"berth.dev/berth/internal/cluster"
+	"berth.dev/berth/internal/fieldset"
 )
 
 // allowRecreation decides whether a change to immutable fields may be made by
@@ -33,27 +41,53 @@ func (d *deploy) allowRecreation(ctx context.Context, it *item, immutable []stri
 	return nil
 }
 
-// claimOwnedBy names a claim that the garbage collector would delete along with
-// the item. A StatefulSet's are orphaned instead.
+// takesPodsBack reports whether the item is a StatefulSet whose replacement
+// selects the pods that it has now, which are then orphaned with their claims.
+func (it *item) takesPodsBack() bool {
+	if it.ref.GroupKind() != statefulSetKind {
+		return false
+	}
+	var wanted, live appsv1.StatefulSet
+	convert := runtime.DefaultUnstructuredConverter.FromUnstructured
+	if convert(it.desired.Object, &wanted) != nil || convert(it.live.Object, &live) != nil {
+		return true
+	}
+	selector, err := metav1.LabelSelectorAsSelector(wanted.Spec.Selector)
+	return err != nil || selector.Matches(labels.Set(live.Spec.Template.Labels))
+}
+
+// claimOwnedBy names a claim that the garbage collector would delete along with the item.
 func (d *deploy) claimOwnedBy(ctx context.Context, it *item) (string, error) {
-	claims, served := d.catalog.Any(claimKind, "v1")
-	if !served || it.ref.GroupKind() == statefulSetKind {
+	if it.takesPodsBack() {
 		return "", nil
 	}
-	live, err := d.listAll(ctx, claims, it.ref.Namespace)
-	if apierrors.IsForbidden(err) && !isCustom(it.ref.GroupKind()) {
-		return "", nil
+	kinds, custom := []schema.GroupKind{claimKind}, isCustom(it.ref.GroupKind())
+	if custom {
+		// An operator's claims often hang from a StatefulSet of its making.
+		kinds = []schema.GroupKind{statefulSetKind, claimKind}
 	}
-	if err != nil {
-		return "", it.decline("cannot tell whether recreating it would delete a claim: %w", err)
+	doomed := map[types.UID]bool{it.live.GetUID(): true}
+	for _, kind := range kinds {
+		resource, served := d.catalog.Any(kind, "v1")
+		if !served {
+			continue
+		}
+		live, err := d.listAll(ctx, resource, it.ref.Namespace)
+		if apierrors.IsForbidden(err) && !custom && it.ref.GroupKind() != statefulSetKind {
+			return "", nil
+		}
+		if err != nil {
+			return "", it.decline("cannot tell whether recreating it would delete a claim: %w", err)
+		}
+		for _, obj := range live {
+			if slices.ContainsFunc(obj.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return doomed[owner.UID] }) {
+				if doomed[obj.GetUID()] = true; kind == claimKind {
+					return obj.GetName(), nil
+				}
+			}
+		}
 	}
-	owned := slices.IndexFunc(live, func(claim *unstructured.Unstructured) bool {
-		return slices.ContainsFunc(claim.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.UID == it.live.GetUID() })
-	})
-	if owned < 0 {
-		return "", nil
-	}
-	return live[owned].GetName(), nil
+	return "", nil
 }
 
 // tryReplacement makes sure that the new object will be accepted before the old
@@ -64,19 +98,49 @@ func (d *deploy) tryReplacement(ctx context.Context, it *item) (cluster.Written,
 		return cluster.Written{}, err
 	}
 	it.prepare = nil
-	_, err := d.client.Create(ctx, it.resource, it.body, cluster.WriteOptions{Manager: fieldManager, DryRun: true})
+	_, err := d.client.Create(ctx, it.resource, it.withoutOwnAllocations(), cluster.WriteOptions{Manager: fieldManager, DryRun: true})
 	if apierrors.IsAlreadyExists(err) {
 		err = nil
 	}
 	return cluster.Written{Object: it.body}, err
 }
 
+// withoutOwnAllocations returns the body without the node ports and addresses
+// that the live Service holds, and that are free once it is deleted.
+func (it *item) withoutOwnAllocations() *unstructured.Unstructured {
+	if it.ref.GroupKind() != serviceKind {
+		return it.body
+	}
+	body, held := it.body.DeepCopy(), allocationsOf(it.live)
+	for path, value := range allocationsOf(body) {
+		if slices.Contains(slices.Collect(maps.Values(held)), value) {
+			fieldset.Path(strings.Split(path, "/")).Set(body.Object, nil)
+		}
+	}
+	return body
+}
+
+// allocationsOf maps the paths of a Service's node ports and addresses to their values.
+func allocationsOf(service *unstructured.Unstructured) map[string]string {
+	paths := []string{"spec/clusterIP", "spec/clusterIPs", "spec/healthCheckNodePort"}
+	ports, _, _ := unstructured.NestedSlice(service.Object, "spec", "ports")
+	for i := range ports {
+		paths = append(paths, fmt.Sprintf("spec/ports/%d/nodePort", i))
+	}
+	allocations := map[string]string{}
+	for _, path := range paths {
+		if value, ok := fieldset.Path(strings.Split(path, "/")).Get(service.Object); ok && !strings.Contains(fmt.Sprint(value), "None") {
+			allocations[path] = fmt.Sprint(value)
+		}
+	}
+	return allocations
+}
+
 // clearAway deletes the object that an item replaces and waits until it is gone.
 func (d *deploy) clearAway(ctx context.Context, it *item) error {
 	if it.live.GetDeletionTimestamp() == nil {
 		propagation := metav1.DeletePropagationForeground
-		if it.ref.GroupKind() == statefulSetKind {
-			// The new one takes the pods and claims back.
+		if it.takesPodsBack() {
 			propagation = metav1.DeletePropagationOrphan
 		} else if layerOf(it.ref.GroupKind()) < workloadLayer {
 			propagation = metav1.DeletePropagationBackground

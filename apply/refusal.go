@@ -5,7 +5,6 @@ import (
 	"errors"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -76,7 +75,7 @@ func immutableFields(err error) []string {
 		if cause.Type == metav1.CauseTypeForbidden {
 			wording = cause.Message
 		}
-		if says(errors.New(wording), "immutable", "may not change", "cannot change", "can not be changed", "may not be changed", "updates to ") {
+		if says(errors.New(wording), "immutable", "may not change", "cannot change", "can not be changed", "may not be changed", "updates to ", "self == oldSelf") {
 			fields = append(fields, cause.Field)
 		}
 	}
@@ -130,10 +129,8 @@ func (d *deploy) staleOfKind(it *item) []*item {
 func (d *deploy) inTheWay(it *item, err error) *item {
 	candidates := d.staleOfKind(it)
 	for _, stale := range candidates {
-		ports, _, _ := unstructured.NestedSlice(stale.live.Object, "spec", "ports")
-		for _, element := range ports {
-			port, _ := element.(map[string]any)
-			if number, ok := port["nodePort"].(int64); ok && says(err, " "+strconv.FormatInt(number, 10)+":") {
+		for _, held := range allocationsOf(stale.live) {
+			if says(err, " "+held+":", `"`+held+`"`) {
 				return stale
 			}
 		}

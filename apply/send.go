@@ -36,26 +36,58 @@ func yields(manager string) bool {
 	}, manager)
 }
 
-// send applies the item's body, and settles conflicts over its fields.
+// send applies the item's body.
 func (d *deploy) send(ctx context.Context, it *item, dryRun bool) (cluster.Written, error) {
+	result, err := d.applySettlingConflicts(ctx, it, dryRun)
+	if !needsStrategyCleared(it, err) {
+		return result, err
+	}
+	if dryRun {
+		return d.tryStrategyChange(ctx, it)
+	}
+	if err := d.clearStrategy(ctx, it); err != nil {
+		return result, err
+	}
+	return d.applySettlingConflicts(ctx, it, false)
+}
+
+func (d *deploy) applySettlingConflicts(ctx context.Context, it *item, dryRun bool) (cluster.Written, error) {
+	// A write asks anew, since a controller may have come by after the dry run.
+	force := it.force
 	for {
-		result, err := d.client.Apply(ctx, it.resource, it.body, cluster.WriteOptions{Manager: fieldManager, DryRun: dryRun, Force: it.force})
+		result, err := d.client.Apply(ctx, it.resource, it.body, cluster.WriteOptions{Manager: fieldManager, DryRun: dryRun, Force: force})
 		conflicts := conflictsIn(err)
-		if len(conflicts) == 0 || it.force || dryRun && it.live == nil {
+		if len(conflicts) == 0 || force || dryRun && it.live == nil {
 			return result, err
 		}
-		var contested []string
-		for _, c := range conflicts {
-			// The autoscaler that set the count is gone, or shape would have left it out.
-			formerAutoscaler := c.field == ".spec.replicas" && c.manager == "kube-controller-manager"
-			if !yields(c.manager) && !formerAutoscaler {
-				contested = append(contested, fmt.Sprintf("%s is managed by %q", c.field, c.manager))
+		if _, sends := replicasPath.Get(it.body.Object); sends && !dryRun && slices.ContainsFunc(conflicts, conflict.isOverScaling) {
+			if scaled, err := d.isAutoscaled(ctx, it); err != nil {
+				return result, err
+			} else if scaled {
+				// It has moved the count since the plan was made.
+				it.editBody(replicasPath, nil)
+				it.unsteady = true
+				continue
 			}
 		}
-		if len(contested) > 0 && !d.opts.ForceConflicts {
-			return result, it.decline("%s; take the field out of the input, list it in the annotation berth.dev/ignore, or pass --force-conflicts",
-				strings.Join(contested, ", "))
+		if contested := contestedIn(conflicts); contested != "" && !d.opts.ForceConflicts {
+			return result, it.decline("%s; take the field out of the input, list it in the annotation berth.dev/ignore, or pass --force-conflicts", contested)
 		}
-		it.force = true
+		force = true
 	}
+}
+
+func (c conflict) isOverScaling() bool { return c.field == ".spec.replicas" && !yields(c.manager) }
+
+// contestedIn names the fields that a controller would take back.
+func contestedIn(conflicts []conflict) string {
+	var contested []string
+	for _, c := range conflicts {
+		// The autoscaler that set the count is gone, or the count would not have been sent.
+		formerAutoscaler := c.isOverScaling() && c.manager == "kube-controller-manager"
+		if !yields(c.manager) && !formerAutoscaler {
+			contested = append(contested, fmt.Sprintf("%s is managed by %q", c.field, c.manager))
+		}
+	}
+	return strings.Join(contested, ", ")
 }

@@ -2,7 +2,6 @@ package apply
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
@@ -11,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 
 	"berth.dev/berth/internal/cluster"
 	"berth.dev/berth/internal/fieldset"
@@ -41,15 +39,19 @@ func (it *item) editBody(path fieldset.Path, value any) {
 	if it.body == it.desired.Unstructured {
 		it.body = it.body.DeepCopy()
 	}
-	path.Replace(it.body.Object, value)
+	path.Set(it.body.Object, value)
 }
 
-// leave keeps a field as it is live. One that berth owns must still be sent,
-// or the server would remove it.
+// leave keeps a field as it is live. In a list item that is new, it starts as
+// the input has it.
 func (it *item) leave(path fieldset.Path) {
-	var value any
-	if it.action == Recreated || fieldset.Owns(it.live, fieldManager, path) {
-		value, _ = path.Get(it.live.Object)
+	livePath, found := path.Counterpart(it.desired.Object, it.live.Object)
+	if !found {
+		return
+	}
+	value := fieldset.Keep(it.live, fieldManager, livePath)
+	if it.action == Recreated {
+		value, _ = livePath.Get(it.live.Object)
 	}
 	it.editBody(path, value)
 }
@@ -75,19 +77,29 @@ func (d *deploy) leaveReplicas(ctx context.Context, it *item) error {
 	live, has := replicasPath.Get(it.live.Object)
 	wanted, sets := replicasPath.Get(it.body.Object)
 	owns := has && fieldset.Owns(it.live, fieldManager, replicasPath)
-	if !has || sets && reflect.DeepEqual(wanted, live) || !sets && !owns {
+	if !has || sets && reflect.DeepEqual(wanted, live) || !sets && !owns && it.action != Recreated {
+		return nil
+	}
+	// An autoscaler leaves alone what somebody else has scaled to zero.
+	if sets && live == int64(0) && !slices.ContainsFunc(it.live.GetManagedFields(), scalesAutomatically) {
 		return nil
 	}
 	if scaled, err := d.isAutoscaled(ctx, it); err != nil || !scaled {
 		return err
 	}
 	if sets {
-		it.leave(replicasPath)
 		it.unsteady = true
 		it.warnings = append(it.warnings, fmt.Sprintf("an autoscaler sets its replicas, so they stay at %v; take spec.replicas out of the input", live))
+	}
+	if it.action == Recreated {
+		it.editBody(replicasPath, live)
 		return nil
 	}
-	it.prepare = append(it.prepare, func(ctx context.Context) error { return d.handOverReplicas(ctx, it, live) })
+	// The count is left out, as it may have moved on by the time of the write.
+	it.editBody(replicasPath, nil)
+	if owns {
+		it.prepare = append(it.prepare, func(ctx context.Context) error { return d.handOverReplicas(ctx, it, live) })
+	}
 	return nil
 }
 
@@ -107,7 +119,7 @@ func (d *deploy) isAutoscaled(ctx context.Context, it *item) (bool, error) {
 	live, err := d.listAll(ctx, autoscalers, it.ref.Namespace)
 	if apierrors.IsForbidden(err) {
 		// The count's last writer is then all there is to go by.
-		return slices.ContainsFunc(it.live.GetManagedFields(), scalesAutomatically), nil
+		return it.live != nil && slices.ContainsFunc(it.live.GetManagedFields(), scalesAutomatically), nil
 	}
 	// One of the instance's own that is not in the input is about to be pruned.
 	return slices.ContainsFunc(live, func(scaler *unstructured.Unstructured) bool { return targets(scaler) && !d.owns(scaler) }), err
@@ -128,30 +140,4 @@ func (d *deploy) handOverReplicas(ctx context.Context, it *item, count any) erro
 		return nil
 	}
 	return err
-}
-
-// needsStrategyCleared recognises a change of strategy that fails on the
-// rollingUpdate block which the server filled in and nobody owns.
-func needsStrategyCleared(it *item, err error) bool {
-	_, sets := (fieldset.Path{"spec", "strategy", "rollingUpdate"}).Get(it.body.Object)
-	return it.ref.GroupKind() == deploymentKind && it.live != nil && !sets && apierrors.IsInvalid(err) &&
-		says(err, "spec.strategy.rollingUpdate: Forbidden")
-}
-
-// tryStrategyChange validates the rest of the change, and has the block cleared
-// in place just before the write.
-func (d *deploy) tryStrategyChange(ctx context.Context, it *item) (cluster.Written, error) {
-	const patch = `{"spec":{"strategy":{"type":"Recreate","rollingUpdate":null}}}`
-	whole := it.body
-	it.body = whole.DeepCopy()
-	unstructured.RemoveNestedField(it.body.Object, "spec", "strategy")
-	result, err := d.send(ctx, it, true)
-	if it.body = whole; err != nil {
-		return result, err
-	}
-	it.prepare = append(it.prepare, func(ctx context.Context) error {
-		_, err := d.client.Patch(ctx, it.resource, it.live, types.MergePatchType, json.RawMessage(patch), cluster.WriteOptions{Manager: fieldManager})
-		return err
-	})
-	return result, unstructured.SetNestedStringMap(result.Object.Object, map[string]string{"type": "Recreate"}, "spec", "strategy")
 }

@@ -38,11 +38,7 @@ func (d *deploy) validateItem(ctx context.Context, it *item, outlook *outlook) e
 		return d.putOff(ctx, it, "its CRD comes with this run")
 	}
 	if d.newNamespaces[it.ref.Namespace] {
-		if err := d.tryElsewhere(ctx, it); err != nil && outlook.obstacle(it, err) == "" {
-			return err
-		}
-		d.noteNotValidated(it, "its namespace comes with this run")
-		return nil
+		return d.awaitNamespace(ctx, it, outlook)
 	}
 	for failures := 1; ; failures++ {
 		result, err := d.try(ctx, it)
@@ -61,6 +57,8 @@ func (d *deploy) validateItem(ctx context.Context, it *item, outlook *outlook) e
 		case err == nil:
 			d.settle(it, result)
 			return nil
+		case obstacle != "" && isMissingNamespace(err):
+			return d.awaitNamespace(ctx, it, outlook)
 		case obstacle != "":
 			d.noteNotValidated(it, obstacle)
 			return nil
@@ -83,8 +81,10 @@ func (d *deploy) try(ctx context.Context, it *item) (cluster.Written, error) {
 		return d.tryReplacement(ctx, it)
 	}
 	result, err := d.send(ctx, it, true)
-	if needsStrategyCleared(it, err) {
-		return d.tryStrategyChange(ctx, it)
+	if err == nil && len(it.prepare) > 0 {
+		// The trial came before the handover, and so let the count fall.
+		count, _ := replicasPath.Get(it.live.Object)
+		replicasPath.Set(result.Object.Object, count)
 	}
 	if fields := immutableFields(err); len(fields) > 0 && it.live != nil {
 		if err := d.allowRecreation(ctx, it, fields); err != nil {
@@ -125,6 +125,14 @@ func (d *deploy) noteNotValidated(it *item, reason string) {
 		it.note = "not validated: " + reason
 	}
 	d.showChange(it, it.body)
+}
+
+func (d *deploy) awaitNamespace(ctx context.Context, it *item, outlook *outlook) error {
+	if err := d.tryElsewhere(ctx, it); err != nil && outlook.obstacle(it, err) == "" {
+		return err
+	}
+	d.noteNotValidated(it, "its namespace comes with this run")
+	return nil
 }
 
 // tryElsewhere tries an object whose namespace does not exist yet in one that

@@ -17,6 +17,12 @@ const catchUpTime = 5 * time.Second
 
 // write makes one item's change and notes the result in it.
 func (d *deploy) write(ctx context.Context, it *item) error {
+	if it.unvalidated && it.live != nil {
+		// Only now can the server tell whether it takes a recreation, and accepts the replacement.
+		if _, err := d.patiently(ctx, it, func() (cluster.Written, error) { return d.try(ctx, it) }); err != nil {
+			return err
+		}
+	}
 	if it.action == Recreated {
 		if err := d.clearAway(ctx, it); err != nil {
 			return err
@@ -27,7 +33,7 @@ func (d *deploy) write(ctx context.Context, it *item) error {
 			return err
 		}
 	}
-	result, err := d.sendPatiently(ctx, it)
+	result, err := d.patiently(ctx, it, func() (cluster.Written, error) { return d.send(ctx, it, false) })
 	if err != nil {
 		return err
 	}
@@ -43,12 +49,12 @@ func (d *deploy) write(ctx context.Context, it *item) error {
 	return nil
 }
 
-// sendPatiently sits out a webhook that is down, and gives a refusal that was
+// patiently sits out a webhook that is down, and gives a refusal that was
 // put off the time to clear. A denial that was not foreseen is final.
-func (d *deploy) sendPatiently(ctx context.Context, it *item) (cluster.Written, error) {
+func (d *deploy) patiently(ctx context.Context, it *item, request func() (cluster.Written, error)) (cluster.Written, error) {
 	start := time.Now()
 	for failures := 1; ; failures++ {
-		result, err := d.send(ctx, it, false)
+		result, err := request()
 		switch {
 		case isWebhookDown(err):
 			d.note(webhookIn(err) + " does not answer; trying again until the timeout")
@@ -63,7 +69,7 @@ func (d *deploy) sendPatiently(ctx context.Context, it *item) (cluster.Written, 
 }
 
 func mayLag(it *item, err error) bool {
-	if says(err, "admission webhook") {
+	if says(err, "admission webhook") || errors.As(err, new(*ownError)) {
 		return false
 	}
 	return apierrors.IsNotFound(err) || isAdmissionDenial(err) || isMalformed(err) && isCustom(it.ref.GroupKind()) && it.stream != nil

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	kjson "sigs.k8s.io/json"
 )
 
@@ -53,6 +54,63 @@ func Owns(obj *unstructured.Unstructured, manager string, path Path) bool {
 		owns = owns || owned.Within(path) || path.Within(owned)
 	})
 	return owns
+}
+
+// Keep returns what a manager must apply at path to leave it as it is, or nil
+// for nothing. That is its own part of the value, which the server would remove
+// if it were left out, or all of a value that cannot be applied in parts.
+func Keep(obj *unstructured.Unstructured, manager string, path Path) any {
+	whole, _ := path.Get(obj.Object)
+	for _, entry := range entriesOf(obj) {
+		fields, _ := entry["fieldsV1"].(map[string]any)
+		// A list that a set names with no items is one value.
+		set, value, _ := descend(fields, obj.Object, path[:len(path)-1])
+		if _, isList := value.([]any); isList && len(set) == 0 {
+			return runtime.DeepCopyJSONValue(whole)
+		}
+	}
+	if set, _, rest := descend(applied(obj, manager), obj.Object, path); set != nil && len(rest) == 0 {
+		return extract(set, whole)
+	}
+	return nil
+}
+
+// descend follows a path through a field set as far as the set goes.
+func descend(set map[string]any, value any, path Path) (map[string]any, any, Path) {
+	if len(path) > 0 {
+		for element, children := range set {
+			if step, child := resolve(element, value); step == path[0] {
+				children, _ := children.(map[string]any)
+				return descend(children, child, path[1:])
+			}
+		}
+	}
+	return set, value, path
+}
+
+// extract returns a copy of the part of a value that a field set lists.
+func extract(set map[string]any, value any) any {
+	if len(set) == 0 {
+		return runtime.DeepCopyJSONValue(value)
+	}
+	parts := map[string]any{}
+	for element, children := range set {
+		if step, child := resolve(element, value); element != "." && child != nil {
+			children, _ := children.(map[string]any)
+			parts[step] = extract(children, child)
+		}
+	}
+	list, isList := value.([]any)
+	if !isList {
+		return parts
+	}
+	items := []any{}
+	for i := range list {
+		if item, ok := parts[strconv.Itoa(i)]; ok {
+			items = append(items, item)
+		}
+	}
+	return items
 }
 
 // ChangedBy returns the other managers that have written to the object, apart

@@ -2,6 +2,7 @@ package fieldset
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -27,8 +28,8 @@ func (p Path) Get(value any) (any, bool) {
 		case map[string]any:
 			value, found = parent[step]
 		case []any:
-			i, err := strconv.Atoi(step)
-			if found = err == nil && i >= 0 && i < len(parent); found {
+			var i int
+			if i, found = index(parent, step); found {
 				value = parent[i]
 			}
 		}
@@ -39,14 +40,52 @@ func (p Path) Get(value any) (any, bool) {
 	return value, true
 }
 
-// Replace changes the map field at the path, if it is there. A nil value removes it.
-func (p Path) Replace(root map[string]any, value any) {
+// Set puts a value at the path, if its parent is there. Nil removes a map's field.
+func (p Path) Set(root map[string]any, value any) {
 	parent, _ := p[:len(p)-1].Get(root)
-	fields, _ := parent.(map[string]any)
 	key := p[len(p)-1]
-	if _, ok := fields[key]; ok && value != nil {
-		fields[key] = value
-	} else {
-		delete(fields, key)
+	switch parent := parent.(type) {
+	case map[string]any:
+		if parent[key] = value; value == nil {
+			delete(parent, key)
+		}
+	case []any:
+		if i, ok := index(parent, key); ok && value != nil {
+			parent[i] = value
+		}
 	}
+}
+
+func index(list []any, step string) (int, bool) {
+	i, err := strconv.Atoi(step)
+	return i, err == nil && i >= 0 && i < len(list)
+}
+
+// Counterpart turns a path in one form of an object into the path in another,
+// whose lists may hold further items, such as an injected container. Items that
+// have a name are matched by it. It reports false if an item is missing.
+func (p Path) Counterpart(from, to any) (Path, bool) {
+	other := slices.Clone(p)
+	for depth, step := range p {
+		source, isList := from.([]any)
+		target, _ := to.([]any)
+		from, _ = Path{step}.Get(from)
+		if name, named := (Path{"name"}).Get(from); isList && named && !hasNamesakes(source, name) {
+			other[depth] = strconv.Itoa(slices.IndexFunc(target, isNamed(name)))
+		}
+		var found bool
+		if to, found = other[depth : depth+1].Get(to); isList && !found {
+			return nil, false
+		}
+	}
+	return other, true
+}
+
+func isNamed(name any) func(any) bool {
+	return func(item any) bool { return hasKeys(item, map[string]any{"name": name}) }
+}
+
+func hasNamesakes(list []any, name any) bool {
+	first := slices.IndexFunc(list, isNamed(name))
+	return slices.ContainsFunc(list[first+1:], isNamed(name))
 }
