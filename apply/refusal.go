@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -91,13 +92,30 @@ func webhookIn(err error) string {
 	return "a conversion webhook"
 }
 
+// webhookError shortens the server's account of a call that failed.
+type webhookError struct{ error }
+
+func (e *webhookError) Unwrap() error { return e.error }
+
+var callsService = regexp.MustCompile(`Post "https://([^."/]+)\.([^."/]+)\.svc[:/][^"]*": (.*)`)
+
+func (e *webhookError) Error() string {
+	text := e.error.Error()
+	if call := callsService.FindStringSubmatch(text); call != nil {
+		text = fmt.Sprintf("%s; check the pods behind Service %s in namespace %s", call[3], call[1], call[2])
+	} else if _, cause, found := strings.Cut(text, "failed to call webhook: "); found {
+		text = cause
+	}
+	return webhookIn(e.error) + " did not answer: " + text
+}
+
 // explain turns the server's refusal of an item into an error for its author.
 func (d *deploy) explain(ctx context.Context, it *item, err error) error {
 	switch {
 	case err == nil, errors.As(err, new(*ownError)):
 		return err
 	case isWebhookDown(err):
-		return refuse(it.desired, "%s did not answer: %w", webhookIn(err), err)
+		return refuse(it.desired, "%w", &webhookError{err})
 	case ctx.Err() != nil, isOutage(err):
 		return err
 	case isMissingNamespace(err):

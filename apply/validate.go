@@ -2,17 +2,15 @@ package apply
 
 import (
 	"context"
-	"errors"
-	"slices"
-	"strings"
+	"reflect"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"berth.dev/berth/internal/cluster"
 	"berth.dev/berth/internal/diff"
 	"berth.dev/berth/internal/fieldset"
+	"berth.dev/berth/object"
 )
 
 // validate has the server try every change, so that one bad object stops the
@@ -40,36 +38,31 @@ func (d *deploy) validateItem(ctx context.Context, it *item, outlook *outlook) e
 	if d.newNamespaces[it.ref.Namespace] {
 		return d.awaitNamespace(ctx, it, outlook)
 	}
-	for failures := 1; ; failures++ {
-		result, err := d.try(ctx, it)
-		if it.live == nil && (err != nil || !result.Created) && !isOutage(err) && ctx.Err() == nil {
-			// The dry run is the cheapest way to learn that it exists without our label.
-			if err := d.meetExisting(ctx, it); err != nil {
-				return err
-			}
-			if it.live != nil && it.action.Changes() {
-				continue
-			}
-		}
-		switch obstacle := outlook.obstacle(it, err); {
-		case !it.action.Changes():
-			return nil
-		case err == nil:
-			d.settle(it, result)
-			return nil
-		case obstacle != "" && isMissingNamespace(err):
-			return d.awaitNamespace(ctx, it, outlook)
-		case obstacle != "":
-			d.noteNotValidated(it, obstacle)
-			return nil
-		case !isWebhookDown(err):
+	return d.outwaitWebhook(ctx, func() error { return d.tryInPlace(ctx, it, outlook) })
+}
+
+func (d *deploy) tryInPlace(ctx context.Context, it *item, outlook *outlook) error {
+	result, err := d.try(ctx, it)
+	if it.live == nil && (err != nil || !result.Created) && !isOutage(err) && ctx.Err() == nil {
+		// The dry run is the cheapest way to learn that it exists without our label.
+		if err := d.meetExisting(ctx, it); err != nil || !it.action.Changes() {
 			return err
 		}
-		d.note(webhookIn(err) + " does not answer; trying again until the timeout")
-		if cause := cluster.Sleep(ctx, cluster.Backoff(failures)); cause != nil {
-			return errors.Join(err, cause)
+		if it.live != nil {
+			result, err = d.try(ctx, it)
 		}
 	}
+	switch obstacle := outlook.obstacle(it, err); {
+	case err == nil:
+		d.settle(it, result)
+	case obstacle == "":
+		return err
+	case isMissingNamespace(err):
+		return d.awaitNamespace(ctx, it, outlook)
+	default:
+		d.noteNotValidated(it, obstacle)
+	}
+	return nil
 }
 
 // try runs the item's change dry, and turns it into a recreation if it must.
@@ -154,13 +147,31 @@ func (d *deploy) tryElsewhere(ctx context.Context, it *item) error {
 // settle draws the conclusion from a dry run that succeeded.
 func (d *deploy) settle(it *item, result cluster.Written) {
 	it.warnings = append(it.warnings, result.Warnings...)
-	if it.action == Configured && len(it.prepare) == 0 && fieldset.Hash(result.Object, fieldManager, it.policy.ignored) == it.liveFields() {
+	if it.action == Configured && len(it.prepare) == 0 && it.alreadyHolds(result.Object) {
 		it.action, it.drift = Unchanged, nil
 		it.confirm(it.live, it.liveFields())
 		return
 	}
 	d.showChange(it, result.Object)
 }
+
+// alreadyHolds reports whether the write that a dry run foresees would be idle.
+func (it *item) alreadyHolds(trial *unstructured.Unstructured) bool {
+	if fieldset.Hash(trial, fieldManager, it.policy.ignored) == it.liveFields() {
+		return true
+	}
+	if len(it.policy.ignored) == 0 {
+		return false
+	}
+	// Who changes an ignored part of an atomic list takes the whole list, and
+	// a write would only win a share of it back.
+	after := withOwnMetadata(object.Object{Unstructured: trial})
+	managers, _ := managersPath.Get(it.live.Object)
+	managersPath.Set(after.Object, managers)
+	return reflect.DeepEqual(after.Object, it.live.Object)
+}
+
+var managersPath = fieldset.Path{"metadata", "managedFields"}
 
 // confirm notes that live holds the item's desired form.
 func (it *item) confirm(live *unstructured.Unstructured, fields string) {
@@ -175,76 +186,4 @@ func (j *job) showChange(it *item, after *unstructured.Unstructured) {
 		unified, restarts := diff.Objects(it.live, after)
 		it.diff = &Diff{Unified: unified, RestartsPods: restarts}
 	}
-}
-
-// outlook says which refusals this run's own changes may remove.
-type outlook struct {
-	changed     map[*item]bool
-	definitions map[string]bool
-	// firstStage is the earliest stage with a change.
-	firstStage stage
-	// admission: the run changes what the server accepts, or the backend of a
-	// webhook that it holds.
-	admission, webhookBackend bool
-	afterOthers, pruneFirst   bool
-}
-
-func (d *deploy) newOutlook(changed []*item, afterOthers bool) *outlook {
-	o := &outlook{
-		changed: map[*item]bool{}, definitions: map[string]bool{},
-		admission: d.changesAdmission, afterOthers: afterOthers,
-		pruneFirst: d.opts.PruneFirst && slices.ContainsFunc(d.stale, func(it *item) bool { return it.action == Pruned }),
-	}
-	for i, it := range changed {
-		o.changed[it] = true
-		if i == 0 || it.stage().compare(o.firstStage) < 0 {
-			o.firstStage = it.stage()
-		}
-		if it.ref.GroupKind() == crdKind {
-			o.definitions[kindDefinedBy(it.desired.Unstructured).String()] = true
-		}
-	}
-	o.webhookBackend = slices.ContainsFunc(d.items, func(it *item) bool {
-		return (isWebhookConfiguration(it.ref.GroupKind()) || it.ref.GroupKind() == crdKind) && it.node.restsOn(o.changed)
-	})
-	return o
-}
-
-// obstacle returns why a refusal is put off, or "" if it stands.
-func (o *outlook) obstacle(it *item, err error) string {
-	if err == nil || errors.As(err, new(*ownError)) || isAccessDenial(err) || isOutage(err) {
-		return ""
-	}
-	circumstantial := isAdmissionDenial(err) || isWebhookDown(err) || apierrors.IsNotFound(err)
-	switch {
-	case o.definitions[it.ref.GroupKind().String()]:
-		return "this run changes its CRD"
-	case o.afterOthers && (circumstantial || isCustom(it.ref.GroupKind())):
-		return "an earlier instance of the bundle changes the cluster"
-	case o.pruneFirst && (isTaken(err) || isAdmissionDenial(err)):
-		return "what is in its way is pruned first"
-	case !circumstantial || isMissingNamespace(err):
-		return ""
-	case o.admission, o.webhookBackend && isWebhookDown(err):
-		return "this run changes what the server admits"
-	case o.firstStage.compare(it.stage()) < 0:
-		return "this run changes an earlier wave"
-	}
-	for _, edge := range it.node.needs {
-		if needed := edge.on.item; o.changed[needed] && (edge.declared || blames(err, needed)) {
-			return "this run changes " + needed.ref.String()
-		}
-	}
-	return ""
-}
-
-// blames reports whether a refusal may come from the lack of an object, or from its old form.
-func blames(err error, needed *item) bool {
-	switch kind := needed.ref.GroupKind(); {
-	case kind.Group == rbacGroup && says(err, "attempting to grant"), kind == namespaceKind && says(err, "violates PodSecurity"):
-		return true
-	case !says(err, needed.ref.Name):
-		return false
-	}
-	return says(errors.New(strings.ToLower(err.Error())), "not found", "was found", "not exist", "doesn't exist", "missing")
 }

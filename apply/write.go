@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,6 +15,9 @@ import (
 // catchUpTime is how long the server's caches are given to learn of what this
 // run has just written, such as a CRD or a Role.
 const catchUpTime = 5 * time.Second
+
+// dryRunTries is how often a run that only looks asks a webhook that is down.
+const dryRunTries = 4
 
 // write makes one item's change and notes the result in it.
 func (d *deploy) write(ctx context.Context, it *item) error {
@@ -49,23 +53,38 @@ func (d *deploy) write(ctx context.Context, it *item) error {
 	return nil
 }
 
-// patiently sits out a webhook that is down, and gives a refusal that was
-// put off the time to clear. A denial that was not foreseen is final.
-func (d *deploy) patiently(ctx context.Context, it *item, request func() (cluster.Written, error)) (cluster.Written, error) {
+// patiently sits out a webhook that is down, and gives a refusal that was put
+// off the time to clear. A denial that was not foreseen is final.
+func (d *deploy) patiently(ctx context.Context, it *item, request func() (cluster.Written, error)) (result cluster.Written, err error) {
 	start := time.Now()
 	for failures := 1; ; failures++ {
-		result, err := request()
-		switch {
-		case isWebhookDown(err):
-			d.note(webhookIn(err) + " does not answer; trying again until the timeout")
-		case it.unvalidated && mayLag(it, err) && time.Since(start) < catchUpTime:
-		default:
+		err = d.outwaitWebhook(ctx, func() (err error) {
+			result, err = request()
+			return err
+		})
+		if !it.unvalidated || !mayLag(it, err) || time.Since(start) >= catchUpTime {
 			return result, err
 		}
 		if cause := cluster.Sleep(ctx, cluster.Backoff(failures)); cause != nil {
-			return result, errors.Join(err, cause)
+			return result, fmt.Errorf("%w (%w)", err, cause)
 		}
 	}
+}
+
+// outwaitWebhook repeats a request for as long as it fails on a webhook that is down.
+func (d *deploy) outwaitWebhook(ctx context.Context, request func() error) error {
+	err := request()
+	for failures := 1; isWebhookDown(err) && (!d.opts.DryRun || failures < dryRunTries); failures++ {
+		d.note(webhookIn(err) + " does not answer; trying again until the timeout")
+		down := err
+		if err = cluster.Sleep(ctx, cluster.Backoff(failures)); err == nil {
+			err = request()
+		}
+		if err != nil && ctx.Err() != nil {
+			return fmt.Errorf("%w (%w)", down, context.Cause(ctx))
+		}
+	}
+	return err
 }
 
 func mayLag(it *item, err error) bool {
