@@ -11,8 +11,8 @@ import (
 	"berth.dev/berth/e2e/rig"
 )
 
-// applyText applies manifests as the instance shop.
-func applyText(e *rig.Env, manifests string, flags ...string) rig.Result {
+// applyShop applies manifests as the instance shop.
+func applyShop(e *rig.Env, manifests string, flags ...string) rig.Result {
 	e.Requests()
 	return e.Pipe(manifests, append([]string{"apply", "shop", "-f", "-", "--settle", "0s"}, flags...)...)
 }
@@ -60,28 +60,28 @@ func autoscale(t *testing.T, e *rig.Env, count int) {
 
 func TestReplicasAreLeftToAnAutoscaler(t *testing.T) {
 	e := setup(t)
-	applyText(e, webWorkload("Deployment", "replicas: 2,")).Exits(0)
+	applyShop(e, webWorkload("Deployment", "replicas: 2,")).Exits(0)
 
 	scaled := webWorkload("Deployment", "") + webAutoscaler
-	applyText(e, scaled, "--diff").Exits(0).NeverSays(`^[-+] +replicas`)
-	applyText(e, scaled).Exits(0)
+	applyShop(e, scaled, "--diff").Exits(0).NeverSays(`^[-+] +replicas`)
+	applyShop(e, scaled).Exits(0)
 	// A count that had fallen for a moment would have made a new generation.
 	expectField(t, e, "deployment/web", ".metadata.generation", "1")
 
 	autoscale(t, e, 3)
 	fixed := webWorkload("Deployment", "replicas: 2, minReadySeconds: 0,")
-	applyText(e, fixed+webAutoscaler).Exits(0).Says("autoscaler sets its replicas, so they stay at 3")
-	applyText(e, fixed+webAutoscaler).Exits(0).Says("stay at 3")
+	applyShop(e, fixed+webAutoscaler).Exits(0).Says("autoscaler sets its replicas, so they stay at 3")
+	applyShop(e, fixed+webAutoscaler).Exits(0).Says("stay at 3")
 	expectNoWrite(t, e)
 	expectField(t, e, "deployment/web", ".spec.replicas", "3")
 
-	applyText(e, fixed).Exits(0)
+	applyShop(e, fixed).Exits(0)
 	expectField(t, e, "deployment/web", ".spec.replicas", "2")
 }
 
 func TestAutoscalerThatMovesDuringTheRunKeepsItsCount(t *testing.T) {
 	e := setup(t)
-	applyText(e, webWorkload("Deployment", "replicas: 1,")+webAutoscaler).Exits(0)
+	applyShop(e, webWorkload("Deployment", "replicas: 1,")+webAutoscaler).Exits(0)
 	e.Write("app.yaml", onePod("first", "manual", `berth.dev/wave: "-1"`)+webWorkload("Deployment", "replicas: 1, revisionHistoryLimit: 3,")+webAutoscaler)
 	run := e.Start("apply", "shop", "-f", "app.yaml")
 	e.Await("pod/first")
@@ -93,24 +93,24 @@ func TestAutoscalerThatMovesDuringTheRunKeepsItsCount(t *testing.T) {
 
 func TestWorkloadAtZeroIsNotLeftToAnIdleAutoscaler(t *testing.T) {
 	e := setup(t)
-	applyText(e, webWorkload("Deployment", "replicas: 0,")+webAutoscaler).Exits(0)
-	applyText(e, webWorkload("Deployment", "replicas: 1,")+webAutoscaler).Exits(0)
+	applyShop(e, webWorkload("Deployment", "replicas: 0,")+webAutoscaler).Exits(0)
+	applyShop(e, webWorkload("Deployment", "replicas: 1,")+webAutoscaler).Exits(0)
 	expectField(t, e, "deployment/web", ".spec.replicas", "1")
 }
 
 func TestControllerKeepsItsFieldAndHandEditsDoNot(t *testing.T) {
 	e := setup(t)
 	const input = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {ca: placeholder, mode: fast}}"
-	applyText(e, input).Exits(0)
+	applyShop(e, input).Exits(0)
 	e.Patch("kubectl-edit", "configmap/a", "{data: {mode: slow}}")
-	applyText(e, input, "--diff").Exits(0).Says(`^- +mode: slow`, "kubectl-edit")
-	applyText(e, input).Exits(0)
+	applyShop(e, input, "--diff").Exits(0).Says(`^- +mode: slow`, "kubectl-edit")
+	applyShop(e, input).Exits(0)
 	expectField(t, e, "configmap/a", ".data.mode", "fast")
 
 	e.Patch("injector", "configmap/a", "{data: {ca: real}}")
-	applyText(e, input).Exits(1).Says(`\.data\.ca is managed by "injector"`, "--force-conflicts", "berth.dev/ignore")
+	applyShop(e, input).Exits(1).Says(`\.data\.ca is managed by "injector"`, "--force-conflicts", "berth.dev/ignore")
 	expectNoWrite(t, e)
-	applyText(e, input, "--force-conflicts").Exits(0)
+	applyShop(e, input, "--force-conflicts").Exits(0)
 	expectField(t, e, "configmap/a", ".data.ca", "placeholder")
 }
 
@@ -134,15 +134,15 @@ metadata: {name: web, annotations: {berth.dev/ignore: "/spec/replicas, /spec/tem
 spec: {REPLICAS selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}}, spec: {containers: [{name: app, image: VERSION}]}}}
 `)
 	}
-	applyText(e, input("v1", "replicas: 0,")).Exits(0)
+	applyShop(e, input("v1", "replicas: 0,")).Exits(0)
 	const theirs = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {ca: real, extra: theirs}}"
 	e.Apply("injector", theirs)
 	e.Patch("injector", "role/a", `{rules: [{apiGroups: [""], resources: [pods], verbs: [list]}]}`)
-	applyText(e, input("v1", "replicas: 0,")).Exits(0)
+	applyShop(e, input("v1", "replicas: 0,")).Exits(0)
 	expectNoWrite(t, e)
 
 	e.Patch("injector", "deployment/web", "{spec: {template: {spec: {containers: [{name: proxy, image: proxy}, {name: app, image: v1}]}}}}")
-	applyText(e, input("v2", "")).Exits(0)
+	applyShop(e, input("v2", "")).Exits(0)
 	expectField(t, e, "configmap/a", ".data", `{"ca":"real","extra":"theirs","seed":"v1"}`)
 	expectField(t, e, "role/a", ".rules[0].verbs", `["list"]`)
 	expectField(t, e, "deployment/web", `.spec.template.spec.containers[?(@.name=="app")].image`, "v1")
@@ -156,14 +156,14 @@ spec: {REPLICAS selector: {matchLabels: {app: web}}, template: {metadata: {label
 func TestCreateOnlyObjectIsNeverUpdated(t *testing.T) {
 	e := setup(t)
 	const input = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, annotations: {berth.dev/create-only: enabled}}, data: {seed: %s}}"
-	applyText(e, fmt.Sprintf(input, "one")).Exits(0)
+	applyShop(e, fmt.Sprintf(input, "one")).Exits(0)
 	e.Patch("kubectl-edit", "configmap/a", "{data: {seed: edited}}")
-	applyText(e, fmt.Sprintf(input, "two")).Exits(0)
-	applyText(e, fmt.Sprintf(input, "two")).Exits(0)
+	applyShop(e, fmt.Sprintf(input, "two")).Exits(0)
+	applyShop(e, fmt.Sprintf(input, "two")).Exits(0)
 	expectNoWrite(t, e)
 	expectField(t, e, "configmap/a", ".data.seed", "edited")
 	e.Delete("configmap/a")
-	applyText(e, fmt.Sprintf(input, "two")).Exits(0)
+	applyShop(e, fmt.Sprintf(input, "two")).Exits(0)
 	expectField(t, e, "configmap/a", ".data.seed", "two")
 }
 
@@ -171,10 +171,10 @@ func TestAggregatedRulesAreNeverSent(t *testing.T) {
 	e := setup(t)
 	e.Apply("test", `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: $NS-part, labels: {into: $NS}}, rules: [{apiGroups: [""], resources: [pods], verbs: [get]}]}`)
 	const input = "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: $NS}, %s aggregationRule: {clusterRoleSelectors: [{matchLabels: {into: $NS}}]}}"
-	applyText(e, fmt.Sprintf(input, "rules: [],")).Exits(0)
+	applyShop(e, fmt.Sprintf(input, "rules: [],")).Exits(0)
 	e.AwaitField("clusterrole/$NS", ".rules[0].verbs[0]", "get")
 	for _, rules := range []string{"rules: [],", ""} {
-		applyText(e, fmt.Sprintf(input, rules)).Exits(0).Says("^unchanged")
+		applyShop(e, fmt.Sprintf(input, rules)).Exits(0).Says("^unchanged")
 		expectNoWrite(t, e)
 	}
 }
@@ -186,14 +186,14 @@ func TestStrategyChangesInPlace(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			e, ref := setup(t), kind+"/web"
 			plain, changed := webWorkload(kind, ""), webWorkload(kind, tt.field+": {type: "+tt.other+"},")
-			applyText(e, plain).Exits(0)
+			applyShop(e, plain).Exits(0)
 			uid := e.Field(ref, ".metadata.uid")
-			applyText(e, changed, "--diff").Exits(0).Says(`^\+ +type: ` + tt.other)
-			applyText(e, changed).Exits(0)
+			applyShop(e, changed, "--diff").Exits(0).Says(`^\+ +type: ` + tt.other)
+			applyShop(e, changed).Exits(0)
 			expectField(t, e, ref, ".spec."+tt.field, `{"type":"`+tt.other+`"}`)
-			applyText(e, changed).Exits(0)
+			applyShop(e, changed).Exits(0)
 			expectNoWrite(t, e)
-			applyText(e, plain).Exits(0)
+			applyShop(e, plain).Exits(0)
 			expectField(t, e, ref, ".spec."+tt.field+".type", "RollingUpdate")
 			expectField(t, e, ref, ".metadata.uid", uid)
 		})
@@ -203,12 +203,12 @@ func TestStrategyChangesInPlace(t *testing.T) {
 func TestStringDataIsHeldLikeData(t *testing.T) {
 	e := setup(t)
 	const input = "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {%s}}"
-	applyText(e, fmt.Sprintf(input, "a: one, b: two")).Exits(0)
-	applyText(e, fmt.Sprintf(input, "a: one, b: two")).Exits(0)
+	applyShop(e, fmt.Sprintf(input, "a: one, b: two")).Exits(0)
+	applyShop(e, fmt.Sprintf(input, "a: one, b: two")).Exits(0)
 	expectNoWrite(t, e)
-	applyText(e, fmt.Sprintf(input, "a: one")).Exits(0)
+	applyShop(e, fmt.Sprintf(input, "a: one")).Exits(0)
 	expectField(t, e, "secret/a", ".data", `{"a":"b25l"}`)
 	e.Apply("someone", fmt.Sprintf(input, "a: other"))
-	applyText(e, fmt.Sprintf(input, "a: one")).Exits(0).Says("^configured")
+	applyShop(e, fmt.Sprintf(input, "a: one")).Exits(0).Says("^configured")
 	expectField(t, e, "secret/a", ".data", `{"a":"b25l"}`)
 }

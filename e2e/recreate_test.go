@@ -17,7 +17,7 @@ func TestForceDeletesNothingForAMistake(t *testing.T) {
 		namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: $NS-b, annotations: {%s}}}"
 		claim     = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: a}, spec: {accessModes: [%s], resources: {requests: {storage: 1Gi}}}}"
 	)
-	applyText(e, fmt.Sprintf(strings.Join([]string{service, namespace, claim, jobNamed("name: a", "app")}, "\n---\n"), "ports: [{port: 80}]", "", "ReadWriteOnce"), "--wait=false").Exits(0)
+	applyShop(e, fmt.Sprintf(strings.Join([]string{service, namespace, claim, jobNamed("name: a", "app")}, "\n---\n"), "ports: [{port: 80}]", "", "ReadWriteOnce"), "--wait=false").Exits(0)
 	for input, want := range map[string]string{
 		fmt.Sprintf(service, ""):                                    "spec.ports",
 		fmt.Sprintf(service, "clusterIP: None, ports: [{port: 0}]"): "spec.ports",
@@ -25,16 +25,16 @@ func TestForceDeletesNothingForAMistake(t *testing.T) {
 		fmt.Sprintf(claim, "ReadWriteMany"):                         "never recreates a PersistentVolumeClaim",
 		jobNamed("name: a", "''"):                                   "image",
 	} {
-		applyText(e, input, "--force").Exits(1).Says(want)
+		applyShop(e, input, "--force").Exits(1).Says(want)
 		expectNoWrite(t, e)
 	}
 }
 
 func TestChangedJobIsRecreatedOnlyByForce(t *testing.T) {
 	e := setup(t)
-	applyText(e, jobNamed("name: a", "one")).Exits(0)
+	applyShop(e, jobNamed("name: a", "one")).Exits(0)
 	oldPod := e.AwaitPod("job-name=a")
-	refusal := applyText(e, jobNamed("name: a", "two")).Exits(1).Says(`spec\.template cannot be changed; pass --force`)
+	refusal := applyShop(e, jobNamed("name: a", "two")).Exits(1).Says(`spec\.template cannot be changed; pass --force`)
 	if len(refusal.Stderr) > 400 {
 		t.Errorf("the error is long: %s", refusal)
 	}
@@ -56,17 +56,17 @@ func TestRecreatedStatefulSetKeepsPodsAndClaims(t *testing.T) {
 		return webWorkload("StatefulSet", "serviceName: "+service+`, persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete},
   volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}],`)
 	}
-	applyText(e, input("one"), "--wait=false").Exits(0)
+	applyShop(e, input("one"), "--wait=false").Exits(0)
 	const claim, owner = "persistentvolumeclaim/data-web-0", ".metadata.ownerReferences[0].uid"
 	e.AwaitField(claim, owner, e.Field("statefulset/web", ".metadata.uid"))
 	e.Await("pod/web-0")
 	podUID, claimUID := e.Field("pod/web-0", ".metadata.uid"), e.Field(claim, ".metadata.uid")
 
 	// Under another selector nothing would take them back.
-	applyText(e, strings.ReplaceAll(input("one"), "app: web", "app: other"), "--force").Exits(1).Says("would delete its claim data-web-0")
+	applyShop(e, strings.ReplaceAll(input("one"), "app: web", "app: other"), "--force").Exits(1).Says("would delete its claim data-web-0")
 	expectNoWrite(t, e)
 
-	applyText(e, input("two"), "--force", "--wait=false").Exits(0).Says("^recreated")
+	applyShop(e, input("two"), "--force", "--wait=false").Exits(0).Says("^recreated")
 	e.AwaitField("pod/web-0", owner, e.Field("statefulset/web", ".metadata.uid"))
 	expectField(t, e, "pod/web-0", ".metadata.uid", podUID)
 	expectField(t, e, claim, ".metadata.uid", claimUID)
@@ -75,23 +75,23 @@ func TestRecreatedStatefulSetKeepsPodsAndClaims(t *testing.T) {
 
 func TestStatefulSetWithANewSelectorGetsNewPods(t *testing.T) {
 	e := setup(t)
-	applyText(e, webWorkload("StatefulSet", "")).Exits(0)
-	applyText(e, strings.ReplaceAll(webWorkload("StatefulSet", ""), "app: web", "app: other"), "--force", "--timeout", "40s").Exits(0)
+	applyShop(e, webWorkload("StatefulSet", "")).Exits(0)
+	applyShop(e, strings.ReplaceAll(webWorkload("StatefulSet", ""), "app: web", "app: other"), "--force", "--timeout", "40s").Exits(0)
 	expectField(t, e, "pod/web-0", ".metadata.labels.app", "other")
 }
 
 func TestNodePortPassesToItsSuccessor(t *testing.T) {
 	e := setup(t)
 	const service = "{apiVersion: v1, kind: Service, metadata: {name: %s}, spec: {type: LoadBalancer, loadBalancerClass: %s, ports: [{port: 80, nodePort: %s}]}}"
-	applyText(e, fmt.Sprintf(service, "old", "one", "null"), "--wait=false").Exits(0)
+	applyShop(e, fmt.Sprintf(service, "old", "one", "null"), "--wait=false").Exits(0)
 	port := e.Field("service/old", ".spec.ports[0].nodePort")
 
-	applyText(e, fmt.Sprintf(service, "old", "two", port), "--wait=false", "--force").Exits(0).Says("^recreated")
+	applyShop(e, fmt.Sprintf(service, "old", "two", port), "--wait=false", "--force").Exits(0).Says("^recreated")
 
 	renamed := fmt.Sprintf(service, "new", "two", port)
-	applyText(e, renamed, "--wait=false").Exits(1).Says("Service/.*old has left the input.*--prune-first")
+	applyShop(e, renamed, "--wait=false").Exits(1).Says("Service/.*old has left the input.*--prune-first")
 	expectNoWrite(t, e)
-	applyText(e, renamed, "--wait=false", "--prune-first").Exits(0)
+	applyShop(e, renamed, "--wait=false", "--prune-first").Exits(0)
 	expectField(t, e, "service/new", ".spec.ports[0].nodePort", port)
 }
 
@@ -99,7 +99,7 @@ func TestGeneratedNameRunsAnewOnEveryApply(t *testing.T) {
 	e := setup(t)
 	var names []string
 	for range 2 {
-		report := applyText(e, jobNamed("generateName: run-", "app"), "-o", "json").Exits(0).Report()
+		report := applyShop(e, jobNamed("generateName: run-", "app"), "-o", "json").Exits(0).Report()
 		name := strings.TrimPrefix(strings.Join(report.WithAction("created"), ""), "Job/")
 		expectField(t, e, "job/"+name, ".status.succeeded", "1")
 		expectSet(t, "live Jobs", namesOf(e, "jobs", ""), name)

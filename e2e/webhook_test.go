@@ -87,7 +87,7 @@ func guarded(fields string) string {
 func TestLateWebhookIsAwaitedAndADenialIsFinal(t *testing.T) {
 	e := setup(t)
 	g := newGuard(t, e)
-	applyText(e, g.manifest).Exits(0)
+	applyShop(e, g.manifest).Exits(0)
 	awaitGuard(t, e)
 
 	g.down.Store(true)
@@ -99,7 +99,7 @@ func TestLateWebhookIsAwaitedAndADenialIsFinal(t *testing.T) {
 	run.Wait().Exits(0)
 
 	g.denials.Store(0)
-	applyText(e, g.manifest+guarded("data: {a: unwelcome}")).Exits(1).Says("guard.example.com.*not here")
+	applyShop(e, g.manifest+guarded("data: {a: unwelcome}")).Exits(1).Says("guard.example.com.*not here")
 	expectNoWrite(t, e)
 	if denials := g.denials.Load(); denials != 1 {
 		t.Errorf("the webhook was asked %d times", denials)
@@ -108,7 +108,7 @@ func TestLateWebhookIsAwaitedAndADenialIsFinal(t *testing.T) {
 
 func TestWebhookComesAfterItsBackend(t *testing.T) {
 	e := setup(t)
-	applyText(e, guarded("data: {}")+guardConfiguration("service: {namespace: $NS, name: web}")+webWorkload("Deployment", "")+
+	applyShop(e, guarded("data: {}")+guardConfiguration("service: {namespace: $NS, name: web}")+webWorkload("Deployment", "")+
 		"---\n{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: 443}]}}", "--timeout", "8s")
 	var order []string
 	for _, request := range e.Requests().Writes().Verb("patch") {
@@ -124,12 +124,12 @@ func TestWebhookComesAfterItsBackend(t *testing.T) {
 func TestNothingIsDeletedForAReplacementThatWasNotTried(t *testing.T) {
 	e := setup(t)
 	g := newGuard(t, e)
-	applyText(e, g.manifest+guarded("immutable: true, data: {a: one}")).Exits(0)
+	applyShop(e, g.manifest+guarded("immutable: true, data: {a: one}")).Exits(0)
 	awaitGuard(t, e)
 	uid := e.Field("configmap/guarded", ".metadata.uid")
 
 	// A change to the webhook puts its refusal off until the write.
 	changed := g.manifest + "  timeoutSeconds: 9\n"
-	applyText(e, changed+guarded("immutable: true, data: {a: unwelcome}"), "--force").Exits(1).Says("not here")
+	applyShop(e, changed+guarded("immutable: true, data: {a: unwelcome}"), "--force").Exits(1).Says("not here")
 	expectField(t, e, "configmap/guarded", ".metadata.uid", uid)
 }
