@@ -32,6 +32,7 @@ func bindGate(cmd *cobra.Command, opts *apply.Options) {
 	flags.BoolVar(&opts.Wait, "wait", opts.Wait, "wait until every object is ready or one has failed")
 	flags.BoolVar(&opts.Strict, "strict", false, "fail on an object that cannot be verified")
 	flags.DurationVar(&opts.Grace, "grace", opts.Grace, "how long a cause that rarely heals, such as a crash loop, is given")
+	flags.DurationVar(&opts.Settle, "settle", opts.Settle, "how long a new container with no readiness probe must stay up")
 }
 
 // bindWrite adds the flags of every command that writes.
@@ -46,7 +47,6 @@ func bindDeploy(cmd *cobra.Command, opts *apply.Options) {
 	bindPlan(cmd, opts)
 	bindGate(cmd, opts)
 	bindWrite(cmd, opts)
-	cmd.Flags().DurationVar(&opts.Settle, "settle", opts.Settle, "how long a new container with no readiness probe must stay up")
 	cmd.Flags().BoolVar(&opts.Diff, "diff", false, "show the changes as a diff, and write nothing")
 }
 
