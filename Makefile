@@ -27,6 +27,7 @@ test-peers: programs
 # An instance of 10,000 objects, and longer runs of the seeded tests. For example: make test-scale SEED=7
 test-scale: programs
 	go test -count 1 -timeout 60m -v ./e2e -run 'TestHugeInstance|TestRunCutOff|TestRandomHistory' -scale -seed $(or $(SEED),1)
+	go test -count 1 -v ./e2e -run TestUnchangedApplyCostsTheSame -unchanged-objects 1000
 
 lint: $(GOLANGCI_LINT)
 	go vet -tags node,peers ./...

@@ -196,6 +196,10 @@ func readIgnored(p *policy, _, value string) error {
 		if err != nil {
 			return err
 		}
+		if path[0] == "stringData" {
+			// A Secret's stringData is sent as data.
+			path[0] = "data"
+		}
 		p.ignored = append(p.ignored, path)
 	}
 	return nil
