@@ -39,7 +39,11 @@ func compile(where location) (*program, error) {
 	explainer := cueval.Explainer{File: where.root, Public: where.publicText}
 	loaded := load.Instances(nil, where.config(tags{}, ""))[0]
 	if loaded.Err != nil {
-		return nil, explainer.Explain(loaded.Err)
+		err := explainer.Explain(loaded.Err)
+		if strings.Contains(err.Error(), "no tag for") {
+			err = fmt.Errorf("%w; a module needs fields with @tag(name) and @tag(namespace)", err)
+		}
+		return nil, err
 	}
 	compiled := &program{location: where, name: loaded.Module, context: cuecontext.New(), loaded: loaded}
 	if loaded.ModuleFile != nil {
