@@ -1,12 +1,16 @@
 package e2e
 
 import (
+	"net/http"
 	"strings"
+	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/charmbracelet/x/ansi"
 
 	"berth.dev/berth/e2e/apps"
+	"berth.dev/berth/e2e/proxy"
 )
 
 func TestLiveViewSurvivesAResizeAndCtrlC(t *testing.T) {
@@ -82,4 +86,33 @@ func TestCompletionAndSuggestionsComeFromTheCluster(t *testing.T) {
 	}
 	e.Shell(`berth __complete status ""`, "BERTH_NAMESPACE=default").Exits(0).NeverSays(`shop`)
 	e.Berth("status", "shpo").Exits(1).Says(`no instance "shpo".*did you mean "?shop`)
+}
+
+func TestWatchOutlastsAnOutage(t *testing.T) {
+	e := setup(t)
+	e.Pipe(plainSettings, "apply", "shop", "-f", "-").Exits(0)
+	var down atomic.Bool
+	refused := make(chan struct{}, 1)
+	e.Faults(func(r proxy.Request) proxy.Fault {
+		if !down.Load() || !strings.HasSuffix(r.URL.Path, "/berth.shop") {
+			return nil
+		}
+		select {
+		case refused <- struct{}{}:
+		default:
+		}
+		return proxy.Status(http.StatusServiceUnavailable, 0)
+	})
+	watch := e.Start("status", "shop", "--watch")
+	watch.AwaitOutput(`revision 1 ready`)
+	down.Store(true)
+	select {
+	case <-refused:
+	case <-watch.Done():
+	}
+	down.Store(false)
+	e.Pipe(strings.Replace(plainSettings, "a: b", "a: c", 1), "apply", "shop", "-f", "-").Exits(0)
+	watch.AwaitOutput(`revision 2 ready`)
+	watch.Signal(syscall.SIGTERM)
+	watch.Wait().Exits(143).Says(`^shop ready.*revision 2`)
 }
