@@ -101,6 +101,10 @@ func (l *look) follow(ctx context.Context) {
 	for items := indexByRef(l.items); ctx.Err() == nil; {
 		for _, status := range g.Update() {
 			it := items[status.Ref]
+			// A new gate grants a new grace period, which a known failure has had.
+			if was := it.status.Verdict; was.State == health.Failed && status.Verdict.State == health.Pending && was.Reason == status.Verdict.Reason {
+				status.Verdict.State = health.Failed
+			}
 			it.status = status
 			if it.entry.Desired == "" && (status.Live == nil || status.Verdict.State.Passes()) {
 				it.setVerdict(health.Pending, "NotApplied", "no run has recorded that it is applied")

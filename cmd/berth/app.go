@@ -155,3 +155,11 @@ func (a *app) looking(look func(ctx context.Context, cluster *apply.Cluster, nam
 		return look(ctx, cluster, namespace, args)
 	}
 }
+
+// oneInstance checks the arguments of a command that takes only an instance's name.
+func oneInstance(cmd *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf(`%s takes the name of one instance, as "berth list" shows them`, cmd.Name())
+	}
+	return nil
+}

@@ -57,7 +57,7 @@ func newBundleVetCommand(a *app) *cobra.Command {
 				for _, instance := range summary.Instances {
 					entry.Instances = append(entry.Instances, vettedInstance{instance.Name, instance.Namespace, instance.Source})
 				}
-				line := fmt.Sprintf("bundle %s is valid, with %d instances", summary.Name, len(summary.Instances))
+				line := fmt.Sprintf("bundle %s is valid; instances: %d", summary.Name, len(summary.Instances))
 				if printValue {
 					entry.Value, line = summary.Value, strings.TrimSuffix(summary.Value, "\n")
 				}

@@ -13,7 +13,7 @@ func newHistoryCommand(a *app) *cobra.Command {
 		Use:               "history NAME",
 		Short:             "List the revisions that an instance can be rolled back to",
 		Example:           "  berth history shop -n prod",
-		Args:              cobra.ExactArgs(1),
+		Args:              oneInstance,
 		ValidArgsFunction: a.completeInstances,
 		RunE: a.looking(func(ctx context.Context, cluster *apply.Cluster, namespace string, args []string) error {
 			history, err := cluster.History(ctx, namespace, args[0])

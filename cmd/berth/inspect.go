@@ -31,7 +31,7 @@ func newInspectCommand(a *app) *cobra.Command {
 			Use:               subject.name + " NAME",
 			Short:             subject.short,
 			Example:           "  berth inspect " + subject.name + " shop -n prod",
-			Args:              cobra.ExactArgs(1),
+			Args:              oneInstance,
 			ValidArgsFunction: a.completeInstances,
 			RunE:              a.looking(subject.show),
 		}

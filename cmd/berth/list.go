@@ -1,6 +1,10 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+)
 
 func newListCommand(a *app) *cobra.Command {
 	var (
@@ -25,6 +29,10 @@ func newListCommand(a *app) *cobra.Command {
 			summaries, err := cluster.List(cmd.Context(), namespace, bundle, a.options(statusOptions()))
 			if err != nil {
 				return err
+			}
+			if len(summaries) == 0 && bundle != "" && !a.printer.Structured() {
+				a.printer.Info(fmt.Sprintf(`no instances of bundle %q here; "berth list -A" shows every instance with its bundle`, bundle))
+				return nil
 			}
 			return a.printer.Summaries(summaries, everywhere)
 		},

@@ -27,7 +27,7 @@ func newStatusCommand(a *app) *cobra.Command {
 
   # Keep the live view until Ctrl-C, through later deploys too
   berth status shop --watch`,
-		Args:              cobra.ExactArgs(1),
+		Args:              oneInstance,
 		ValidArgsFunction: a.completeInstances,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cluster, namespace, err := a.connect()
