@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"net/http"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -115,4 +116,14 @@ func TestWatchOutlastsAnOutage(t *testing.T) {
 	watch.AwaitOutput(`revision 2 ready`)
 	watch.Signal(syscall.SIGTERM)
 	watch.Wait().Exits(143).Says(`^shop ready.*revision 2`)
+}
+
+func TestWatchAgreesWithStatusOnAFailure(t *testing.T) {
+	e := setup(t)
+	e.Pipe(apps.Set{Count: 1, FirstImage: "registry.example/missing:1"}.YAML(), "apply", "shop", "-f", "-", "--grace", "2s").Exits(3)
+	watch := e.Start("status", "shop", "--watch", "--grace", "1s")
+	watch.AwaitOutput(`shop: Deployment/app-0 (failed|pending)`)
+	if first := regexp.MustCompile(`shop: Deployment/app-0 \w+`).FindString(watch.Output()); !strings.HasSuffix(first, "failed") {
+		t.Errorf("the watch began with %q", first)
+	}
 }
