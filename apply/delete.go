@@ -27,7 +27,7 @@ func (c *Cluster) Delete(ctx context.Context, namespace, name string, opts Optio
 	if u.lease == nil && err != nil {
 		u.items = nil
 	}
-	return u.newResult(u.items, err), err
+	return u.newResult(filter(u.items, (*item).isWorthReporting), err), err
 }
 
 // uninstall is a job that removes an instance.
@@ -104,7 +104,7 @@ func (u *uninstall) plan(ctx context.Context) error {
 	for _, it := range u.items {
 		u.decideRemoval(it)
 	}
-	if err := u.spareOthersRecords(ctx, u.items); err != nil {
+	if err := u.spareOthers(ctx, u.items); err != nil {
 		return err
 	}
 	spareContainers(u.items, nil)

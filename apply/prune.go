@@ -62,14 +62,18 @@ func (d *deploy) prune(ctx context.Context) error {
 // spareAgain keeps what the last run kept, if it is still needed, so that an
 // unchanged input plans no deletion and makes no revision for it.
 func (d *deploy) spareAgain(ctx context.Context) error {
-	if latest := d.record.Latest(); latest == nil || latest.Outcome != inventory.Ready || latest.Digest != d.digest || d.changesObjects() {
-		return nil
+	if latest := d.record.Latest(); latest != nil && latest.Outcome == inventory.Ready && latest.Digest == d.digest && !d.changesObjects() {
+		return d.spareNeeded(ctx)
 	}
-	return d.spareNeeded(ctx)
+	if d.opts.DryRun {
+		// A real run asks when it prunes. Which pods will be left by then cannot be foreseen.
+		return d.spareOthers(ctx, d.stale)
+	}
+	return nil
 }
 
 func (d *deploy) spareNeeded(ctx context.Context) error {
-	err := d.spareOthersRecords(ctx, d.stale)
+	err := d.spareOthers(ctx, d.stale)
 	if err == nil && !d.opts.PruneFirst {
 		err = d.spareUsed(ctx)
 	}

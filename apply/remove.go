@@ -52,6 +52,12 @@ func (j *job) decideRemoval(it *item) {
 	}
 }
 
+// isWorthReporting is false for a recorded item that nobody expected to find:
+// one that was never created, or was cleaned up after it had run.
+func (it *item) isWorthReporting() bool {
+	return it.action != Pruned || it.live != nil || it.entry.UID != "" && !it.entry.Hook && !it.entry.Completed
+}
+
 func (it *item) keep(reason string) { it.action, it.note = Kept, reason }
 
 // letGo drops from the record an object that is not the instance's to delete.
@@ -63,48 +69,6 @@ func deleteCommand(it *item) []string {
 		command = append(command, "-n", it.ref.Namespace)
 	}
 	return append(command, "delete", strings.TrimSuffix(it.definitionName(), "."), it.ref.Name)
-}
-
-// definitionName is the name of the CRD that defines the item's kind, if one does.
-func (it *item) definitionName() string { return it.resource.Plural + "." + it.ref.Group }
-
-// spareOthersRecords keeps a Namespace in which another instance is recorded.
-// For a user who may not list its Secrets, the flag must speak for itself.
-func (j *job) spareOthersRecords(ctx context.Context, items []*item) error {
-	namespaces := filter(items, func(it *item) bool { return it.awaitsRemoval() && it.ref.GroupKind() == namespaceKind })
-	return each(namespaces, func(it *item) error {
-		records, err := j.store.List(ctx, it.ref.Name, "")
-		if apierrors.IsForbidden(err) {
-			return nil
-		}
-		for _, listed := range records {
-			if listed.Record.Name != j.name || it.ref.Name != j.namespace {
-				it.keep("deleting it would delete the instance " + listed.Record.Name)
-			}
-		}
-		return err
-	})
-}
-
-// spareContainers keeps a Namespace or a CRD whose deletion would take along
-// an object that is to stay.
-func spareContainers(leaving, staying []*item) {
-	namespaces, definitions := map[string]*item{}, map[string]*item{}
-	for _, it := range slices.Concat(staying, filter(leaving, func(it *item) bool { return it.action != Pruned })) {
-		namespaces[it.ref.Namespace], definitions[it.definitionName()] = it, it
-	}
-	for _, it := range leaving {
-		var held *item
-		switch it.ref.GroupKind() {
-		case namespaceKind:
-			held = namespaces[it.ref.Name]
-		case crdKind:
-			held = definitions[it.ref.Name]
-		}
-		if held != nil && it.action == Pruned && !it.forgotten {
-			it.keep("deleting it would delete " + held.ref.String())
-		}
-	}
 }
 
 func (j *job) diffPruned(ctx context.Context, items []*item) error {

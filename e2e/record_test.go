@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"maps"
@@ -133,6 +134,22 @@ func expectSettled(t *testing.T, e *rig.Env, instance string, want holding) {
 	expectEqual(t, "parts that no record lists", astray, nil)
 }
 
+// secretNames lists Secrets without fetching what they hold, which may be large.
+func secretNames(t *testing.T, e *rig.Env, selector string) []string {
+	t.Helper()
+	var list metav1.PartialObjectMetadataList
+	body, err := e.Cluster.Client.CoreV1().RESTClient().Get().Namespace(e.Namespace).Resource("secrets").Param("labelSelector", selector).
+		SetHeader("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1").DoRaw(t.Context())
+	if err := errors.Join(err, json.Unmarshal(body, &list)); err != nil {
+		t.Fatal(err)
+	}
+	names := make([]string, len(list.Items))
+	for i, secret := range list.Items {
+		names[i] = secret.Name
+	}
+	return names
+}
+
 // spareParts returns the part Secrets that nothing needs: those that the record
 // lists for a later run to delete, and those that it does not know.
 func spareParts(t *testing.T, e *rig.Env, instance string) (loose, astray []string) {
@@ -154,14 +171,14 @@ func spareParts(t *testing.T, e *rig.Env, instance string) (loose, astray []stri
 	for _, revision := range head.Revisions {
 		needed = append(needed, revision.Manifests)
 	}
-	for _, part := range e.List("secrets", "berth.dev/part-of="+instance) {
-		holdsIt := func(b inventory.Blob) bool { return strings.Contains(part.GetName(), "."+b.ID+"-") }
+	for _, part := range secretNames(t, e, "berth.dev/part-of="+instance) {
+		holdsIt := func(b inventory.Blob) bool { return strings.Contains(part, "."+b.ID+"-") }
 		switch {
 		case slices.ContainsFunc(needed, holdsIt):
 		case slices.ContainsFunc(head.Loose, holdsIt):
-			loose = append(loose, part.GetName())
+			loose = append(loose, part)
 		default:
-			astray = append(astray, part.GetName())
+			astray = append(astray, part)
 		}
 	}
 	return loose, astray

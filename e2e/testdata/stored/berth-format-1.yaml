@@ -1,0 +1,42 @@
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: berth.shop
+  labels: {"berth.dev/record": "instance"}
+type: berth.dev/instance
+data:
+  contents: H4sIAAAAAAAE/6TPzWobMRTF8Xc5awmskTwfWnraRWtMWyi229KFRrqKhcczRtJ4YeN3DyYkAUMgJOvL/XN+F9CQY6AE/e+CfRgcNH6ODgyDOVA6GkvQ6CjmHfdjPJjMBZ6O0Eh5snswnCimMA7QOAlc2UupHQcfHlbm+M6euW8xTOE2ydfzumqo4NZ5z1VpSl5b2XFRlELOVGWVuG12lEKk20Pbjt/t8rxovvEftSwCGHyg3iVoyMV5o9auPcg/u+bXZguGSGmcoqU1PUOkqCQYUjY9Qec40Sdc3VsuVdZ21sw9l01VcuVI8c40jgurnK1NobyYg+HVtVrS5qsxf79sV9tG/OYfcRV3rv8MYUjZ9D056Bwnuj4GAAD//7R1l8gYAgAA
+  format: MQ==
+  lock: eyJpZCI6Imc5bDI2ZjlwenI3Ymg3cXQiLCJob2xkZXIiOiJjaS1ydW5uZXIgKGh0dHBzOi8vY2kuZXhhbXBsZS9qb2JzLzEpIiwic2luY2UiOiIyMDI3LTAxLTAzVDAyOjU2OjM1WiIsImJlYXQiOjJ9
+  record: eyJjcmVhdGVkIjoiMjAyNy0wMS0wM1QwMjo1NjozNC45OTk3MTMwN1oiLCJyZXZpc2lvbnMiOlt7Im51bWJlciI6MSwib3V0Y29tZSI6InJlYWR5Iiwic291cmNlIjp7ImtpbmQiOiJtYW5pZmVzdHMiLCJsb2NhdGlvbiI6InN0ZGluIn0sImFjdG9yIjp7Im5hbWUiOiJjaS1ydW5uZXIiLCJjb21taXQiOiIwMTIzNDU2Nzg5YWJjZGVmMDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3Iiwiam9iVVJMIjoiaHR0cHM6Ly9jaS5leGFtcGxlL2pvYnMvMSJ9LCJzdGFydGVkIjoiMjAyNy0wMS0wM1QwMjo1NjozNFoiLCJmaW5pc2hlZCI6IjIwMjctMDEtMDNUMDI6NTY6MzVaIiwiZGlnZXN0IjoiVkJXYzNmRThzYmJxVjdtdyIsIm1hbmlmZXN0cyI6eyJpZCI6IjU2bWY4dDl2bDgiLCJwYXJ0cyI6MX19LHsibnVtYmVyIjoyLCJvdXRjb21lIjoicmVhZHkiLCJzb3VyY2UiOnsia2luZCI6Im1hbmlmZXN0cyIsImxvY2F0aW9uIjoic3RkaW4ifSwiYWN0b3IiOnsibmFtZSI6ImNpLXJ1bm5lciIsImNvbW1pdCI6IjAxMjM0NTY3ODlhYmNkZWYwMTIzNDU2Nzg5YWJjZGVmMDEyMzQ1NjciLCJqb2JVUkwiOiJodHRwczovL2NpLmV4YW1wbGUvam9icy8xIn0sInN0YXJ0ZWQiOiIyMDI3LTAxLTAzVDAyOjU2OjM1WiIsImZpbmlzaGVkIjoiMjAyNy0wMS0wM1QwMjo1NjozNVoiLCJkaWdlc3QiOiJsM1RLRDBDUERFdVdEcGluIiwibWFuaWZlc3RzIjp7ImlkIjoiamc1cXhtbHh0dCIsInBhcnRzIjoxfX0seyJudW1iZXIiOjMsIm91dGNvbWUiOiJhcHBseWluZyIsInNvdXJjZSI6eyJraW5kIjoibWFuaWZlc3RzIiwibG9jYXRpb24iOiJzdGRpbiJ9LCJhY3RvciI6eyJuYW1lIjoiY2ktcnVubmVyIiwiY29tbWl0IjoiMDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3ODlhYmNkZWYwMTIzNDU2NyIsImpvYlVSTCI6Imh0dHBzOi8vY2kuZXhhbXBsZS9qb2JzLzEifSwic3RhcnRlZCI6IjIwMjctMDEtMDNUMDI6NTY6MzVaIiwiZGlnZXN0IjoiX3ZOdmZXU1drTDlpV0FrZCIsIm1hbmlmZXN0cyI6eyJpZCI6InF4bW0yYnNtY3AiLCJwYXJ0cyI6MX19XX0=
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: berth.shop.56mf8t9vl8-0
+  labels: {"berth.dev/part-of": "shop", "berth.dev/record": "part"}
+type: berth.dev/part
+immutable: true
+data:
+  part: H4sIAAAAAAAE/wTAIRLCMBCF4bv8OqZ2LRqLYRCvzcKk0KRDQ01m7843aPPqSz+w+6DNqy8dG2gvN/8epVWMcyKR1YUNTn1+jjERiXepGePS6rO8rtpJbN6V1YUNqjbHEBHxiH8AAAD//wrT1nFsAAAA
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: berth.shop.jg5qxmlxtt-0
+  labels: {"berth.dev/part-of": "shop", "berth.dev/record": "part"}
+type: berth.dev/part
+immutable: true
+data:
+  part: H4sIAAAAAAAE/7SPvWrFMAyFX8Wc2VxoR6137tKhS3MHxVESN/6rY4dC8LsX0/QR7iKE9PEdzok4fokpO+jzfwed4GQ/JO82BhCOF2hMXLh/DnZVQHhF09hsmEC4xzDb5Y0TNLwUni42sO8oo7Wmn6Yfu/6hsQq7sr5XJ39tZut6eu6Hm6kCjT7pAu+rmG0n9V2tFFLnkmNNpAbID/vk5GaiH6CVqTlLKKRKrtKGgPZovwEAAP//zfjDIDcBAAA=
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: berth.shop.qxmm2bsmcp-0
+  labels: {"berth.dev/part-of": "shop", "berth.dev/record": "part"}
+type: berth.dev/part
+immutable: true
+data:
+  part: H4sIAAAAAAAE/zTMsQ7CMBAD0H/xnIU1X8HEgjqY5IRCySVqrizV/TuKqm6W9ewD7fWRZAPxeWXEA+zlIdsoTRHxuyFgLZoRcW8ZAVWMmcZJlVUQMWxPKzxgdEmzT02NRWU7v0vle7pK3flFuHbsHb64++L/AAAA//87RxzdjQAAAA==

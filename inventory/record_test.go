@@ -1,0 +1,38 @@
+package inventory
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+func TestAppendKeepsWhatARollbackNeedsAndLosesNoBlob(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var record Record
+		lastPassed := 0
+		for number := 1; number <= 30; number++ {
+			revision := Revision{Outcome: Applying, Manifests: Blob{ID: fmt.Sprint(number)}}
+			if number > 1 && rapid.Bool().Draw(t, "rollback") {
+				revision.RollbackTo = rapid.SampledFrom(record.Revisions).Draw(t, "target").Number
+			}
+			record.Append(revision)
+
+			for n := 1; n <= number; n++ {
+				want := n > number-10 || n == lastPassed || n == revision.RollbackTo
+				kept, loose := record.Revision(n) != nil, slices.Contains(record.stored.loose, Blob{ID: fmt.Sprint(n)})
+				if kept != want || loose == want {
+					t.Fatalf("after %d, revision %d: kept = %t and loose = %t, want kept = %t", number, n, kept, loose, want)
+				}
+				if kept && n < number && record.Revision(n).Outcome == Applying {
+					t.Fatalf("revision %d is still applying after %d", n, number)
+				}
+			}
+			outcome := rapid.SampledFrom([]Outcome{Failed, Applying, Pending, Errored, Interrupted, Ready, Unverified}).Draw(t, "outcome")
+			if record.Latest().Outcome = outcome; outcome == Ready || outcome == Unverified {
+				lastPassed = number
+			}
+		}
+	})
+}
