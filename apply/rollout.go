@@ -7,8 +7,10 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"berth.dev/berth/health"
+	"berth.dev/berth/internal/cluster"
 	"berth.dev/berth/internal/gate"
 	"berth.dev/berth/object"
 )
@@ -57,7 +59,12 @@ func (d *deploy) rollOut(ctx context.Context) error {
 		landed: make(chan landing, maxAtOnce), warm: make(chan *node, len(d.graph.nodes)),
 	}
 	config := d.gateConfig()
-	config.Known = r.known
+	config.Known, config.Applied = r.known, r.applied
+	config.InInput = func(ref object.Ref) bool { return d.byRef[ref] != nil }
+	config.Defined = map[schema.GroupKind]cluster.Resource{}
+	for kind, resource := range definedResources(d.instance.Objects) {
+		config.Defined[kind.GroupKind()] = resource
+	}
 	r.watch = d.newWatch(ctx, config)
 	defer r.watch.close()
 	r.writing, r.halt = context.WithCancelCause(ctx)
@@ -123,6 +130,8 @@ func (r *rollout) release(n *node) {
 	switch it := n.item; {
 	case it == nil:
 		r.reach(n, ready)
+	case (it.action == Created || it.action == Recreated) && health.HasOneChance(it.ref.GroupKind()):
+		r.watch.add(it, gate.Target{Ref: it.ref, Desired: it.desired.Unstructured, Unwritten: true, Timeout: it.policy.timeout})
 	case it.action.Changes():
 		r.queue = append(r.queue, it)
 	default:
@@ -214,10 +223,13 @@ func (r *rollout) target(it *item) gate.Target {
 
 func (r *rollout) judged(it *item) {
 	switch {
+	case r.watch.isCleared(it):
+		r.watch.remove(it)
+		r.queue = append(r.queue, it)
 	case fails(it, r.opts):
 		// What was broken before this run does not stop the writes that do
 		// not rest on it, since one of them may be the repair.
-		if !it.written.IsZero() {
+		if it.action.Changes() {
 			r.halt(errHalted)
 		}
 	case it.status.Verdict.State.Passes():
@@ -230,10 +242,15 @@ func (r *rollout) judged(it *item) {
 // with a status are left to the gate, which must follow their changes.
 func (r *rollout) known(ref object.Ref) *unstructured.Unstructured {
 	it := r.byRef[ref]
-	if it == nil || !r.progress[it.node].reached[exists] || it.policy.createOnly || r.judge.NeedsStatus(ref.GroupKind()) && ref.GroupKind() != crdKind {
+	if !r.applied(ref) || it.policy.createOnly || r.judge.NeedsStatus(ref.GroupKind()) && ref.GroupKind() != crdKind {
 		return nil
 	}
 	return it.body
+}
+
+func (r *rollout) applied(ref object.Ref) bool {
+	it := r.byRef[ref]
+	return it != nil && r.progress[it.node].reached[exists]
 }
 
 // finish gives every item a state, also those that the run did not get to.
@@ -250,6 +267,11 @@ func (r *rollout) finish(ctx context.Context) {
 		}
 	}
 	r.watch.finish(ctx)
+	for it := range r.watch.unwritten {
+		if r.watch.isCleared(it) {
+			it.setVerdict(health.Pending, "NotApplied", r.whyUnwritten(ctx, it))
+		}
+	}
 }
 
 func (r *rollout) whyUnwritten(ctx context.Context, it *item) string {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 
 	"berth.dev/berth/health"
 	"berth.dev/berth/internal/gate"
+	"berth.dev/berth/inventory"
 	"berth.dev/berth/object"
 )
 
@@ -27,8 +29,10 @@ type watch struct {
 	job   *job
 	gate  *gate.Gate
 	items map[object.Ref]*item
-	stop  context.CancelFunc
-	tick  *time.Ticker
+	// unwritten holds the items whose verdict says whether they may be written.
+	unwritten map[*item]bool
+	stop      context.CancelFunc
+	tick      *time.Ticker
 
 	passing, failing int
 	// refusedSince is when reads began to fail for want of credentials.
@@ -39,7 +43,22 @@ type watch struct {
 func (j *job) newWatch(ctx context.Context, config gate.Config) *watch {
 	// The gate outlives ctx, since the last look comes after time has run out.
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
-	return &watch{job: j, gate: gate.New(life, config), items: map[object.Ref]*item{}, stop: stop, tick: time.NewTicker(longWait)}
+	config.Passed = j.lastPassed()
+	return &watch{job: j, gate: gate.New(life, config), items: map[object.Ref]*item{}, unwritten: map[*item]bool{}, stop: stop, tick: time.NewTicker(longWait)}
+}
+
+// lastPassed returns when the run before this one ended, if it found everything ready.
+func (j *job) lastPassed() time.Time {
+	for _, revision := range slices.Backward(j.record.Revisions) {
+		if revision.Outcome == inventory.Ready {
+			return revision.Finished
+		}
+		// The latest may be this run's own.
+		if j.lease == nil || revision.Number != j.record.Latest().Number {
+			break
+		}
+	}
+	return time.Time{}
 }
 
 func (w *watch) close() {
@@ -49,6 +68,7 @@ func (w *watch) close() {
 
 func targetOf(it *item) gate.Target {
 	target := gate.Target{Ref: it.ref, Stream: it.stream, UID: it.entry.UID, Completed: it.entry.Completed}
+	target.Desired, target.MustFinish = it.desired.Unstructured, it.entry.Hook && it.ref.GroupKind() == podKind
 	if it.entry.NoWait {
 		target.NoWait = "an annotation turns waiting off"
 	}
@@ -57,7 +77,16 @@ func targetOf(it *item) gate.Target {
 
 func (w *watch) add(it *item, target gate.Target) {
 	w.items[it.ref] = it
+	w.unwritten[it] = target.Unwritten
 	w.gate.Add(target)
+}
+
+// remove takes an item that was held before its write away from the gate.
+func (w *watch) remove(it *item) {
+	w.gate.Remove(it.ref)
+	delete(w.items, it.ref)
+	delete(w.unwritten, it)
+	it.status = gate.Status{}
 }
 
 func (w *watch) wake() <-chan struct{} { return w.gate.Wake() }
@@ -72,7 +101,7 @@ func (w *watch) followAll() {
 			if w.refusedSince.IsZero() {
 				w.refusedSince = time.Now()
 			} else if time.Since(w.refusedSince) > signOutTime {
-				w.signedOut = fmt.Errorf("the cluster no longer accepts the credentials: %w; log in and run \"berth status --wait\"", err)
+				w.signedOut = fmt.Errorf("the wait ended early: %w", err)
 			}
 			return
 		}
@@ -85,14 +114,21 @@ func (w *watch) update() []*item {
 	var changed []*item
 	for _, status := range w.gate.Update() {
 		it := w.items[status.Ref]
-		w.count(it, -1)
-		it.status = status
-		w.count(it, 1)
-		w.job.announce(it)
 		changed = append(changed, it)
+		if status.Fight != it.status.Fight {
+			w.job.emit(Event{Note: it.ref.Kind + "/" + it.ref.Name + ": " + status.Fight})
+		}
+		w.count(it, -1)
+		if it.status = status; !w.isCleared(it) {
+			w.count(it, 1)
+			w.job.announce(it)
+		}
 	}
 	return changed
 }
+
+// isCleared reports whether an item that was held before its write may now be written.
+func (w *watch) isCleared(it *item) bool { return w.unwritten[it] && it.status.Verdict.State.Passes() }
 
 func (w *watch) count(it *item, by int) {
 	if fails(it, w.job.opts) {
@@ -131,7 +167,7 @@ func (w *watch) finishWithin(ctx context.Context, expired bool) {
 	for ref, it := range w.items {
 		it.status = w.gate.Status(ref)
 		if it.status.Verdict.State != health.Unverified {
-			it.entry.Completed = it.status.Completed
+			it.entry.Completed = it.status.Completed || it.entry.Hook && it.entry.Completed
 		}
 	}
 }

@@ -44,6 +44,12 @@ func TestGrace(t *testing.T) {
 		{name: "a late first crash", objects: webWith("state: {terminated: {exitCode: 1, startedAt: @90}}"), now: 91, want: []string{"pending"}},
 		{name: "single look, early", objects: webWith(inBackOff), now: 50, look: true, want: []string{"pending"}},
 		{name: "single look, late", objects: webWith(inBackOff), now: 61, look: true, want: []string{"failed"}},
+		{name: "single look, restarted", objects: webWith(lastCrash + "state: {running: {startedAt: @80}}"), now: 81, look: true, want: []string{"failed"}},
+		{name: "single look, outlasting its crashes", objects: webWith(lastCrash + "state: {running: {startedAt: @80}}"), now: 95, look: true, want: []string{"pending"}},
+		{
+			name: "single look, a crash after hours", now: 9001, look: true, want: []string{"pending CrashLoopBackOff"},
+			objects: webWith("restartCount: 3, state: {terminated: {exitCode: 1, startedAt: @40, finishedAt: @9000}}"),
+		},
 		{name: "pull failed since progress", objects: webWith(pullBackOff, pullFailed), now: 62, want: []string{"failed ImagePullBackOff"}},
 		{name: "pull not tried since progress", objects: webWith(pullBackOff, pullFailed), now: 99, progress: 10, want: []string{"pending ImagePullBackOff"}},
 		{name: "pull, events unreadable", objects: webWith(pullBackOff), forbidden: "Event", now: 62, want: []string{"failed ImagePullBackOff"}},
@@ -157,7 +163,11 @@ func TestSettle(t *testing.T) {
 		{name: "pod not seen running yet", objects: []string{webUp, webSet, "v1 Pod a<web-2"}, now: 2, want: []string{"pending Settling"}},
 		{name: "crash not counted yet", objects: []string{webUp, webSet, podWith("a<web-2", "", "state: {terminated: {exitCode: 1}}")}, now: 5, want: []string{"pending CrashLoopBackOff"}},
 		{name: "restarted once", objects: up("restartCount: 1, lastState: {terminated: {exitCode: 1}}, state: {running: {startedAt: @3}}"), now: 7, want: []string{"ready"}},
-		{name: "between two crashes", objects: restarted, now: 81, look: true, want: []string{"pending CrashLoopBackOff", "recheck: 1m25s"}},
+		{name: "between two crashes", objects: restarted, now: 81, progress: 30, unchanged: true, want: []string{"pending CrashLoopBackOff", "recheck: 1m25s"}},
+		{name: "between two crashes, in a single look", objects: restarted, now: 81, look: true, want: []string{"failed CrashLoopBackOff"}},
+		{name: "seen to pass a moment ago", objects: started, now: 3, passed: 2, unchanged: true, silent: true, want: []string{"ready"}},
+		{name: "seen to pass by a fast clock", objects: restarted, now: 81, passed: 200, look: true, want: []string{"failed"}},
+		{name: "started by a run that did not wait", objects: started, now: 3, look: true, want: []string{"pending Settling"}},
 	})
 }
 

@@ -16,6 +16,10 @@ const (
 	reasonConfigError = "CreateContainerConfigError"
 )
 
+// stableRun is how long a container must have run for its crash to be a new
+// trouble. The kubelet forgets its back-off after as long.
+const stableRun = 10 * time.Minute
+
 // podContainer is one container of a pod: what was asked for and what became of it.
 type podContainer struct {
 	pod    *podView
@@ -194,6 +198,11 @@ func (c podContainer) crashed(end *corev1.ContainerStateTerminated, previous boo
 	backingOff := c.status.State.Waiting != nil && c.status.State.Waiting.Reason == reasonCrashLoop
 	restarts := c.pod.restartPolicy() != string(corev1.RestartPolicyNever)
 	f.retrying = c.status.State.Running != nil || c.status.RestartCount == 0 && restarts && !backingOff
+	if ran, running := end.FinishedAt.Sub(f.tried), c.status.State.Running; ran >= stableRun {
+		f.since = latestOf(f.since, end.FinishedAt.Time)
+	} else if running != nil && c.status.RestartCount > 1 {
+		f.doubtedUntil = running.StartedAt.Add(ran + maxEarlierRun)
+	}
 	if !restarts {
 		f.tried = time.Time{} // there will be no other attempt to wait for
 	}

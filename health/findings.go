@@ -46,6 +46,9 @@ type finding struct {
 	tried time.Time
 	// retrying says that another attempt is under way and may yet succeed.
 	retrying bool
+	// doubtedUntil, after several failed attempts, is when the one under way
+	// will have clearly outlasted the last.
+	doubtedUntil time.Time
 	// gist is the message less what differs between replicas, if anything does.
 	gist string
 	next []string
@@ -99,7 +102,9 @@ func applyGrace(v Verdict, f finding, s Situation) Verdict {
 			return recheckBy(v, end)
 		}
 		stale := !f.tried.IsZero() && f.tried.Before(s.Progress.Truncate(timeResolution))
-		if f.retrying || stale {
+		// A single look cannot wait for the attempt's end, and goes by those before it.
+		looping := s.Progress.IsZero() && s.Now.Before(f.doubtedUntil)
+		if f.retrying && !looping || stale {
 			return v
 		}
 	}

@@ -19,7 +19,7 @@ func missingReferences(obj *unstructured.Unstructured, since time.Time, s Situat
 	var found []finding
 	seen := map[object.Ref]bool{}
 	for _, ref := range object.References(obj) {
-		if ref.Optional || seen[ref.Ref] || checkedAtAdmission(obj, ref.Ref) {
+		if ref.Optional || seen[ref.Ref] || checkedAtAdmission(obj, ref.Ref) || s.Supplied != nil && s.Supplied(ref.Ref) {
 			continue
 		}
 		seen[ref.Ref] = true

@@ -103,6 +103,8 @@ type story struct {
 	now     float64
 	// progress is the second of the run's last progress.
 	progress float64
+	// passed, if set, is the second at which the run before found all ready.
+	passed float64
 	// unchanged leaves out the write at second 0, and look the whole run.
 	unchanged, look bool
 	forbidden       string
@@ -124,6 +126,9 @@ func (st story) verdict(t *testing.T) (Verdict, *scene) {
 	}
 	if !st.look && !st.unchanged {
 		s.Written = second(0)
+	}
+	if st.passed != 0 {
+		s.Passed = second(st.passed)
 	}
 	obj := cluster.objects[0]
 	v, builtin := judgeBuiltin(obj)

@@ -26,6 +26,8 @@ func settle(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
 	if want == 0 || !started && !justRecovered(obj, s) {
 		return v
 	}
+	// A run that did not wait, or did not pass, has left the settling to this one.
+	started = started || s.Passed.IsZero()
 	pods := podsOf(obj, s)
 	if v.State == Paused {
 		want -= int64(len(pods.outdated))
@@ -135,7 +137,12 @@ func justRecovered(obj *unstructured.Unstructured, s Situation) bool {
 	if obj.GetKind() == "Pod" {
 		return true // looking costs nothing
 	}
-	end := lastStatusChange(obj).Add(timeResolution + s.Settle)
+	changed := lastStatusChange(obj)
+	// Passed is from a client's clock, so it is not believed if that runs ahead.
+	if changed.Before(s.Passed) && !s.Passed.After(s.Now) {
+		return false
+	}
+	end := changed.Add(timeResolution + s.Settle)
 	// A Deployment that became available again after its rollout has been down.
 	if kubeConditionOf(obj, "Available").Transition.After(kubeConditionOf(obj, "Progressing").Updated.Time) {
 		end = end.Add(maxEarlierRun)

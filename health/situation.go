@@ -22,6 +22,10 @@ type Situation struct {
 	// ready, or else the start of the wait. It is zero in a single look, such
 	// as status takes, where the objects' own times are all there is to go by.
 	Progress time.Time
+	// Passed is when the run before this one found everything ready; zero if it did not.
+	Passed time.Time
+	// Supplied, if set, reports the objects that the run itself sees to. They are never missing.
+	Supplied func(object.Ref) bool
 	// Grace is how long a cause that rarely heals is given before it is final.
 	Grace time.Duration
 	// Settle is how long a container that this run started, and that has no

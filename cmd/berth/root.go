@@ -63,7 +63,7 @@ Exit codes: 0 done, 1 error, 2 wrong usage, 3 an object failed, 4 still pending,
 	a.bind(root)
 	root.SetGlobalNormalizationFunc(timoniSpellings)
 	root.AddCommand(
-		newApplyCommand(a), newDiffCommand(a), newBuildCommand(a), newStatusCommand(a), newListCommand(a),
+		newApplyCommand(a), newDiffCommand(a), newBuildCommand(a), newStatusCommand(a), newLogsCommand(a), newListCommand(a),
 		newHistoryCommand(a), newRollbackCommand(a), newDeleteCommand(a), newInspectCommand(a), newHealthCommand(a),
 		newBundleCommand(a), newModCommand(a), newRegistryCommand(a), newVersionCommand(a),
 	)

@@ -9,7 +9,9 @@ import (
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"berth.dev/berth/health"
@@ -30,15 +32,22 @@ type Config struct {
 	Judge   *health.Judge
 
 	Grace, Settle time.Duration
+	// Passed is that of [health.Situation].
+	Passed time.Time
 	// Waits is false for a single look, which opens no watch.
 	Waits bool
-	// Logs is false when only states are wanted.
+	// Logs is false when only states are wanted, and neither logs nor fights.
 	Logs bool
 	// UncheckedLogs allows logs of a pod whose Secrets cannot be read, and so
 	// cannot be taken out.
 	UncheckedLogs bool
 	// Known returns an object that the caller has at hand, sparing a stream for it.
 	Known func(object.Ref) *unstructured.Unstructured
+	// InInput reports whether the run has an object to write, and Applied whether
+	// that is in the cluster by now. Either may be nil.
+	InInput, Applied func(object.Ref) bool
+	// Defined holds the kinds that the run installs, which the catalog may lack.
+	Defined map[schema.GroupKind]cluster.Resource
 	// OnNote is told, once, of detail that the user may not read.
 	OnNote func(string)
 }
@@ -47,6 +56,10 @@ type Config struct {
 type Target struct {
 	Ref    object.Ref
 	Stream *poller.Stream
+	// Desired is the object as in the input, if there is one.
+	Desired *unstructured.Unstructured
+	// Unwritten asks whether Desired may be written yet. It needs no Stream.
+	Unwritten bool
 	// UID, when known, tells the object from another of the same name.
 	UID types.UID
 	// Written and Before are those of [health.Situation].
@@ -54,6 +67,10 @@ type Target struct {
 	Before  *unstructured.Unstructured
 	// Completed says that the record has the object as run to its end.
 	Completed bool
+	// MustFinish holds a Pod until it has run to its end, as a Job is held.
+	MustFinish bool
+	// Contested says that another manager is known to want a field of the object.
+	Contested bool
 	// NoWait, if set, is the reason why the object is not waited for.
 	NoWait string
 	// Timeout, if set, fails the object when it is pending for that long.
@@ -74,6 +91,9 @@ type Status struct {
 	AsOf    time.Time
 	// Completed says that the object has run to its end and passed.
 	Completed bool
+	// Fight, which is among the verdict's warnings too, names managers that
+	// keep taking a field from each other.
+	Fight string
 }
 
 // Gate judges targets. Only Wake may be used concurrently with its other methods.
@@ -85,8 +105,9 @@ type Gate struct {
 	// progress is the last time that an object or a replica became ready.
 	progress time.Time
 	expired  bool
-	// loading and fetching count the entries that wait for a read or for logs.
-	loading, fetching int
+	// loading, fetching and looking count the entries that wait for a read, for
+	// logs, and for a fight to show.
+	loading, fetching, looking int
 
 	wake  chan struct{}
 	mu    sync.Mutex
@@ -102,7 +123,9 @@ type entry struct {
 	status       Status
 	judged       bool
 	replicas     int64
+	referee      referee
 	fetching     bool
+	looking      bool
 	// loading and paused are guarded by the gate's mutex.
 	loading, paused bool
 }
@@ -132,6 +155,24 @@ func (g *Gate) Add(target Target) {
 	g.mark(e)
 }
 
+// Remove ends the judging of a target.
+func (g *Gate) Remove(ref object.Ref) {
+	e := g.entries[ref]
+	delete(g.entries, ref)
+	e.rest()
+	g.setLoading(e, false)
+	count(&g.fetching, &e.fetching, false)
+	count(&g.looking, &e.looking, false)
+}
+
+func (e *entry) rest() {
+	if e.timer != nil {
+		e.timer.Stop()
+	}
+	e.own.Waiting.Store(false)
+	e.related.Waiting.Store(false)
+}
+
 // Wake receives when Update has something to do.
 func (g *Gate) Wake() <-chan struct{} { return g.wake }
 
@@ -144,6 +185,9 @@ func (g *Gate) Update() []Status {
 
 	var changed []Status
 	for e := range dirty {
+		if g.entries[e.Ref] != e {
+			continue
+		}
 		before := e.status
 		g.judge(e)
 		if e.judged && !sameStatus(before, e.status) {
@@ -160,7 +204,9 @@ func (g *Gate) Status(ref object.Ref) Status { return g.entries[ref].status }
 // vanishes or falls over during a long wait is noticed.
 func (g *Gate) FollowAll() {
 	for _, e := range g.entries {
-		e.Stream.Follow()
+		if !e.Unwritten {
+			e.Stream.Follow()
+		}
 	}
 }
 
@@ -174,18 +220,14 @@ func (g *Gate) Finish(ctx context.Context, expired bool) {
 			g.mark(e)
 		}
 	}
-	for g.Update(); g.loading+g.fetching > 0 && ctx.Err() == nil; g.Update() {
+	for g.Update(); g.loading+g.fetching+g.looking > 0 && ctx.Err() == nil; g.Update() {
 		select {
 		case <-g.wake:
 		case <-ctx.Done():
 		}
 	}
 	for _, e := range g.entries {
-		if e.timer != nil {
-			e.timer.Stop()
-		}
-		e.own.Waiting.Store(false)
-		e.related.Waiting.Store(false)
+		e.rest()
 		if !e.judged && e.status.Verdict.State == "" {
 			e.status.Verdict = health.Verdict{State: health.Pending, Reason: "NotRead", Message: "its state has not been read yet"}
 		}
@@ -197,6 +239,10 @@ func (g *Gate) mark(e *entry) {
 	g.dirty[e] = struct{}{}
 	e.paused = false
 	g.mu.Unlock()
+	g.rouse()
+}
+
+func (g *Gate) rouse() {
 	select {
 	case g.wake <- struct{}{}:
 	default:
@@ -219,5 +265,10 @@ func (g *Gate) markSoon(e *entry) {
 
 func sameStatus(a, b Status) bool {
 	a.Verdict.Recheck, b.Verdict.Recheck = time.Time{}, time.Time{}
-	return (a.ReadErr == nil) == (b.ReadErr == nil) && reflect.DeepEqual(a.Verdict, b.Verdict)
+	if a.Fight != "" {
+		// Each blow may be a new generation for the message to name.
+		a.Verdict.Message = b.Verdict.Message
+	}
+	return (a.ReadErr == nil) == (b.ReadErr == nil) && apierrors.IsUnauthorized(a.ReadErr) == apierrors.IsUnauthorized(b.ReadErr) &&
+		reflect.DeepEqual(a.Verdict, b.Verdict)
 }

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,31 +14,62 @@ import (
 
 // judge brings one entry's status up to date.
 func (g *Gate) judge(e *entry) {
-	view := e.Stream.Lookup(poller.Named(e.Ref.Namespace, e.Ref.Name), &e.own)
+	var view poller.View
+	if !e.Unwritten {
+		view = e.Stream.Lookup(poller.Named(e.Ref.Namespace, e.Ref.Name), &e.own)
+	}
 	around := &surroundings{gate: g, observer: &e.related}
 	now := g.config.Client.Now()
 	verdict := g.verdictOf(e, view, around, now)
+	g.lookForFight(e, view.Object(), now)
 
 	g.setLoading(e, around.loading)
 	e.status.ReadErr, e.status.AsOf = view.Err, view.AsOf
 	if !around.loading {
-		verdict = g.withLogs(e, withDeadline(e, verdict, now))
+		verdict = withFight(e, g.withLogs(e, keepFailure(e, withDeadline(e, verdict, now))))
 		g.noteProgress(e, verdict, view.Object(), now)
 		e.status.Verdict, e.status.Live, e.judged = verdict, view.Object(), true
-		g.recheckAt(e, verdict.Recheck, now)
 	} else {
 		holdFor(e, verdict)
 	}
+	g.recheck(e, now)
 
 	waiting := g.config.Waits && (!e.judged || !e.status.Verdict.State.Passes())
 	e.own.Waiting.Store(waiting)
 	e.related.Waiting.Store(waiting)
 	if waiting && !around.loading {
-		e.Stream.Follow()
-		for _, stream := range around.streams {
-			stream.Follow()
-		}
+		around.follow()
 	}
+	if e.looking || waiting && !around.loading && !e.Unwritten {
+		e.Stream.Follow()
+	}
+}
+
+// keepFailure makes a failure final. The run has stopped for it, and a crashed
+// container that happens to be running again at the last look changes nothing.
+func keepFailure(e *entry, verdict health.Verdict) health.Verdict {
+	if e.judged && e.status.Verdict.State == health.Failed && verdict.State != health.Failed {
+		return e.status.Verdict
+	}
+	return verdict
+}
+
+func (g *Gate) lookForFight(e *entry, live *unstructured.Unstructured, now time.Time) {
+	if !g.config.Logs {
+		return
+	}
+	if e.Contested && e.referee.began.IsZero() {
+		e.referee.suspect(now)
+	}
+	e.referee.see(live, e.NoWait == "" && (e.Written.IsZero() || e.Before != nil), now)
+	count(&g.looking, &e.looking, e.referee.looking(now))
+}
+
+func withFight(e *entry, verdict health.Verdict) health.Verdict {
+	if e.status.Fight = e.referee.finding; e.status.Fight != "" && !slices.Contains(verdict.Warnings, e.status.Fight) {
+		verdict.Warnings = append(slices.Clip(verdict.Warnings), e.status.Fight)
+	}
+	return verdict
 }
 
 // holdFor deals with a verdict that was reached while an answer was on its
@@ -56,6 +88,10 @@ func holdFor(e *entry, provisional health.Verdict) {
 func (g *Gate) verdictOf(e *entry, view poller.View, around *surroundings, now time.Time) health.Verdict {
 	live := view.Object()
 	switch {
+	case e.Unwritten:
+		s := g.situation(e, around, now)
+		s.Supplied = g.config.Applied
+		return health.AssessUnwritten(e.Desired, s)
 	case e.NoWait != "":
 		return health.Verdict{State: health.Unverified, Reason: "NotAwaited", Message: e.NoWait}
 	case !view.Known && apierrors.IsForbidden(view.Err):
@@ -68,16 +104,34 @@ func (g *Gate) verdictOf(e *entry, view poller.View, around *surroundings, now t
 	case live == nil, e.Ref.GroupKind() == jobKind && live.GetDeletionTimestamp() != nil:
 		return g.vanished(e, view, around)
 	}
-	verdict := g.config.Judge.Assess(live, health.Situation{
-		Now: now, Written: e.Written, Before: e.Before, Progress: g.progressFor(e),
-		Grace: g.config.Grace, Settle: g.config.Settle, Expired: g.expired,
-		Resource: e.Stream.Query().Resource.Plural, NoStatusSubresource: e.Stream.Query().Resource.NoStatus, Cluster: around,
-	})
-	e.status.Completed = e.Ref.GroupKind() == jobKind && verdict.State == health.Ready
+	verdict := g.assess(e, live, around, now)
 	if healedBy := e.added.Add(g.config.Grace); e.Healing && verdict.State == health.Failed && now.Before(healedBy) && !g.expired {
 		verdict.State, verdict.Recheck = health.Pending, healedBy
 	}
 	return verdict
+}
+
+func (g *Gate) assess(e *entry, live *unstructured.Unstructured, around *surroundings, now time.Time) health.Verdict {
+	s, resource := g.situation(e, around, now), e.Stream.Query().Resource
+	s.Resource, s.NoStatusSubresource = resource.Plural, resource.NoStatus
+	verdict := g.config.Judge.Assess(live, s)
+	// What a run has once found in order costs the next no request.
+	if verdict.State.Passes() && (!e.Written.IsZero() || s.Passed.IsZero()) && health.HidesMissingReferences(e.Ref.GroupKind()) {
+		s.Supplied = g.config.InInput
+		verdict = health.AssessReferences(around.whole(e, live), verdict, s)
+	}
+	if phase, _, _ := unstructured.NestedString(live.Object, "status", "phase"); e.MustFinish && phase != "Succeeded" && verdict.State == health.Ready {
+		verdict = health.Verdict{State: health.Pending, Reason: "StillRunning", Message: "still running", Rule: verdict.Rule}
+	}
+	e.status.Completed = (e.Ref.GroupKind() == jobKind || e.MustFinish) && verdict.State == health.Ready
+	return verdict
+}
+
+func (g *Gate) situation(e *entry, around *surroundings, now time.Time) health.Situation {
+	return health.Situation{
+		Now: now, Written: e.Written, Before: e.Before, Progress: g.progressFor(e), Passed: g.config.Passed,
+		Grace: g.config.Grace, Settle: g.config.Settle, Expired: g.expired, Cluster: around,
+	}
 }
 
 func (g *Gate) progressFor(e *entry) time.Time {
@@ -123,11 +177,20 @@ func (g *Gate) noteProgress(e *entry, verdict health.Verdict, live *unstructured
 	e.replicas = max(e.replicas, best)
 }
 
-func (g *Gate) recheckAt(e *entry, when, now time.Time) {
+// recheck has the entry judged again when time alone may have changed something.
+func (g *Gate) recheck(e *entry, now time.Time) {
 	if e.timer != nil {
 		e.timer.Stop()
 	}
-	if g.config.Waits && !when.IsZero() {
+	var when time.Time
+	// An answer that is on its way will have the entry judged anyway.
+	if g.config.Waits && !e.loading {
+		when = e.status.Verdict.Recheck
+	}
+	if e.looking && (when.IsZero() || e.referee.until.Before(when)) {
+		when = e.referee.until
+	}
+	if !when.IsZero() {
 		e.timer = time.AfterFunc(max(when.Sub(now), 10*time.Millisecond), func() { g.mark(e) })
 	}
 }

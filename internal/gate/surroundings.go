@@ -74,9 +74,26 @@ func (s *surroundings) Events(namespace string, about types.UID) ([]*unstructure
 	return events, known
 }
 
+// whole returns all of an entry's object, which may be followed by metadata only.
+func (s *surroundings) whole(e *entry, live *unstructured.Unstructured) *unstructured.Unstructured {
+	query := e.Stream.Query()
+	switch {
+	case !query.MetadataOnly:
+		return live
+	case e.Desired != nil:
+		return e.Desired
+	}
+	query.MetadataOnly = false
+	objs, _ := s.read(query, poller.Named(e.Ref.Namespace, e.Ref.Name))
+	return cmp.Or(poller.View{Objects: objs}.Object(), live)
+}
+
 func (s *surroundings) lookup(kind schema.GroupKind, namespace string, only selection, key poller.Key) ([]*unstructured.Unstructured, bool) {
 	config := s.gate.config
 	resource, served := config.Catalog.Any(kind, "v1")
+	if !served {
+		resource, served = config.Defined[kind]
+	}
 	// A kind that discovery lacks may have been installed since.
 	if !served || resource.Namespaced && namespace == "" {
 		return nil, false
@@ -84,13 +101,20 @@ func (s *surroundings) lookup(kind schema.GroupKind, namespace string, only sele
 	if !resource.Namespaced {
 		namespace = ""
 	}
-	stream := config.Poller.Stream(cluster.Query{Resource: resource, Namespace: namespace, Fields: only.fields, MetadataOnly: only.metadataOnly})
+	return s.read(cluster.Query{Resource: resource, Namespace: namespace, Fields: only.fields, MetadataOnly: only.metadataOnly}, key)
+}
+
+func (s *surroundings) read(query cluster.Query, key poller.Key) ([]*unstructured.Unstructured, bool) {
+	resource, stream := query.Resource, s.gate.config.Poller.Stream(query)
 	view := stream.Lookup(key, s.observer)
 	s.streams = append(s.streams, stream)
 	switch {
 	case view.Known:
 	case apierrors.IsForbidden(view.Err):
 		s.gate.noteOnce(fmt.Sprintf("you may not read %s, so some detail is missing", resource.Plural))
+	case view.Overdue:
+		s.gate.noteOnce(resource.Plural + " cannot be read just now, so some detail is missing")
+		stream.Follow()
 	default:
 		// A read that failed is tried again, and is no ground for a verdict.
 		s.loading = true
@@ -99,6 +123,13 @@ func (s *surroundings) lookup(kind schema.GroupKind, namespace string, only sele
 		}
 	}
 	return view.Objects, view.Known
+}
+
+// follow keeps the answers that were given up to date.
+func (s *surroundings) follow() {
+	for _, stream := range s.streams {
+		stream.Follow()
+	}
 }
 
 func (g *Gate) noteOnce(note string) {

@@ -4,6 +4,7 @@ package podlog
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -17,6 +18,9 @@ import (
 
 // maxLine is well above the 16 KiB at which container runtimes split lines.
 const maxLine = 1 << 20
+
+// ErrGone says that a pod was deleted, and its logs with it.
+var ErrGone = errors.New("the pod is gone")
 
 // Reader reads logs. It is safe for concurrent use.
 type Reader struct {
@@ -33,7 +37,10 @@ func NewReader(client *cluster.Client, unchecked bool) *Reader {
 // Read passes each line of a log to emit.
 func (r *Reader) Read(ctx context.Context, namespace, pod string, opts corev1.PodLogOptions, emit func(string)) error {
 	redactor := redact.New()
-	if err := r.learnSecrets(ctx, redactor, namespace, pod); err != nil && !r.unchecked {
+	switch err := r.learnSecrets(ctx, redactor, namespace, pod); {
+	case errors.Is(err, ErrGone):
+		return err
+	case err != nil && !r.unchecked:
 		return fmt.Errorf("the pod's Secrets cannot be read, so they could not be kept out of its log: %w", err)
 	}
 	log, err := r.client.Core().Pods(namespace).GetLogs(pod, &opts).Stream(cluster.Streaming(ctx))
@@ -55,7 +62,7 @@ func (r *Reader) learnSecrets(ctx context.Context, redactor *redact.Redactor, na
 		return err
 	}
 	if pod == nil {
-		return fmt.Errorf("pod %s is gone", name)
+		return ErrGone
 	}
 	var firstErr error
 	seen := map[string]bool{}

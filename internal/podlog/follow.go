@@ -1,0 +1,44 @@
+package podlog
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"berth.dev/berth/internal/cluster"
+)
+
+// Follow passes each line of a container's log to emit as it is written. A
+// stream that breaks while running still holds, as proxies make idle ones do,
+// is taken up again after its last line.
+func (r *Reader) Follow(ctx context.Context, namespace, pod string, opts corev1.PodLogOptions, running func() bool, emit func(string)) error {
+	opts.Follow, opts.Timestamps = true, true
+	var last time.Time
+	for breaks := 1; ; breaks++ {
+		shown := last
+		err := r.Read(ctx, namespace, pod, opts, func(line string) {
+			stamp, text, _ := strings.Cut(line, " ")
+			written, err := time.Parse(time.RFC3339Nano, stamp)
+			switch {
+			case err != nil:
+				emit(line) // the kubelet's own remarks have no time
+			case written.After(shown):
+				last, breaks = written, 1
+				emit(text)
+			}
+		})
+		if err != nil && last.IsZero() {
+			return err
+		}
+		// The pause also lets the news of a container's end arrive.
+		if cluster.Sleep(ctx, max(cluster.Backoff(breaks), time.Second)) != nil || !running() {
+			return nil //nolint:nilerr // the log has ended
+		}
+		if !last.IsZero() {
+			opts.TailLines, opts.SinceTime = nil, &metav1.Time{Time: last}
+		}
+	}
+}
