@@ -38,7 +38,11 @@ func (c *Cluster) Logs(ctx context.Context, namespace, name string, logs LogOpti
 	timed, s, end := c.begin(ctx, opts, name)
 	defer end()
 	l := &logJob{job: s.newJob(OpStatus, namespace, name), logs: logs, reader: podlog.NewReader(c.client, opts.UncheckedLogs), stop: stop}
-	if err := l.openExisting(timed); err != nil {
+	err := l.open(timed)
+	if err == nil && !l.record.Exists() {
+		err = (&look{job: l.job}).openTimonis(timed)
+	}
+	if err != nil {
 		return err
 	}
 	if err := l.shareOwnSecrets(timed); err != nil {

@@ -196,5 +196,5 @@ func TestAutoscalerAndBudgetOnlyWarn(t *testing.T) {
 {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web}, spec: {minAvailable: 1, selector: {matchLabels: {app: web}}}}`)
 	e.SetStatus("horizontalpodautoscaler/web", `{desiredReplicas: 1, conditions: [{type: ScalingActive, status: "False", reason: FailedGetResourceMetric}]}`)
 	e.AwaitField("poddisruptionbudget/web", ".status.conditions[0].status", "False")
-	e.Berth("status", "app", "--strict").Exits(0).Says("ScalingActive is False", "DisruptionAllowed is False")
+	e.Berth("status", "app", "--strict").Exits(0).Says("ScalingActive is False", "allows no disruption")
 }

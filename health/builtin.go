@@ -113,7 +113,9 @@ func judgePlainKind(obj *unstructured.Unstructured) Verdict {
 	case "HorizontalPodAutoscaler":
 		return readyDespite(kubeConditionOf(obj, "AbleToScale"), kubeConditionOf(obj, "ScalingActive"))
 	case "PodDisruptionBudget":
-		return readyDespite(kubeConditionOf(obj, "DisruptionAllowed"))
+		if c := kubeConditionOf(obj, "DisruptionAllowed"); c.denied() {
+			return Verdict{State: Ready, Warnings: []string{joinParts("allows no disruption now, so a node drain would wait", c.Reason, c.Message)}}
+		}
 	case "FlowSchema":
 		if dangling := kubeConditionOf(obj, "Dangling"); dangling.holds() {
 			return Verdict{State: Ready, Warnings: []string{dangling.Message}}
@@ -161,7 +163,10 @@ func judgeDefinition(obj *unstructured.Unstructured) Verdict {
 	if names := kubeConditionOf(obj, "NamesAccepted"); names.denied() {
 		return stated(Failed, cmp.Or(names.Reason, "NamesNotAccepted"), "%s", joinParts("its names are not accepted", names.Message))
 	}
-	return awaitCondition(obj, "Established", "not established yet")
+	if kubeConditionOf(obj, "Established").holds() {
+		return Verdict{State: Ready}
+	}
+	return stated(Pending, "NotEstablished", "not established yet")
 }
 
 func judgeSigningRequest(obj *unstructured.Unstructured) Verdict {

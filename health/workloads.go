@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	batchv1 "k8s.io/api/batch/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
@@ -152,7 +153,11 @@ func judgeJob(obj *unstructured.Unstructured) Verdict {
 		return stated(Paused, "Suspended", "suspended: the change has not rolled out, and runs when the Job is resumed")
 	}
 	status := partOf[jobCounts](obj, "status")
-	return stated(Pending, "JobNotComplete", "not complete: %d active, %d succeeded, %d failed", status.Active, status.Succeeded, status.Failed)
+	succeeded, failed := status.Succeeded+int64(len(status.Uncounted.Succeeded)), status.Failed+int64(len(status.Uncounted.Failed))
+	if status.Active+succeeded+failed == 0 {
+		return stated(Pending, "JobNotComplete", "not complete: no pod is running yet")
+	}
+	return stated(Pending, "JobNotComplete", "not complete: %d active, %d succeeded, %d failed", status.Active, succeeded, failed)
 }
 
 type jobCounts struct {
@@ -160,6 +165,8 @@ type jobCounts struct {
 	Ready     int64 `json:"ready"`
 	Succeeded int64 `json:"succeeded"`
 	Failed    int64 `json:"failed"`
+	// Uncounted holds the pods that have just ended.
+	Uncounted batchv1.UncountedTerminatedPods `json:"uncountedTerminatedPods"`
 }
 
 // judgeCronJob never holds the gate: past runs say nothing of this spec, and

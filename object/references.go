@@ -55,6 +55,8 @@ func References(obj *unstructured.Unstructured) []Reference {
 		spec.each("service", c.service)
 	case "apiextensions.k8s.io":
 		spec.each("conversion.webhook.clientConfig.service", c.service)
+	case "gateway.networking.k8s.io":
+		c.add(Reference{Ref: Ref{Group: group, Kind: "GatewayClass", Name: spec.text("gatewayClassName")}})
 	case tektonGroup:
 		c.tekton(spec)
 	}
