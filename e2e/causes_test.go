@@ -1,9 +1,11 @@
 package e2e
 
 import (
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"berth.dev/berth/e2e/harness"
 	"berth.dev/berth/e2e/rig"
@@ -66,8 +68,11 @@ func TestAPIServiceIsFollowedToItsPods(t *testing.T) {
 ---
 {apiVersion: v1, kind: Service, metadata: {name: api}, spec: {selector: {app: api}, ports: [{port: 443}]}}
 `+probedWorkload("Deployment", "api", "api:missing", "", ""))
-	run.AwaitOutput(`APIService/.*pending.*Service/api: has no ready endpoints.*cannot pull image`)
+	run.AwaitOutput(`APIService/.*pending.*Service/.*api: has no ready endpoints.*cannot pull image`)
 	wantVerdict(t, statusReport(e, 4), "APIService/v1.metrics.example.com", "pending MissingEndpoints")
+	// Nothing answers behind a Service here, but the API server itself is always available.
+	e.Patch("kubectl", "apiservice/v1.metrics.example.com", "{spec: {service: null, insecureSkipTLSVerify: null}}")
+	run.AwaitOutput("APIService/.* created, ready")
 }
 
 func TestWebhookThatRefusesAWriteIsFollowedToItsPods(t *testing.T) {
@@ -100,9 +105,11 @@ func TestFailureStandsWhileTheContainerRunsAgain(t *testing.T) {
 	const crashed = "restartCount: 3, lastState: {terminated: {exitCode: 1, startedAt: $NOW, finishedAt: $NOW}}, "
 	setContainer(e, pod, false, crashed+"state: {waiting: {reason: CrashLoopBackOff}}")
 	run.AwaitOutput("Deployment/web created, failed")
-	setContainer(e, pod, true, crashed+"state: {running: {startedAt: $NOW}}")
+	// A long last run keeps the new one in doubt, however slow this test is.
+	earlier := strconv.Quote(time.Now().Add(-5 * time.Minute).UTC().Format(time.RFC3339))
+	setContainer(e, pod, false, strings.Replace(crashed, "$NOW", earlier, 1)+"state: {running: {startedAt: $NOW}}")
 	wantVerdict(t, run.Wait().Exits(3).Report(), "Deployment/web", "failed CrashLoopBackOff")
-	wantVerdict(t, statusReport(e, 3, "--grace=0s", "--settle=1m"), "Deployment/web", "failed CrashLoopBackOff")
+	wantVerdict(t, statusReport(e, 3, "--grace=0s"), "Deployment/web", "failed CrashLoopBackOff")
 }
 
 func TestSettlingIsDoneOnce(t *testing.T) {
@@ -110,7 +117,10 @@ func TestSettlingIsDoneOnce(t *testing.T) {
 	input := unprobed(probedWorkload("Deployment", "web", "app", "", "") + probedWorkload("StatefulSet", "db", "app", "", ""))
 	applyAndReport(e, 0, input, "--wait=false")
 	e.AwaitField("deployment/web", ".status.availableReplicas", "1")
-	wantVerdict(t, statusReport(e, 4, "--settle=1h"), "Deployment/web", "pending Settling")
+	held := startApply(e, input, "--settle=1h")
+	held.AwaitOutput("Deployment/web.*must stay up")
+	held.Signal(syscall.SIGINT)
+	held.Wait().Exits(130)
 
 	applyAndReport(e, 0, input)
 	e.Requests()

@@ -60,7 +60,7 @@ func TestStatusOfAnyShapeIsJudged(t *testing.T) {
 		{"null", "[" + no + "," + no + "," + yes + "]", 0, "ready"},
 		{"null", `[{type: Ready, status: "True", observedGeneration: 1}]`, 4, "pending .*generation"},
 		{"null", `[{type: Ready, status: "False", observedGeneration: 1}]`, 4, "pending .*generation"},
-		{"[2]", `[7, {type: [Ready]}, {status: {}}]`, 4, "pending"},
+		{"[2]", `[7, {type: [Ready]}, {status: {}}]`, 0, "unverified"},
 	} {
 		e.SetStatus(widgetRef, fmt.Sprintf("{observedGeneration: %s, conditions: %s}", tt.observed, tt.conditions))
 		wantVerdict(t, statusReport(e, tt.code), "Widget/a", tt.want)

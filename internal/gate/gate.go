@@ -188,9 +188,9 @@ func (g *Gate) Update() []Status {
 		if g.entries[e.Ref] != e {
 			continue
 		}
-		before := e.status
+		before, reported := e.status, e.judged
 		g.judge(e)
-		if e.judged && !sameStatus(before, e.status) {
+		if e.judged && (!reported || !sameStatus(before, e.status)) {
 			changed = append(changed, e.status)
 		}
 	}
