@@ -115,7 +115,7 @@ func (s subject) unlessDoubted(reading Reading) Reading {
 		return reading
 	}
 	parts := slices.DeleteFunc(s.detailSignals(s.status, "", 0), func(g signal) bool {
-		return g.source != "phase" || g.reason == "Unknown" || s.words.Aside.hasAny(split(g.path))
+		return g.source != "phase" || g.reason == "Unknown" || s.words.Aside.hasAny(split(strings.TrimPrefix(g.path, "lastOperation.")))
 	})
 	phases := s.phaseSignals(s.status, "")
 	hints := s.hints(s.settled || has(phases, good))

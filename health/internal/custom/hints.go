@@ -41,6 +41,9 @@ func (s subject) hint(name string, words []string, vouched bool) string {
 			return name + " is not empty"
 		}
 	case map[string]any: // As in tasks: {total: 2, failed: 2}.
+		if code := fields(value).text("code"); s.words.Phase[last(words)] && s.words.toneOf(code) == bad {
+			return name + ".code is " + code
+		}
 		total, _ := fields(value).count("total")
 		if failed, _ := fields(value).count("failed"); failed > 0 && total > 0 && !s.runsOnce && !s.recurs {
 			return fmt.Sprintf("%s: %d of %d failed", name, failed, total)
@@ -62,7 +65,7 @@ func (s subject) shortfall(name string, words []string, vouched bool) string {
 	case vouched:
 	case name == "phase" && s.status[name] == "" && len(s.conditions) == 0:
 		return "it has no phase yet"
-	case len(words) > 1 && strings.EqualFold(text, "false") && (last(words) == "ready" || last(words) == "healthy"):
+	case len(words) > 1 && strings.EqualFold(text, "false") && (last(words) == "ready" || last(words) == "healthy" || s.words.Made[last(words)]):
 		return name + " is " + text
 	case (name == "message" || name == "reason") && len(s.conditions) == 0 && s.words.toneOf(text) >= busy:
 		return text

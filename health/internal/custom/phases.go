@@ -71,6 +71,8 @@ func (s subject) phraseSignal(holder fields, path, phrase string) signal {
 		t = good
 	case t == neutral && (s.words.Activity[end] || s.words.Milestone[end]):
 		t = busy
+	case t == good && s.isStep(phrase):
+		t = neutral
 	}
 	if t == good && s.runsOnce && path != "result" && !s.words.Done[end] && !s.words.Summary[end] {
 		t = busy
@@ -84,6 +86,14 @@ func (s subject) phraseSignal(holder fields, path, phrase string) signal {
 		reason = "Status"
 	}
 	return signal{tone: t, reason: reason, message: message, source: "phase", path: path}
+}
+
+// isStep reports whether a phase such as VolumeCreated is about something else
+// than the object itself.
+func (s subject) isStep(phrase string) bool {
+	words := split(phrase)
+	return len(words) > 1 && s.words.Made[last(words)] && !s.words.Done.hasAny(words) &&
+		!slices.Contains(split(s.kind), words[len(words)-2])
 }
 
 // labelSignals reads failures that an operator has put in a label, so that
@@ -143,7 +153,7 @@ func (s subject) holdsError(name string, value any, vouched bool) bool {
 	// One with a longer name, such as provisioningError, may be about a part only.
 	_, isText := value.(string)
 	return isText && !vouched && !s.words.Aside.hasAny(split(name)) &&
-		(strings.HasSuffix(name, "Error") || strings.HasSuffix(name, "ErrorMessage"))
+		(strings.HasSuffix(name, "Error") || strings.HasSuffix(name, "ErrorMessage") || strings.HasSuffix(name, "Failure"))
 }
 
 func errorText(value any) string {

@@ -108,6 +108,7 @@ func (r *Reader) Read(obj *unstructured.Unstructured) Reading {
 type subject struct {
 	words      *vocabulary
 	rule       kindRule
+	kind       string
 	object     fields
 	status     fields
 	generation int64
@@ -133,6 +134,7 @@ func (r *Reader) newSubject(obj *unstructured.Unstructured, rule kindRule) subje
 	return subject{
 		words:      &r.words,
 		rule:       rule,
+		kind:       obj.GetKind(),
 		object:     object,
 		status:     status,
 		generation: generation,

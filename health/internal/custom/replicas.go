@@ -3,6 +3,7 @@ package custom
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -99,13 +100,12 @@ func (s subject) namedCounts(status fields, path string) []signal {
 	}
 	var signals []signal
 	for _, name := range status.names() {
-		stem, ok := strings.CutPrefix(fold(name), "ready")
-		if !ok {
-			stem, ok = strings.CutSuffix(fold(name), "ready")
-		}
+		words := split(name)
+		rest := slices.DeleteFunc(slices.Clone(words), func(word string) bool { return word == "ready" || word == "healthy" })
+		stem := strings.Join(rest, "")
 		have, counted := status.count(name)
 		// Plain replicas are weighed against the spec.
-		if !ok || !counted || stem == "" || stem == "replicas" || s.runsOnce {
+		if len(rest) == len(words) || !counted || stem == "" || name == "readyReplicas" || s.runsOnce {
 			continue
 		}
 		want := cmp.Or(counts["desired"+stem], counts["expected"+stem], counts["total"+stem], counts[stem+"total"], counts[stem])

@@ -31,7 +31,7 @@ func (s wordSet) hasAny(words []string) bool {
 type vocabulary struct {
 	Good, Done, Milestone, Bad, Busy, Waiting, Held, Idle, Negation wordSet
 	Summary, Essential, Advisory                                    wordSet
-	Activity, Alarm, Naming, Ending, Member                         wordSet
+	Activity, Alarm, Naming, Ending, Member, Made                   wordSet
 	Resting, Plain, Aside                                           wordSet
 	Work, Recurring                                                 wordSet
 	Phase, Flag, Error, Past                                        wordSet
@@ -138,7 +138,7 @@ func (v *vocabulary) wordTone(word string) tone {
 // workOf reports whether a kind's name is that of a piece of work that ends,
 // or of one that is started again and again.
 func (v *vocabulary) workOf(kind string) (once, recurring bool) {
-	words := split(kind)
+	words := split(strings.TrimSuffix(kind, "Session"))
 	work, repeated := v.Work[last(words)] || v.Work[fold(kind)], v.Recurring.hasAny(words)
 	return work && !repeated, work && repeated
 }

@@ -17,7 +17,7 @@ good: >-
   discovered unchanged nochanges nodrift trusted secured granted cached stored
   uploaded downloaded built mirrored replicated merged resumed recovered
   migrated activated exported generated rendered stabilized settled errorfree
-  reserved injected
+  reserved injected managing enforcing accepting primary secondary passive ran
 # Brought to a good end.
 done: >-
   succeeded success successful successfully succeed complete completed done
@@ -29,6 +29,8 @@ milestone: >-
   prepared initiated
 # Steps that as a phase are where some operators come to rest.
 resting: initialized initialised registered started
+# Said of a part, as in VolumeCreated, these show a step and not the end.
+made: created generated
 # A condition in -ed or -able is taken to be good when true, but for these.
 plain: >-
   changed required needed detected occurred limited locked managed disabled
