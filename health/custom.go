@@ -39,7 +39,8 @@ func assessCustom(obj *unstructured.Unstructured, reader *custom.Reader, s Situa
 	case custom.Declared, custom.Behind:
 		return v
 	case custom.Awaited:
-		return unreported(v)
+		v.Message += "; check that its operator is running"
+		return v
 	case custom.Unrouted:
 		return assessSilentRoute(obj, v, s)
 	case custom.Silent, custom.Opaque:

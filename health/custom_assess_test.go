@@ -93,8 +93,8 @@ func TestSilence(t *testing.T) {
 		if c.early != c.late && !early.Recheck.Equal(s.Now) {
 			t.Errorf("%s: recheck at %v, want %v", c.name, early.Recheck, s.Now)
 		}
-		if c.late == health.Pending && !strings.Contains(late.Message, "berth.dev/wait: disabled") {
-			t.Errorf("%s: %q does not say how to mark a silent kind", c.name, late.Message)
+		if c.late == health.Pending && strings.Contains(late.Message, "berth.dev/wait: disabled") == strings.HasPrefix(late.Rule, "builtin/") {
+			t.Errorf("%s: %q must say how to mark a silent kind, unless the kind is known to report", c.name, late.Message)
 		}
 	}
 }

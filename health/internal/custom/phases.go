@@ -151,8 +151,9 @@ func (s subject) holdsError(name string, value any, vouched bool) bool {
 		return !vouched || !strings.HasPrefix(name, "last")
 	}
 	// One with a longer name, such as provisioningError, may be about a part only.
-	_, isText := value.(string)
-	return isText && !vouched && !s.words.Aside.hasAny(split(name)) &&
+	_, isFlag := value.(bool)
+	_, isCount := number(value)
+	return !isFlag && !isCount && !vouched && !s.words.Aside.hasAny(split(name)) &&
 		(strings.HasSuffix(name, "Error") || strings.HasSuffix(name, "ErrorMessage") || strings.HasSuffix(name, "Failure"))
 }
 

@@ -87,7 +87,7 @@ func (s subject) trueTone(c condition, polarity, reason tone) tone {
 	case c.name() == "running" && !s.words.Done[fold(c.reason)] && s.words.toneOf(c.message) == busy:
 		// Operators built on Ansible or Helm say so of their own reconciliation.
 		return busy
-	case polarity == good && s.endsBadly(c.reason):
+	case polarity == good && s.endsBadly(c.reason), polarity == held && reason == bad:
 		return bad
 	case polarity == neutral && reason == good && !s.words.Milestone[last(c.words())]:
 		polarity = good
