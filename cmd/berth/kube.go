@@ -5,7 +5,9 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
+	"slices"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,6 +15,7 @@ import (
 
 	"berth.dev/berth/apply"
 	"berth.dev/berth/internal/cluster"
+	"berth.dev/berth/internal/nearest"
 )
 
 // kubeFlags choose the cluster and the identity, as kubectl's do.
@@ -63,6 +66,12 @@ func (a *app) connect() (*apply.Cluster, string, error) { return a.connectTo("")
 // connectTo is connect for a named context of the kubeconfig.
 func (a *app) connectTo(context string) (*apply.Cluster, string, error) {
 	loader := a.kube.config(context)
+	raw, _ := loader.RawConfig() // ClientConfig meets the same error.
+	context = cmp.Or(context, a.kube.overrides.CurrentContext, raw.CurrentContext)
+	if context != "" && len(raw.Contexts) > 0 && raw.Contexts[context] == nil {
+		return nil, "", fmt.Errorf(`the kubeconfig has no context %q%s ("kubectl config get-contexts" lists them)`,
+			context, nearest.Hint(context, slices.Sorted(maps.Keys(raw.Contexts))))
+	}
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, "", errors.New("no cluster is configured; set KUBECONFIG or pass --kubeconfig")
@@ -78,8 +87,8 @@ func (a *app) connectTo(context string) (*apply.Cluster, string, error) {
 	if address, err := url.Parse(config.Host); err == nil && address.User != nil {
 		a.kube.target = address.Redacted()
 	}
-	if raw, err := loader.RawConfig(); err == nil && len(raw.Contexts) > 0 {
-		a.kube.target += fmt.Sprintf(" (context %q)", cmp.Or(context, a.kube.overrides.CurrentContext, raw.CurrentContext))
+	if context != "" {
+		a.kube.target += fmt.Sprintf(" (context %q)", context)
 	}
 	a.redactor.Add(config.BearerToken, config.Password)
 	config.UserAgent = "berth/" + buildVersion().Version
