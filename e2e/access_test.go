@@ -1,9 +1,10 @@
 package e2e
 
 import (
-	"crypto/tls"
 	"encoding/pem"
 	"fmt"
+	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -93,7 +94,7 @@ func TestRefusedReadIsNeverTakenForAbsence(t *testing.T) {
 		}
 		return nil
 	})
-	e.Berth("status", "shop").NeverSays("not in the cluster").Says("(?i)forbidden")
+	e.Berth("status", "shop").Exits(1).Says("reading ConfigMap/")
 	e.Berth("delete", "shop").Exits(1)
 	link.SetHook(nil)
 	e.Berth("inspect", "resources", "shop").Exits(0).Says("ConfigMap/app-0")
@@ -164,7 +165,6 @@ func TestRevokedTokenEndsTheWaitWithTheLastStatuses(t *testing.T) {
 		t.Fatal(err)
 	}
 	report := run.Wait().Exits(1).Report()
-	t.Log(report.Error)
 	if edge := report.Object("Service/edge"); edge.State != "pending" || !strings.Contains(edge.Message, "no address") {
 		t.Errorf("%+v", edge)
 	}
@@ -189,7 +189,7 @@ func webServer(t *testing.T) (address string, ca []byte) {
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = fmt.Fprint(w, "<html>Please log in</html>")
 	}))
-	server.TLS = &tls.Config{}
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	t.Cleanup(server.Close)
 	return server.URL, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})

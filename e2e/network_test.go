@@ -252,6 +252,5 @@ metadata: {name: migrate}
 spec:
   backoffLimit: 0
   template: {spec: {restartPolicy: Never, containers: [{name: app, image: fail}]}}`)
-	// Time running out would show the failure too, but only after the rig's patience.
-	e.Berth("apply", "shop", "-f", "job.yaml", "--timeout=10m").Exits(3).Says("BackoffLimitExceeded|backoff limit", "some detail is missing")
+	e.Berth("apply", "shop", "-f", "job.yaml", "--timeout=40s").Exits(3).Says("BackoffLimitExceeded|backoff limit", "pods cannot be read")
 }

@@ -30,7 +30,7 @@ spec:
    insecureSkipTLSVerify: true, service: {namespace: $NS, name: nobody}}`)
 	e.Write("gauge.yaml", "{apiVersion: metrics.example.com/v1, kind: Gauge, metadata: {name: g}}")
 	e.Eventually(func() error {
-		if result := e.Berth("apply", "gauge", "-f", "gauge.yaml").Exits(1); !strings.Contains(result.Stdout+result.Stderr, "APIService") {
+		if result := e.Berth("apply", "gauge", "-f", "gauge.yaml").Exits(1); !strings.Contains(result.Stdout+result.Stderr, "does not answer") {
 			return unexpected{result}
 		}
 		return nil

@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -128,7 +127,7 @@ func explainStranger(err error) error {
 	unparsable, _ := kjson.SyntaxErrorOffset(err)
 	if unparsable || errors.As(err, &status) && status.Status().Code < http.StatusInternalServerError &&
 		!apierrors.IsUnauthorized(err) && !apierrors.IsForbidden(err) && !apierrors.IsTooManyRequests(err) {
-		return &UnreachableError{Err: fmt.Errorf("what answers there is no Kubernetes API (%w)", err)}
+		return stranger(err)
 	}
 	return err
 }

@@ -13,27 +13,27 @@ const (
 	initialWidth = 100
 	minWidth     = 2
 	maxWidth     = 200
-	// The requests that were under way together are refused together, which
-	// is one signal and not many.
-	narrowingPause = 250 * time.Millisecond
 )
 
 // limiter admits requests up to a width that follows what the server accepts,
 // and optionally no faster than a fixed rate. Unlike client-go's limiter it
 // never fails a request for a deadline that has not come yet.
 type limiter struct {
-	mu       sync.Mutex
-	width    float64
-	narrowed time.Time
-	active   int
-	queue    []*ticket
-	ceiling  *rate.Limiter
-	timerSet bool
+	mu    sync.Mutex
+	width float64
+	// narrowings counts the times that the width was halved.
+	narrowings int
+	active     int
+	queue      []*ticket
+	ceiling    *rate.Limiter
+	timerSet   bool
 }
 
 type ticket struct {
 	admitted  chan struct{}
 	abandoned bool
+	// narrowings is the limiter's count at admission.
+	narrowings int
 }
 
 func newLimiter(qps float64) *limiter {
@@ -45,7 +45,7 @@ func newLimiter(qps float64) *limiter {
 }
 
 // acquire waits for a slot, which the caller must release.
-func (l *limiter) acquire(ctx context.Context) error {
+func (l *limiter) acquire(ctx context.Context) (*ticket, error) {
 	t := &ticket{admitted: make(chan struct{})}
 	l.mu.Lock()
 	l.queue = append(l.queue, t)
@@ -54,7 +54,7 @@ func (l *limiter) acquire(ctx context.Context) error {
 
 	select {
 	case <-t.admitted:
-		return nil
+		return t, nil
 	case <-ctx.Done():
 	}
 	l.mu.Lock()
@@ -66,24 +66,26 @@ func (l *limiter) acquire(ctx context.Context) error {
 	default:
 		t.abandoned = true
 	}
-	return context.Cause(ctx)
+	return nil, context.Cause(ctx)
 }
 
 // release frees a slot and adapts the width to how the server answered.
-func (l *limiter) release(throttled bool) {
+func (l *limiter) release(t *ticket, throttled bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.active--
 	switch {
-	case throttled && time.Since(l.narrowed) > narrowingPause:
-		l.width = max(minWidth, min(l.width, float64(l.active+1))/2)
-		l.narrowed = time.Now()
+	case t.narrowings != l.narrowings:
+		// The requests that were under way together are refused together,
+		// which is one signal and not many.
 	case throttled:
-	case l.narrowed.IsZero():
+		l.width = max(minWidth, min(l.width, float64(l.active+1))/2)
+		l.narrowings++
+	case l.narrowings == 0:
 		l.width = min(maxWidth, l.width+1)
 	default:
-		// The server has shown its limit, so it is approached slowly.
-		l.width = min(maxWidth, l.width+1/math.Sqrt(l.width))
+		// The server has shown its limit, so it is approached by one slot a round trip.
+		l.width = min(maxWidth, l.width+1/l.width)
 	}
 	l.admit()
 }
@@ -96,6 +98,7 @@ func (l *limiter) admit() {
 				return
 			}
 			l.active++
+			next.narrowings = l.narrowings
 			close(next.admitted)
 		}
 		l.queue = l.queue[1:]

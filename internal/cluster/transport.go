@@ -31,7 +31,22 @@ func (e unsent) Unwrap() error { return e.error }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := t.retry(req)
+	if err == nil && isFromStranger(resp) {
+		_ = resp.Body.Close()
+		return nil, stranger(errors.New("a web page with status " + resp.Status))
+	}
 	return resp, t.blame(err)
+}
+
+// isFromStranger recognises a login page or a gateway's own 404, which must not
+// pass for an answer of the API, least of all for an object's absence.
+func isFromStranger(resp *http.Response) bool {
+	return (resp.StatusCode < http.StatusBadRequest || resp.StatusCode == http.StatusNotFound) &&
+		strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html")
+}
+
+func stranger(evidence error) error {
+	return &UnreachableError{Err: fmt.Errorf("what answers there is no Kubernetes API (%w)", evidence)}
 }
 
 // blame marks any failure as one to reach the server until that has answered
@@ -126,10 +141,11 @@ func gaveUp(cause error, resp *http.Response, err error) error {
 func (t *transport) attempt(req *http.Request, treatment Treatment, hurried bool) (resp *http.Response, body []byte, err error) {
 	ctx := req.Context()
 	if !treatment.Unlimited {
-		if err := t.limiter.acquire(ctx); err != nil {
-			return nil, nil, unsent{err}
+		slot, cause := t.limiter.acquire(ctx)
+		if cause != nil {
+			return nil, nil, unsent{cause}
 		}
-		defer func() { t.limiter.release(err == nil && resp.StatusCode == http.StatusTooManyRequests) }()
+		defer func() { t.limiter.release(slot, err == nil && resp.StatusCode == http.StatusTooManyRequests) }()
 	}
 	if treatment.Guard != nil && req.Method != http.MethodGet {
 		if err := treatment.Guard(ctx); err != nil {

@@ -1,0 +1,106 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+)
+
+func serving(t *testing.T, handler http.HandlerFunc) *Client {
+	t.Helper()
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	client, err := New(&rest.Config{Host: server.URL, BearerToken: "token"}, 0, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return client
+}
+
+func TestListStartsOverWhenItsPagesExpire(t *testing.T) {
+	client := serving(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		switch query := r.URL.Query(); {
+		case query.Has("continue"):
+			w.WriteHeader(http.StatusGone)
+			_, _ = fmt.Fprint(w, `{"kind": "Status", "apiVersion": "v1", "status": "Failure", "reason": "Expired", "code": 410}`)
+		case query.Has("limit"):
+			_, _ = fmt.Fprint(w, `{"metadata": {"continue": "more", "resourceVersion": "1"}, "items": [{"metadata": {"name": "a"}}]}`)
+		default:
+			_, _ = fmt.Fprint(w, `{"metadata": {"resourceVersion": "9"}, "items": [{"metadata": {"name": "a"}}, {"metadata": {"name": "b"}}]}`)
+		}
+	})
+	pods := Resource{GroupVersionKind: schema.GroupVersionKind{Version: "v1", Kind: "Pod"}, Plural: "pods"}
+	objs, version, err := client.List(t.Context(), Query{Resource: pods})
+	if err != nil || len(objs) != 2 || version != "9" || objs[1].GetKind() != "Pod" {
+		t.Errorf("got %v at %q, %v", objs, version, err)
+	}
+}
+
+func TestRedirectIsNotFollowedWithTheToken(t *testing.T) {
+	client := serving(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/login" {
+			t.Error("the redirect was followed")
+			return
+		}
+		http.Redirect(w, r, "/login", http.StatusFound)
+	})
+	if _, err := client.Catalog(t.Context()); !errors.As(err, new(*UnreachableError)) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestTypedClientAddsNoRetriesOfItsOwn(t *testing.T) {
+	var requests atomic.Int32
+	client := serving(t, func(http.ResponseWriter, *http.Request) {
+		requests.Add(1)
+		panic(http.ErrAbortHandler)
+	})
+	_, err := client.Core().Secrets("a").Get(With(t.Context(), Treatment{Once: true}), "b", metav1.GetOptions{})
+	if err == nil || requests.Load() != 1 {
+		t.Errorf("%d requests, %v", requests.Load(), err)
+	}
+}
+
+func TestCatalog(t *testing.T) {
+	const resource = `{"resource": "%s", "responseKind": {"kind": "%s"}, "scope": "Namespaced"}`
+	var requests atomic.Int32
+	client := serving(t, func(w http.ResponseWriter, r *http.Request) {
+		requests.Add(1)
+		w.Header().Set("Content-Type", "application/json")
+		if r.URL.Path == "/api" {
+			_, _ = fmt.Fprintf(w, `{"items": [{"versions": [{"version": "v1", "resources": [`+resource+`]}]}]}`, "pods", "Pod")
+			return
+		}
+		_, _ = fmt.Fprintf(w, `{"items": [
+			{"metadata": {"name": "shop"}, "versions": [{"version": "v2", "resources": [`+resource+`]}, {"version": "v1", "resources": [`+resource+`]}]},
+			{"metadata": {"name": "metrics"}, "versions": [{"version": "v1", "freshness": "Stale"}]}]}`, "carts", "Cart", "carts", "Cart")
+	})
+	catalog, err := client.Catalog(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	for asked, want := range map[string]string{"v1": "v1", "v1beta1": "v2"} {
+		if got, _ := catalog.Any(schema.GroupKind{Group: "shop", Kind: "Cart"}, asked); got.Version != want || !got.Namespaced {
+			t.Errorf("for %s: %+v, want %s", asked, got, want)
+		}
+	}
+	if !catalog.Broken("metrics") || catalog.Broken("shop") {
+		t.Errorf("broken: %v", catalog.broken)
+	}
+	for range 3 {
+		if _, err := client.Rediscover(t.Context(), catalog); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if requests.Load() != 4 {
+		t.Errorf("%d requests for two discoveries", requests.Load())
+	}
+}
