@@ -103,7 +103,7 @@ func planAll(ctx context.Context, members []*member) error {
 			return m.named(len(members), m.err)
 		})
 	}
-	if err := errors.Join(linkMembers(members), step(func(m *member) error { return m.load() })); err != nil {
+	if err := errors.Join(linkMembers(members), step(func(m *member) error { return m.WithFurtherMistakes(ctx, m.instance, m.load()) })); err != nil {
 		return err
 	}
 	if err := step(func(m *member) error { return m.survey(ctx) }); err != nil {

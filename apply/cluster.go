@@ -9,6 +9,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"berth.dev/berth/internal/cluster"
+	"berth.dev/berth/internal/redact"
 	"berth.dev/berth/inventory"
 )
 
@@ -17,6 +18,8 @@ import (
 type Cluster struct {
 	client *cluster.Client
 	store  *inventory.Store
+	// seen knows the values of the Secrets that jobs have read.
+	seen *redact.Redactor
 }
 
 // ConnectOptions qualify the access to a cluster.
@@ -26,6 +29,9 @@ type ConnectOptions struct {
 	QPS float64
 	// Trace, if set, gets a line for each request.
 	Trace func(string)
+	// OnSecret, if set, is shown each Secret that a job reads, before any event,
+	// result or error could quote it. It is called concurrently.
+	OnSecret func(*unstructured.Unstructured)
 }
 
 // Connect prepares the access to a cluster. It sends no request.
@@ -34,7 +40,9 @@ func Connect(config *rest.Config, opts ConnectOptions) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Cluster{client: client, store: inventory.NewStore(client.Core())}, nil
+	c := &Cluster{client: client, store: inventory.NewStore(client.Core()), seen: redact.New()}
+	c.learnSecrets(opts.OnSecret)
+	return c, nil
 }
 
 // Discover learns what the cluster serves. Jobs do so themselves; calling it

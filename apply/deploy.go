@@ -16,7 +16,6 @@ import (
 	"berth.dev/berth/internal/cluster"
 	"berth.dev/berth/internal/fieldset"
 	"berth.dev/berth/internal/lint"
-	"berth.dev/berth/internal/redact"
 	"berth.dev/berth/inventory"
 	"berth.dev/berth/object"
 )
@@ -57,7 +56,9 @@ func (d *deploy) load() error {
 	if err == nil && len(cleaned) == 0 {
 		err = ErrEmpty
 	}
-	d.instance.Objects = cleaned
+	if err == nil {
+		d.instance.Objects = cleaned
+	}
 	d.packed = sync.OnceValues(func() (inventory.Packed, error) { return inventory.Pack(d.instance) })
 	return errors.Join(CheckName(d.namespace, d.name), err, d.useRules(d.instance.HealthRules))
 }
@@ -205,9 +206,8 @@ func (d *deploy) noteOutcome(err error) {
 	latest.Outcome, latest.Message = outcomeOf(slices.Concat(d.items, d.stale), err, d.opts)
 	if latest.Message != "" {
 		// A refusal may quote a Secret, and history shows this line without the run's redactor.
-		redactor := redact.New()
-		redactor.AddInstance(d.instance)
-		latest.Message = clip(redactor.String(latest.Message))
+		d.seen.AddInstance(d.instance)
+		latest.Message = clip(d.seen.String(latest.Message))
 	}
 	d.installed = d.installed || latest.Outcome.Passed()
 	latest.Finished, d.record.Contents = now(), d.contents()

@@ -55,6 +55,7 @@ func (c *Cluster) watchRun(ctx context.Context, namespace, name string, opts Opt
 		l.emit(Event{Note: "cannot read the instance: " + firstLine(err)})
 		return l.result(err), err
 	}
+	l.shareDeployed(reading)
 	l.emit(Event{Phase: Watching, Total: len(l.items)})
 	if latest := l.record.Latest(); latest != nil {
 		l.emit(Event{Note: fmt.Sprintf("revision %d %s, by %s", latest.Number, latest.Outcome, latest.Actor.Name)})

@@ -50,7 +50,7 @@ func (d *deploy) survey(ctx context.Context) error {
 		return err
 	}
 	if err := errors.Join(d.checkRecord(), d.resolve()); err != nil {
-		return err
+		return d.WithFurtherMistakes(ctx, d.instance, err)
 	}
 	if err := d.read(ctx); err != nil {
 		return d.withMissingRights(ctx, err)
@@ -76,6 +76,12 @@ func (d *deploy) read(ctx context.Context) error {
 		func() error { return d.findPredecessor(ctx) },
 		func() error { return d.readLive(ctx, slices.Concat(d.items, d.stale)) },
 		func() error { return d.readOwnNamespace(ctx) },
+		func() error {
+			if d.opts.Diff {
+				d.shareDeployed(ctx)
+			}
+			return nil
+		},
 	}, call)
 	if err != nil {
 		return err
@@ -135,7 +141,8 @@ func (d *deploy) needsBody(it *item) bool {
 	if it.live == nil || it.isAsRecorded() && it.entry.Desired == it.hash {
 		return false
 	}
-	return !it.isAsRecorded() || d.opts.Diff || len(it.policy.ignored) > 0 || it.mayHaveReplicas()
+	// A refusal may quote the values that a Secret has now.
+	return !it.isAsRecorded() || d.opts.Diff || it.ref.GroupKind() == secretKind || len(it.policy.ignored) > 0 || it.mayHaveReplicas()
 }
 
 // isAsRecorded reports whether nobody has written the object since the record was made.

@@ -78,7 +78,15 @@ func (l *look) run(ctx context.Context) error {
 }
 
 func (l *look) read(ctx context.Context, items []*item) error {
-	if err := l.readLive(ctx, items); err != nil || !l.detailed {
+	if err := each([]func() error{
+		func() error { return l.readLive(ctx, items) },
+		func() error {
+			if l.detailed {
+				l.shareDeployed(ctx)
+			}
+			return nil
+		},
+	}, call); err != nil || !l.detailed {
 		return err
 	}
 	touched := filter(items, func(it *item) bool { return it.live != nil && it.entry.Fields != "" && !it.isAsRecorded() })

@@ -119,37 +119,39 @@ template:
 var mistakes = []struct{ file, content, want string }{
 	{"kindless.yaml", "apiVersion: v1\nmetadata: {name: a}", `kindless.yaml:1: .*kind`},
 	{"repeated.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: b}\ndata:\n  k: a\n  k: b", `repeated.yaml:6: .*"?k"?`},
-	{"label.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: c\n  labels:\n    debug: on", `label.yaml:6: ConfigMap/c: .*debug`},
-	{"null.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: d\n  annotations:\n    owner:", `null.yaml:6: ConfigMap/d: .*owner`},
+	{"label.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: c\n  labels:\n    debug: on", `label.yaml:6: ConfigMap/\S*c: .*debug`},
+	{"null.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: d\n  annotations:\n    owner:", `null.yaml:6: ConfigMap/\S*d: .*owner`},
 	{
 		"env.yaml", "apiVersion: v1\nkind: Pod\nmetadata: {name: e}\nspec:\n  containers:\n  - name: web\n    image: app\n    env:\n    - {name: MODE, value: a}\n    - {name: MODE, value: b}",
-		`env.yaml:10: Pod/e: .*(web.*MODE|MODE.*web)`,
+		`env.yaml:10: Pod/\S*e: .*(web.*MODE|MODE.*web)`,
 	},
 	{
 		"port.yaml", "apiVersion: v1\nkind: Pod\nmetadata: {name: f}\nspec:\n  containers:\n  - name: web\n    image: app\n    ports:\n    - {containerPort: 80}\n    - {containerPort: 80, protocol: TCP}",
-		`port.yaml:10: Pod/f: .*(web.*80|80.*web)`,
+		`port.yaml:10: Pod/\S*f: .*(web.*80|80.*web)`,
 	},
 	{"kind.yaml", "apiVersion: apps/v1\nkind: Deploymnet\nmetadata: {name: g}", `kind.yaml:2: .*did you mean "?Deployment`},
 	{"removed.yaml", "apiVersion: policy/v1beta1\nkind: PodDisruptionBudget\nmetadata: {name: h}", `removed.yaml:1: .*policy/v1\b`},
-	{"field.yaml", "apiVersion: v1\nkind: Service\nmetadata: {name: i}\nspec:\n  ports: [{port: 80}]\n  selectr: {app: a}", `field.yaml:6: Service/i: .*did you mean "selector"`},
-	{"value.yaml", "apiVersion: v1\nkind: Service\nmetadata: {name: j}\nspec:\n  ports:\n  - port: 99999", `value.yaml:6: Service/j: .*65535`},
+	{"field.yaml", "apiVersion: v1\nkind: Service\nmetadata: {name: i}\nspec:\n  ports: [{port: 80}]\n  selectr: {app: a}", `field.yaml:6: Service/\S*i: .*did you mean "selector"`},
+	{"value.yaml", "apiVersion: v1\nkind: Service\nmetadata: {name: j}\nspec:\n  ports:\n  - port: 99999", `value.yaml:6: Service/\S*j: .*65535`},
 }
 
 func TestMistakesAreReportedTogetherBeforeAnyWrite(t *testing.T) {
 	e := setup(t)
 	e.Write("all/good.yaml", greetings)
-	var all, parsed []string
-	for i, mistake := range mistakes {
+	var wanted []string
+	for _, mistake := range mistakes {
 		e.Write("all/"+mistake.file, mistake.content)
-		e.Berth("apply", "shop", "-f", "all/good.yaml", "-f", "all/"+mistake.file).Exits(1).Says(mistake.want)
-		if all = append(all, mistake.want); i >= 2 {
-			e.Write("parsed/"+mistake.file, mistake.content)
-			parsed = append(parsed, mistake.want)
-		}
+		wanted = append(wanted, mistake.want)
 	}
-	for _, namespace := range []string{"$NS", "$NS-new"} {
-		e.Berth("apply", "shop", "-n", namespace, "-f", "parsed").Exits(1).Says(parsed...)
-		e.Berth("apply", "shop", "-n", namespace, "-f", "all").Exits(1).Says(all...)
+	// Whichever mistake is met first, the later ones come with it, and each once.
+	for i, mistake := range mistakes {
+		for _, namespace := range []string{"$NS", "$NS-new"} {
+			result := e.Berth("apply", "shop", "-n", namespace, "-f", "all").Exits(1).Says(wanted[i:]...)
+			if said := strings.Count(result.Stderr, ".yaml:"); said != len(wanted)-i {
+				t.Errorf("%d mistakes, want %d: %s", said, len(wanted)-i, result)
+			}
+		}
+		e.Write("all/"+mistake.file, "")
 	}
 	expectNoWrites(t, e)
 }

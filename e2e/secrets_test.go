@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"net/http"
@@ -85,7 +86,8 @@ func (c *leakCheck) text(where, text string) {
 	}
 }
 
-// disk looks through the working directory, the home and the temporary directory.
+// disk looks through the working directory, the home and the temporary
+// directory, and removes what it has seen.
 func (c *leakCheck) disk() {
 	c.t.Helper()
 	for _, root := range []string{c.e.Dir, filepath.Dir(c.e.Kubeconfig)} {
@@ -95,7 +97,7 @@ func (c *leakCheck) disk() {
 			}
 			content, err := os.ReadFile(path)
 			c.text(path, string(content))
-			return err
+			return errors.Join(err, os.Remove(path))
 		})
 		if err != nil {
 			c.t.Error(err)
@@ -168,8 +170,8 @@ spec:
   containers: [{name: app, image: manual, envFrom: [{secretRef: {name: own}}, {secretRef: {name: foreign}}]}]`)
 	c.once(0, "apply", "shop", "-f", "app.yaml", "--wait=false")
 	e.AwaitPod("berth.dev/instance=shop")
-	e.SetStatus("pod/app", `{phase: Failed, containerStatuses: [{name: app, image: manual, imageID: "", ready: false, restartCount: 0,
-		state: {terminated: {exitCode: 1, reason: Error, message: "cannot log in with `+marker+`-own or `+marker+`-foreign"}}}]}`)
+	e.SetStatus("pod/app", `{phase: Failed, message: "cannot log in with `+marker+`-own or `+marker+`-foreign", containerStatuses: [{name: app, image: manual, imageID: "", ready: false, restartCount: 0,
+		state: {terminated: {exitCode: 1, reason: Error}}}]}`)
 
 	c.run(3, "status", "shop").Says("cannot log in with").NeverSays(regexp.QuoteMeta(harness.SimulatedLog))
 	c.run(3, "apply", "shop", "-f", "app.yaml").Says("cannot log in with").NeverSays(regexp.QuoteMeta(harness.SimulatedLog))
@@ -182,18 +184,18 @@ func TestSecretsStayOutOfInputErrors(t *testing.T) {
 	e := setup(t)
 	c := newLeakCheck(t, e)
 	for _, tt := range []struct{ fields, want string }{
-		{"stringData: {password: $SECRET, port: 5432}", `Secret/db.*port`},
-		{"data: {password: " + inBase64(marker) + ", token: $SECRET-!}", `Secret/db.*token`},
-		{"stringData: {password: [$SECRET]}", `Secret/db.*password`},
-		{"stringData: $SECRET", `Secret/db.*stringData`},
+		{"stringData: {password: $SECRET, port: 5432}", `Secret/\S*db: .*port`},
+		{"data: {password: " + inBase64(marker) + ", token: $SECRET-!}", `Secret/\S*db: .*token`},
+		{"stringData: {password: [$SECRET]}", `Secret/\S*db: .*password`},
+		{"stringData: $SECRET", `Secret/\S*db: .*stringData`},
 		{"stringData: {password: $SECRET, password: $SECRET}", `password`},
 		{"stringData: {password: *$SECRET}", `db.yaml:2`},
 		{"stringData: {password: !$SECRET }", `db.yaml:2`},
 		{"stringData: {password: !!int $SECRET}", `db.yaml:2`},
 		{`stringData: {password: "$SECRET\q"}`, `db.yaml:2`},
 		{"stringdata: {password: $SECRET}", `stringdata`},
-		{"type: kubernetes.io/dockerconfigjson, stringData: {.dockerconfigjson: $SECRET}", `Secret/db.*dockerconfigjson`},
-		{"stringData: {'bad key': $SECRET}", `Secret/db.*bad key`},
+		{"type: kubernetes.io/dockerconfigjson, stringData: {.dockerconfigjson: $SECRET}", `Secret/\S*db: .*dockerconfigjson`},
+		{"stringData: {'bad key': $SECRET}", `Secret/\S*db: .*bad key`},
 	} {
 		c.write("db.yaml", secretWith("db", tt.fields))
 		c.run(1, "apply", "shop", "-f", "db.yaml").Says(tt.want)
@@ -281,12 +283,12 @@ webhooks:
 		}
 		return nil
 	})
-	c.run(1, "apply", "earlier", "-f", "db.yaml").Says("Secret/denied.*quoting")
+	c.run(1, "apply", "earlier", "-f", "db.yaml").Says("/denied: .*quoting")
 
 	c.write("db.yaml", secretWith("warned", "stringData: {password: $SECRET-warned}"))
 	c.run(0, "apply", "shop", "-f", "db.yaml").Says("weak password")
 	c.write("db.yaml", secretWith("late", "stringData: {password: $SECRET-late}"))
-	c.run(1, "apply", "shop", "-f", "db.yaml").Says("Secret/late.*quoting")
+	c.run(1, "apply", "shop", "-f", "db.yaml").Says("/late: .*quoting")
 	c.run(0, "history", "shop")
 	c.run(0, "list")
 	c.run(3, "status", "shop")
@@ -329,7 +331,7 @@ func TestSecretsStayOutOfModulesAndBundles(t *testing.T) {
 	c.run(1, "apply", "shop", "./module", "-f", "values.yaml").Says(`values.yaml:2: values.password.*\^\[\^!\].*timoni.cue:4`)
 
 	e.Apply("test", secretWith("vault", "stringData: {good: "+marker+"-read, bad: "+marker+"-read!}"))
-	e.Vars = append(e.Vars, "LICENCE_KEY="+marker+"-environment")
+	e.Vars = append(e.Vars, "LICENCE_TOKEN="+marker+"-environment")
 	e.Write("bundle.cue", `bundle: {
 	apiVersion: "v1alpha1"
 	name:       "$NS"
@@ -337,7 +339,7 @@ func TestSecretsStayOutOfModulesAndBundles(t *testing.T) {
 		namespace: "$NS"
 		module: url: "file://module"
 		values: password: string @timoni(runtime:string:FROM_VAULT)
-		values: licence:  string @timoni(runtime:string:LICENCE_KEY)
+		values: licence:  string @timoni(runtime:string:LICENCE_TOKEN)
 	}
 }`)
 	runtime := `runtime: {apiVersion: "v1alpha1", name: "r", values: [{query: "k8s:v1:Secret:$NS:vault", for: FROM_VAULT: "obj.data.%s"}]}`

@@ -23,7 +23,8 @@ import (
 //
 // A source that yields no object is an error: it is what a failed command
 // leaves in a pipe, and deploying the rest would prune what it should have held.
-// Mistakes are reported together, each as an [*object.InputError].
+// Mistakes are reported together, each as an [*object.InputError]. The objects
+// that come with them are incomplete, and good only for finding further mistakes.
 func Load(ctx context.Context, sources []string, stdin io.Reader) ([]object.Object, error) {
 	if i := slices.Index(sources, stdinSource); i >= 0 && slices.Contains(sources[i+1:], stdinSource) {
 		return nil, errors.New(`standard input can be read only once; give "-" once`)
@@ -181,10 +182,7 @@ func (h *harvest) addFile(f *file) {
 }
 
 func (h *harvest) result() ([]object.Object, error) {
-	if len(h.errs) > 0 {
-		return nil, mistakes.Join(h.errs)
-	}
-	return h.objects, nil
+	return h.objects, mistakes.Join(h.errs)
 }
 
 // lineError is a mistake at a line of a file whose name is not known yet.

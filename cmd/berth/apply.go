@@ -47,7 +47,8 @@ func (a *app) apply(cmd *cobra.Command, args []string, source *sourceFlags, flag
 	go cluster.Discover(loading) //nolint:errcheck // see above
 	instance, err := source.load(loading, cmd, args, namespace, cluster.Version)
 	if err != nil {
-		return err
+		a.redactor.AddInstance(instance)
+		return cluster.WithFurtherMistakes(loading, instance, err)
 	}
 	rules, err := flags.rules.load()
 	if err != nil {

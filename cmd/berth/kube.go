@@ -92,7 +92,7 @@ func (a *app) connectTo(context string) (*apply.Cluster, string, error) {
 	}
 	a.redactor.Add(config.BearerToken, config.Password)
 	config.UserAgent = "berth/" + buildVersion().Version
-	opts := apply.ConnectOptions{QPS: a.kube.qps}
+	opts := apply.ConnectOptions{QPS: a.kube.qps, OnSecret: a.redactor.AddSecret}
 	if a.output.Debug {
 		opts.Trace = a.printer.Debug
 	}

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"berth.dev/berth/apply"
-	"berth.dev/berth/internal/redact"
 	"berth.dev/berth/object"
 )
 
@@ -41,8 +40,8 @@ func (m *manifestFlags) prepare(a *app, instance object.Instance) ([]*unstructur
 	}
 	objects := make([]*unstructured.Unstructured, len(cleaned))
 	for i, obj := range cleaned {
-		if objects[i] = obj.Unstructured; m.maskSecrets && redact.IsSecret(obj.Unstructured) {
-			objects[i] = redact.Mask(obj.Unstructured)
+		if objects[i] = obj.Unstructured; m.maskSecrets {
+			objects[i] = a.redactor.MaskAll(obj.Unstructured)
 		}
 	}
 	return objects, nil

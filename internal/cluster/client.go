@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -22,6 +23,7 @@ type Client struct {
 	core      corev1client.CoreV1Interface
 	transport *transport
 	discovery discovery
+	onSecret  func(*unstructured.Unstructured)
 }
 
 // New returns a client. It sends nothing yet. A qps above zero is a ceiling on
@@ -69,6 +71,10 @@ func New(config *rest.Config, qps float64, trace func(string)) (*Client, error) 
 type readsOnce struct{ rest.Interface }
 
 func (r readsOnce) Get() *rest.Request { return r.Interface.Get().MaxRetries(0) }
+
+// OnSecret has each Secret that is read with its data shown to learn before the
+// reader gets it. Core is exempt. It must be called before the first request.
+func (c *Client) OnSecret(learn func(*unstructured.Unstructured)) { c.onSecret = learn }
 
 // Core returns a typed client for the core group, behind the same limit.
 func (c *Client) Core() corev1client.CoreV1Interface { return c.core }

@@ -15,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	kjson "sigs.k8s.io/json"
+
+	"berth.dev/berth/internal/redact"
 )
 
 const (
@@ -39,7 +41,10 @@ func (c *Client) Get(ctx context.Context, resource Resource, namespace, name str
 	if apierrors.IsNotFound(err) {
 		return nil, nil //nolint:nilnil // absence is an answer
 	}
-	return obj, err
+	if err != nil {
+		return nil, err
+	}
+	return c.read(obj), nil
 }
 
 // List returns the selected objects and the version to watch them from.
@@ -60,7 +65,7 @@ func (c *Client) List(ctx context.Context, query Query) (objs []*unstructured.Un
 			return nil, "", err
 		}
 		for _, item := range page.Items {
-			objs = append(objs, typed(item, query.Resource))
+			objs = append(objs, c.read(typed(item, query.Resource)))
 		}
 		if next = page.Metadata.Continue; next == "" {
 			return objs, page.Metadata.ResourceVersion, nil
@@ -95,8 +100,15 @@ func (c *Client) Watch(ctx context.Context, query Query, version string, handle 
 			}
 			return failure
 		}
-		handle(event.Type, typed(event.Object, query.Resource))
+		handle(event.Type, c.read(typed(event.Object, query.Resource)))
 	}
+}
+
+func (c *Client) read(obj *unstructured.Unstructured) *unstructured.Unstructured {
+	if c.onSecret != nil && obj.Object["data"] != nil && redact.IsSecret(obj) {
+		c.onSecret(obj)
+	}
+	return obj
 }
 
 func (c *Client) selecting(query Query, metadataFormat string) *rest.Request {

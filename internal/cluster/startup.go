@@ -2,13 +2,9 @@ package cluster
 
 import (
 	"context"
-	"errors"
-	"net"
 	"net/http"
 	"sync"
 	"time"
-
-	utilnet "k8s.io/apimachinery/pkg/util/net"
 )
 
 const (
@@ -23,15 +19,10 @@ type startup struct {
 	readyz string
 
 	mu sync.Mutex
-	// broken is when a connection last failed, or zero if the server has said
-	// since that it is ready.
-	broken  time.Time
-	probing bool
-}
-
-// mayBeRestart reports whether a whole connection failed, not just one request on it.
-func mayBeRestart(err error) bool {
-	return errors.As(err, new(*net.OpError)) || utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err)
+	// broken is when a connection was last replaced, or zero if the server has
+	// said since that it is ready, which it last did at cleared.
+	broken, cleared time.Time
+	probing         bool
 }
 
 func (s *startup) suspect() {
@@ -40,10 +31,11 @@ func (s *startup) suspect() {
 	s.broken = time.Now()
 }
 
-func (s *startup) possible() bool {
+// possibleSince reports whether the server may have been starting at any time after began.
+func (s *startup) possibleSince(began time.Time) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return time.Since(s.broken) < startupTime
+	return time.Since(s.broken) < startupTime || s.cleared.After(began)
 }
 
 // check asks the server whether it is ready, unless another caller is asking.
@@ -59,7 +51,7 @@ func (s *startup) check(ctx context.Context, link http.RoundTripper) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.probing = false; ready && s.broken.Equal(broken) {
-		s.broken = time.Time{}
+		s.broken, s.cleared = time.Time{}, time.Now()
 	}
 }
 

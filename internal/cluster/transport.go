@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -68,7 +69,7 @@ func (t *transport) retry(req *http.Request) (*http.Response, error) {
 		lastResp *http.Response
 	)
 	for failures := 1; ; failures++ {
-		doubted := t.startup.possible()
+		began := time.Now()
 		resp, body, err := t.attempt(req, treatment, hurried)
 		switch {
 		case err != nil && ctx.Err() != nil && failures > 1:
@@ -82,7 +83,7 @@ func (t *transport) retry(req *http.Request) (*http.Response, error) {
 		case hurried && errors.Is(err, errNoAnswer) && t.contacted.Load():
 			// It may be lost or only slow, so the next try gets all the time there is.
 			again, hurried = true, false
-		case doubted && err == nil && dependsOnStartup(req, resp):
+		case err == nil && dependsOnStartup(req, resp) && t.startup.possibleSince(began):
 			t.startup.check(ctx, t.next)
 			again = true
 		}
@@ -107,9 +108,6 @@ func (t *transport) retry(req *http.Request) (*http.Response, error) {
 // weigh says for how long an attempt's outcome is worth retrying.
 func (t *transport) weigh(resp *http.Response, body []byte, err error) (patience time.Duration, retryAfter string) {
 	if err != nil {
-		if mayBeRestart(err) {
-			t.startup.suspect()
-		}
 		return patienceForError(err, t.contacted.Load()), ""
 	}
 	retryAfter = resp.Header.Get("Retry-After")
@@ -176,6 +174,11 @@ func (t *transport) attempt(req *http.Request, treatment Treatment, hurried bool
 }
 
 func (t *transport) send(ctx context.Context, original *http.Request) (*http.Response, error) {
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(conn httptrace.GotConnInfo) {
+		if !conn.Reused && t.contacted.Load() {
+			t.startup.suspect()
+		}
+	}})
 	// A copy, because client-go's exec plugin writes its token into the
 	// request and would not replace it on a retry.
 	req := original.Clone(ctx)

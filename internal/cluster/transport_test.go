@@ -21,7 +21,7 @@ import (
 type link func(*http.Request) (*http.Response, error)
 
 func (l link) RoundTrip(req *http.Request) (*http.Response, error) {
-	if trace := httptrace.ContextClientTrace(req.Context()); trace != nil {
+	if trace := httptrace.ContextClientTrace(req.Context()); trace != nil && trace.GetConn != nil {
 		trace.GetConn("server")
 		if trace.WroteRequest != nil {
 			trace.WroteRequest(httptrace.WroteRequestInfo{})
@@ -75,6 +75,13 @@ func until(length time.Duration, first, then link) link {
 	}
 }
 
+func reconnected(then link) link {
+	return func(req *http.Request) (*http.Response, error) {
+		httptrace.ContextClientTrace(req.Context()).GotConn(httptrace.GotConnInfo{})
+		return then(req)
+	}
+}
+
 func cutOff(*http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(iotest.ErrReader(io.ErrUnexpectedEOF))}, nil
 }
@@ -122,9 +129,9 @@ func TestRetries(t *testing.T) {
 		"token expires during an outage": {link: until(60*s, answers(503, "", ""), inTurn(answers(401, "", ""), ok)), want: 200, least: 60 * s, most: 64 * s},
 		"body breaks off":                {link: inTurn(cutOff, ok), want: 200, most: s},
 		"restart":                        {link: until(90*s, refused, ok), want: 200, least: 90 * s, most: 92 * s},
-		"refusals while starting":        {link: inTurn(refused, until(10*s, answers(403, "", ""), ok)), want: 200, least: 10 * s, most: 15 * s},
-		"refusals after a restart":       {link: inTurn(refused, answers(403, "", "")), want: 403, least: 30 * s, most: 33 * s},
-		"refusal by a ready server":      {link: inTurn(refused, answers(403, "", ""), ok, answers(403, "", "")), want: 403, most: s},
+		"refusals while starting":        {link: inTurn(reconnected(answers(403, "", "")), until(10*s, answers(403, "", ""), ok)), want: 200, least: 10 * s, most: 15 * s},
+		"refusals after a restart":       {link: inTurn(reconnected(answers(403, "", "")), answers(403, "", "")), want: 403, least: 30 * s, most: 33 * s},
+		"refusal by a ready server":      {link: inTurn(reconnected(answers(403, "", "")), ok, answers(403, "", "")), want: 403, most: s},
 		"lost request":                   {link: inTurn(after(time.Hour, ok), ok), once: true, want: 200, least: 17 * s, most: 18 * s},
 		"slow answer":                    {link: after(30*s, ok), want: 200, least: 47 * s, most: 48 * s},
 		"wrong address":                  {link: refused, firstTime: true, least: s, most: 3 * s},

@@ -112,6 +112,33 @@ func Mask(obj *unstructured.Unstructured) *unstructured.Unstructured {
 	return masked
 }
 
+// MaskAll is [Mask], and also hides the known values wherever else an object of
+// any kind has them, as a ConfigMap may in a URL.
+func (r *Redactor) MaskAll(obj *unstructured.Unstructured) *unstructured.Unstructured {
+	content, _ := r.maskValue(Mask(obj).Object).(map[string]any)
+	return &unstructured.Unstructured{Object: content}
+}
+
+func (r *Redactor) maskValue(value any) any {
+	switch value := value.(type) {
+	case string:
+		return r.String(value)
+	case []any:
+		masked := make([]any, len(value))
+		for i, inner := range value {
+			masked[i] = r.maskValue(inner)
+		}
+		return masked
+	case map[string]any:
+		masked := make(map[string]any, len(value))
+		for key, inner := range value {
+			masked[key] = r.maskValue(inner)
+		}
+		return masked
+	}
+	return value
+}
+
 // MaskAnnotations hides, in place, known values in the annotations of obj, and
 // the whole of each annotation in which a tool keeps a copy of the object.
 func (r *Redactor) MaskAnnotations(obj *unstructured.Unstructured) {
