@@ -25,7 +25,7 @@ const furtherTimeout = 5 * time.Second
 // the input may be incomplete.
 func (c *Cluster) WithFurtherMistakes(ctx context.Context, instance object.Instance, err error) error {
 	found := leaves(err)
-	if !errors.As(err, new(*object.InputError)) || len(found) >= mistakes.Shown {
+	if !errors.As(err, new(*object.InputError)) || len(instance.Objects) == 0 || len(found) >= mistakes.Shown {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, furtherTimeout)

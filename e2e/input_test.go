@@ -132,7 +132,7 @@ var mistakes = []struct{ file, content, want string }{
 	{"kind.yaml", "apiVersion: apps/v1\nkind: Deploymnet\nmetadata: {name: g}", `kind.yaml:2: .*did you mean "?Deployment`},
 	{"removed.yaml", "apiVersion: policy/v1beta1\nkind: PodDisruptionBudget\nmetadata: {name: h}", `removed.yaml:1: .*policy/v1\b`},
 	{"field.yaml", "apiVersion: v1\nkind: Service\nmetadata: {name: i}\nspec:\n  ports: [{port: 80}]\n  selectr: {app: a}", `field.yaml:6: Service/\S*i: .*did you mean "selector"`},
-	{"value.yaml", "apiVersion: v1\nkind: Service\nmetadata: {name: j}\nspec:\n  ports:\n  - port: 99999", `value.yaml:6: Service/\S*j: .*65535`},
+	{"value.yaml", "apiVersion: v1\nkind: Service\nmetadata: {name: j}\nspec:\n  ports:\n  - {port: 99999, targetPort: 80}", `value.yaml:6: Service/\S*j: .*65535`},
 }
 
 func TestMistakesAreReportedTogetherBeforeAnyWrite(t *testing.T) {
@@ -147,7 +147,7 @@ func TestMistakesAreReportedTogetherBeforeAnyWrite(t *testing.T) {
 	for i, mistake := range mistakes {
 		for _, namespace := range []string{"$NS", "$NS-new"} {
 			result := e.Berth("apply", "shop", "-n", namespace, "-f", "all").Exits(1).Says(wanted[i:]...)
-			if said := strings.Count(result.Stderr, ".yaml:"); said != len(wanted)-i {
+			if said := strings.Count(result.Stderr, "\n"); said != len(wanted)-i {
 				t.Errorf("%d mistakes, want %d: %s", said, len(wanted)-i, result)
 			}
 		}

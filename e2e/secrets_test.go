@@ -32,7 +32,7 @@ func inBase64(text string) string { return base64.StdEncoding.EncodeToString([]b
 type leakCheck struct {
 	t *testing.T
 	e *rig.Env
-	// inputs are the files that the test itself put the marker in.
+	// inputs are the files that the test itself wrote.
 	inputs []string
 	forms  *regexp.Regexp
 }
@@ -315,9 +315,9 @@ timoni: {
 func TestSecretsStayOutOfModulesAndBundles(t *testing.T) {
 	e := setup(t)
 	c := newLeakCheck(t, e)
-	e.Write("module/cue.mod/module.cue", "module: \"example.com/shop\"\nlanguage: version: \"v0.17.0\"\n")
-	e.Write("module/timoni.cue", secretModule)
-	e.Write("module/values.cue", "package main\nvalues: {}\n")
+	c.write("module/cue.mod/module.cue", "module: \"example.com/shop\"\nlanguage: version: \"v0.17.0\"\n")
+	c.write("module/timoni.cue", secretModule)
+	c.write("module/values.cue", "package main\nvalues: {}\n")
 
 	c.write("values.yaml", "values:\n  password: $SECRET-file\n  licence: $SECRET-licence\n")
 	c.run(0, "diff", "shop", "./module", "-f", "values.yaml").Says("licence")
@@ -332,7 +332,7 @@ func TestSecretsStayOutOfModulesAndBundles(t *testing.T) {
 
 	e.Apply("test", secretWith("vault", "stringData: {good: "+marker+"-read, bad: "+marker+"-read!}"))
 	e.Vars = append(e.Vars, "LICENCE_TOKEN="+marker+"-environment")
-	e.Write("bundle.cue", `bundle: {
+	c.write("bundle.cue", `bundle: {
 	apiVersion: "v1alpha1"
 	name:       "$NS"
 	instances: store: {
@@ -346,9 +346,9 @@ func TestSecretsStayOutOfModulesAndBundles(t *testing.T) {
 	bundle := func(command ...string) []string {
 		return slices.Concat([]string{"bundle"}, command, []string{"-f", "bundle.cue", "--runtime", "runtime.cue", "--runtime-from-env"})
 	}
-	e.Write("runtime.cue", fmt.Sprintf(runtime, "bad"))
+	c.write("runtime.cue", fmt.Sprintf(runtime, "bad"))
 	c.run(1, bundle("apply")...).Says(`bundle.cue:7: .*password.*\^\[\^!\]`)
-	e.Write("runtime.cue", fmt.Sprintf(runtime, "good"))
+	c.write("runtime.cue", fmt.Sprintf(runtime, "good"))
 	c.once(0, bundle("vet", "--print-value")...)
 	for _, command := range [][]string{{"diff"}, {"build", "--mask-secrets"}, {"apply"}, {"status"}} {
 		c.run(0, bundle(command...)...)

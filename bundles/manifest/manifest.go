@@ -56,7 +56,7 @@ func Load(ctx context.Context, sources []string, stdin io.Reader) ([]object.Obje
 			all.fail(object.Origin{File: Location(source)}, errNoObjects)
 		}
 	}
-	return all.result()
+	return all.objects, mistakes.Join(all.errs)
 }
 
 // Parse reads the objects in data, which may be none. The file name is used in
@@ -72,7 +72,10 @@ func Parse(name string, data []byte) ([]object.Object, error) {
 	}
 	var all harvest
 	all.addFile(f)
-	return all.result()
+	if len(all.errs) > 0 {
+		return nil, mistakes.Join(all.errs)
+	}
+	return all.objects, nil
 }
 
 const parallelReads = 8
@@ -179,10 +182,6 @@ func (h *harvest) addFile(f *file) {
 			h.fail(whole, err)
 		}
 	}
-}
-
-func (h *harvest) result() ([]object.Object, error) {
-	return h.objects, mistakes.Join(h.errs)
 }
 
 // lineError is a mistake at a line of a file whose name is not known yet.

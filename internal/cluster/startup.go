@@ -22,20 +22,33 @@ type startup struct {
 	// broken is when a connection was last replaced, or zero if the server has
 	// said since that it is ready, which it last did at cleared.
 	broken, cleared time.Time
-	probing         bool
+	// down is when the server last took no connection.
+	down    time.Time
+	probing bool
 }
 
-func (s *startup) suspect() {
+func (s *startup) suspect(wasDown bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.broken = time.Now()
+	if s.broken = time.Now(); wasDown {
+		s.down = s.broken
+	}
 }
 
-// possibleSince reports whether the server may have been starting at any time after began.
-func (s *startup) possibleSince(began time.Time) bool {
+// mayExplain reports whether the answer to an attempt that began at the given
+// time may come from a server that had yet to load its roles, issuers and CRDs.
+func (s *startup) mayExplain(req *http.Request, resp *http.Response, began time.Time) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return time.Since(s.broken) < startupTime || s.cleared.After(began)
+	doubted := time.Since(s.broken) < startupTime || s.cleared.After(began)
+	switch resp.StatusCode {
+	case http.StatusUnauthorized:
+		// A new connection is no sign here: the server closes it after each 401.
+		return doubted && time.Since(s.down) < startupTime
+	case http.StatusOK:
+		return doubted && req.Header.Get("Accept") == acceptDiscovery
+	}
+	return doubted && resp.StatusCode == http.StatusForbidden
 }
 
 // check asks the server whether it is ready, unless another caller is asking.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptrace"
 	"strings"
@@ -83,7 +84,7 @@ func (t *transport) retry(req *http.Request) (*http.Response, error) {
 		case hurried && errors.Is(err, errNoAnswer) && t.contacted.Load():
 			// It may be lost or only slow, so the next try gets all the time there is.
 			again, hurried = true, false
-		case err == nil && dependsOnStartup(req, resp) && t.startup.possibleSince(began):
+		case err == nil && t.startup.mayExplain(req, resp, began) && spent.allow(startupTime, time.Now()):
 			t.startup.check(ctx, t.next)
 			again = true
 		}
@@ -108,19 +109,15 @@ func (t *transport) retry(req *http.Request) (*http.Response, error) {
 // weigh says for how long an attempt's outcome is worth retrying.
 func (t *transport) weigh(resp *http.Response, body []byte, err error) (patience time.Duration, retryAfter string) {
 	if err != nil {
+		if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" && t.contacted.Load() {
+			t.startup.suspect(true)
+		}
 		return patienceForError(err, t.contacted.Load()), ""
 	}
 	retryAfter = resp.Header.Get("Retry-After")
 	// client-go would otherwise begin its own retries where these end.
 	resp.Header.Del("Retry-After")
 	return patienceFor(resp.StatusCode, body), retryAfter
-}
-
-// dependsOnStartup reports whether a server that is still starting could give
-// this answer wrongly: it has yet to load its roles, accounts and CRDs.
-func dependsOnStartup(req *http.Request, resp *http.Response) bool {
-	return resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden ||
-		resp.StatusCode == http.StatusOK && strings.HasSuffix(req.URL.Path, "/apis") && req.Header.Get("Accept") == acceptDiscovery
 }
 
 // gaveUp keeps the last failure beside the reason for stopping.
@@ -176,7 +173,7 @@ func (t *transport) attempt(req *http.Request, treatment Treatment, hurried bool
 func (t *transport) send(ctx context.Context, original *http.Request) (*http.Response, error) {
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(conn httptrace.GotConnInfo) {
 		if !conn.Reused && t.contacted.Load() {
-			t.startup.suspect()
+			t.startup.suspect(false)
 		}
 	}})
 	// A copy, because client-go's exec plugin writes its token into the

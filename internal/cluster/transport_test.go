@@ -77,7 +77,9 @@ func until(length time.Duration, first, then link) link {
 
 func reconnected(then link) link {
 	return func(req *http.Request) (*http.Response, error) {
-		httptrace.ContextClientTrace(req.Context()).GotConn(httptrace.GotConnInfo{})
+		if trace := httptrace.ContextClientTrace(req.Context()); trace != nil {
+			trace.GotConn(httptrace.GotConnInfo{})
+		}
 		return then(req)
 	}
 }
@@ -132,6 +134,8 @@ func TestRetries(t *testing.T) {
 		"refusals while starting":        {link: inTurn(reconnected(answers(403, "", "")), until(10*s, answers(403, "", ""), ok)), want: 200, least: 10 * s, most: 15 * s},
 		"refusals after a restart":       {link: inTurn(reconnected(answers(403, "", "")), answers(403, "", "")), want: 403, least: 30 * s, most: 33 * s},
 		"refusal by a ready server":      {link: inTurn(reconnected(answers(403, "", "")), ok, answers(403, "", "")), want: 403, most: s},
+		"401 closes the connection":      {link: reconnected(answers(401, "", "")), want: 401, least: 2 * s, most: 4 * s},
+		"401 while starting":             {link: inTurn(refused, until(10*s, answers(401, "", ""), ok)), want: 200, least: 10 * s, most: 15 * s},
 		"lost request":                   {link: inTurn(after(time.Hour, ok), ok), once: true, want: 200, least: 17 * s, most: 18 * s},
 		"slow answer":                    {link: after(30*s, ok), want: 200, least: 47 * s, most: 48 * s},
 		"wrong address":                  {link: refused, firstTime: true, least: s, most: 3 * s},
