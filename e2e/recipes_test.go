@@ -101,10 +101,11 @@ func TestTheActionTakesItsInputsAsText(t *testing.T) {
 		Runs struct{ Steps []struct{ Run string } }
 	}
 	decodeRecipe(t, "action.yml", &action)
-	var script string
+	var steps []string
 	for _, step := range action.Runs.Steps {
-		script += step.Run
+		steps = append(steps, step.Run)
 	}
+	script := strings.Join(steps, "")
 	if strings.Contains(script, "${{") {
 		t.Error("an expression is written into a script")
 	}

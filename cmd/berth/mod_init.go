@@ -14,7 +14,7 @@ func newModInitCommand(a *app) *cobra.Command {
   berth mod init shop
   berth build shop ./shop`,
 		Args: cobra.RangeArgs(1, 2),
-		RunE: func(cmd *cobra.Command, args []string) error {
+		RunE: func(_ *cobra.Command, args []string) error {
 			parent := "."
 			if len(args) == 2 {
 				parent = args[1]
