@@ -7,7 +7,7 @@ GOLANGCI_LINT := $(or $(shell command -v golangci-lint),$(PINNED_LINT))
 
 KUBELET := $(CACHE)/kubelet-1.34
 
-.PHONY: build test test-node test-peers test-scale lint demo bench cluster programs
+.PHONY: build test test-node test-peers test-scale test-chaos lint demo bench cluster programs
 
 build:
 	go build -o bin/berth ./cmd/berth
@@ -28,6 +28,10 @@ test-peers: programs
 test-scale: programs
 	go test -count 1 -timeout 60m -v ./e2e -run 'TestHugeInstance|TestRunCutOff|TestRandomHistory' -scale -seed $(or $(SEED),1)
 	go test -count 1 -v ./e2e -run TestUnchangedApplyCostsTheSame -unchanged-objects 1000
+
+# 100 seeded deploys of 100 objects over a link where 30% of requests fail.
+test-chaos: programs
+	go test -count 1 -timeout 60m ./e2e -run TestDeploysSurviveRandomFailures -chaos-seeds $(or $(SEEDS),100)
 
 lint: $(GOLANGCI_LINT)
 	go vet -tags node,peers ./...

@@ -258,7 +258,7 @@ func (d *deploy) digestInput() string {
 }
 
 func (d *deploy) result(err error) *Result {
-	items := slices.Concat(d.items, d.dormant, d.skipped, d.stale)
+	items := slices.Concat(d.items, d.dormant, d.skipped, filter(d.stale, (*item).isWorthReporting))
 	if !d.began && !(d.opts.DryRun && err == nil) {
 		// A plan that was not carried out says nothing true about any object.
 		items = nil

@@ -27,6 +27,8 @@ type plan struct {
 	// dormant are the hooks that this run does not call for.
 	dormant []*item
 	graph   *graph
+	// refusals wait for the dry runs, which find the other objects that are someone else's.
+	refusals []error
 	// digest sums up the input.
 	digest string
 	// installed says that the instance has passed before, or is being taken over.
@@ -63,12 +65,11 @@ func (d *deploy) survey(ctx context.Context) error {
 	if d.graph, err = newGraph(d.items, d.byRef); err != nil {
 		return err
 	}
-	var errs []error
 	for _, it := range d.items {
-		errs = append(errs, d.classify(it))
+		d.refusals = append(d.refusals, d.classify(it))
 		d.changesAdmission = d.changesAdmission || it.action.Changes() && governsAdmission(it.ref.GroupKind())
 	}
-	return errors.Join(errs...)
+	return nil
 }
 
 func (d *deploy) read(ctx context.Context) error {
@@ -105,6 +106,7 @@ func (d *deploy) vet(ctx context.Context, afterOthers bool) error {
 	d.planPrune()
 	asked := d.untriedRights()
 	err := each([]func() error{
+		func() error { return errors.Join(d.refusals...) },
 		func() error { return d.validate(ctx, afterOthers) },
 		func() error { return d.checkRights(ctx, asked) },
 	}, call)

@@ -2,7 +2,7 @@ package main
 
 import (
 	"bytes"
-	"encoding/json"
+	"fmt"
 	"io"
 	"runtime"
 
@@ -49,13 +49,11 @@ func (m *manifestFlags) prepare(a *app, instance object.Instance) ([]*unstructur
 
 func (m *manifestFlags) write(out io.Writer, objects []*unstructured.Unstructured) error {
 	if m.format == "json" {
-		encoder := json.NewEncoder(out)
-		encoder.SetIndent("", "    ")
-		return encoder.Encode(struct {
-			APIVersion string                       `json:"apiVersion"`
-			Kind       string                       `json:"kind"`
-			Items      []*unstructured.Unstructured `json:"items"`
-		}{"v1", "List", objects})
+		list, err := utils.ObjectsToJSON(objects)
+		if err == nil {
+			_, err = fmt.Fprintln(out, list)
+		}
+		return err
 	}
 	documents := make([][]byte, len(objects))
 	var group errgroup.Group
