@@ -71,7 +71,7 @@ func (d *deploy) applySettlingConflicts(ctx context.Context, it *item, dryRun bo
 			}
 		}
 		if contested := contestedIn(conflicts); contested != "" && !d.opts.ForceConflicts {
-			return result, it.decline("%s; take the field out of the input, list it in the annotation berth.dev/ignore, or pass --force-conflicts", contested)
+			return result, it.decline("%s; take the field out of the input, list it in the annotation berth.dev/ignore, or pass --force-conflicts", contested+d.fightOver(ctx, it))
 		}
 		force = true
 	}

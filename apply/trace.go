@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"berth.dev/berth/internal/gate"
@@ -21,6 +22,15 @@ func (j *job) noteWebhookDown(ctx context.Context, err error) {
 	if len(chain) > 0 {
 		j.note("behind " + webhookIn(err) + ": " + strings.Join(chain, "; "))
 	}
+}
+
+// noteWebhookBack keeps an outage that is over out of the final report.
+func (j *job) noteWebhookBack(down error) {
+	j.notesMu.Lock()
+	defer j.notesMu.Unlock()
+	j.notes = slices.DeleteFunc(j.notes, func(note string) bool {
+		return strings.HasPrefix(note, webhookIn(down)+" ") || strings.HasPrefix(note, "behind "+webhookIn(down)+":")
+	})
 }
 
 // fightOver returns "" or, to end a message about a conflict with, the

@@ -75,13 +75,16 @@ func (d *deploy) patiently(ctx context.Context, it *item, request func() (cluste
 func (d *deploy) outwaitWebhook(ctx context.Context, request func() error) error {
 	err := request()
 	for failures := 1; isWebhookDown(err) && (!d.opts.DryRun || failures < dryRunTries); failures++ {
-		d.note(webhookIn(err) + " does not answer; trying again until the timeout")
+		d.noteWebhookDown(ctx, err)
 		down := err
 		if err = cluster.Sleep(ctx, cluster.Backoff(failures)); err == nil {
 			err = request()
 		}
 		if err != nil && ctx.Err() != nil {
 			return fmt.Errorf("%w (%w)", down, context.Cause(ctx))
+		}
+		if !isWebhookDown(err) {
+			d.noteWebhookBack(down)
 		}
 	}
 	return err

@@ -158,6 +158,10 @@ func TestSettle(t *testing.T) {
 		{name: "with a probe", objects: []string{probed}, now: 1, silent: true, want: []string{"ready"}},
 		{name: "not started by this run", objects: started, now: 5, unchanged: true, silent: true, want: []string{"ready"}},
 		{name: "settling", objects: started, now: 4.9, want: []string{"pending Settling", "recheck: 5s"}},
+		{
+			name: "start reported late", now: 5, want: []string{"pending Settling", "recheck: 7s"},
+			objects: []string{webUp, webSet, started[2] + ", metadata: {managedFields: [{subresource: status, time: @3}]}"},
+		},
 		{name: "settled", objects: started, now: 5, want: []string{"ready"}},
 		{name: "pods unreadable", objects: started, forbidden: "Pod", now: 2, want: []string{"pending Settling", "recheck: 5s"}},
 		{name: "pod not seen running yet", objects: []string{webUp, webSet, "v1 Pod a<web-2"}, now: 2, want: []string{"pending Settling"}},

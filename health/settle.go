@@ -15,6 +15,9 @@ const reasonSettling = "Settling"
 // has crashed repeatedly must stay up, to outlast its last run.
 const maxEarlierRun = 10 * time.Second
 
+// maxReportLag is the most by which a later write to a pod's status puts off its settling.
+const maxReportLag = 10 * time.Second
+
 // settle holds a workload that Kubernetes calls ready while a container with no
 // readiness probe has not stayed up long enough: one that this run started, or
 // one that is between two crashes.
@@ -97,7 +100,12 @@ func (c podContainer) settledAt(startedByRun bool, s Situation) time.Time {
 		return time.Time{}
 	}
 	// The pod's creation is on the server's clock, and covers for a node's that is slow.
-	end := latestOf(running.StartedAt.Time, c.pod.started).Add(timeResolution + s.Settle)
+	start := latestOf(running.StartedAt.Time, c.pod.started)
+	// A busy kubelet that was late to report the start will be as late with a crash.
+	if reported := lastStatusWrite(c.pod.obj); startedByRun && reported.After(start) {
+		start = start.Add(min(reported.Sub(start), maxReportLag))
+	}
+	end := start.Add(timeResolution + s.Settle)
 	if last != nil && c.status.RestartCount > 1 {
 		end = end.Add(min(max(last.FinishedAt.Sub(last.StartedAt.Time), 0), maxEarlierRun))
 	}

@@ -88,7 +88,7 @@ func faults() map[string]fault {
 {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: $NS}, webhooks: [{name: check.example.com,
   admissionReviewVersions: [v1], sideEffects: None, clientConfig: {service: {namespace: $NS, name: hook}},
   namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NS}}, rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]}]}`,
-			says: `failed calling webhook "check.example.com".*Service/hook: has no endpoints`,
+			says: `(?s)failed calling webhook "check.example.com".*Service/hook:? +has no endpoints`,
 		},
 		"operator": {
 			input: `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.$NS.example.com}, spec: {group: $NS.example.com,
@@ -109,16 +109,14 @@ func TestCauseIsNamed(t *testing.T) {
 			e.Apply("test", tt.given)
 			run := e.Start("apply", "app", "-f", e.Write("app.yaml", cmp.Or(tt.input, tt.yaml())), "--grace=5s")
 			run.AwaitOutput(tt.says)
-			code := 3
 			if tt.heals {
-				code = 4
-				e.Berth("status", "app", "--wait", "--grace=0s", "--timeout=3s").Exits(code).Says(tt.says)
 				run.Signal(syscall.SIGTERM)
 				run.Wait().Exits(143)
+				e.Berth("status", "app", "--wait", "--grace=0s", "--timeout=5s").Exits(4).Says(tt.says)
 				return
 			}
-			run.Wait().Exits(code).Says(tt.logs).NeverSays("correct-horse")
-			e.Berth("status", "app", "--grace=5s").Says(tt.says)
+			run.Wait().Exits(3).Says(tt.logs).NeverSays("correct-horse")
+			e.Berth("status", "app", "--grace=5s").Exits(3).Says(tt.says)
 		})
 	}
 }

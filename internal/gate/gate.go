@@ -121,6 +121,7 @@ type entry struct {
 	timer        *time.Timer
 	added        time.Time
 	status       Status
+	reported     Status
 	judged       bool
 	replicas     int64
 	referee      referee
@@ -188,13 +189,27 @@ func (g *Gate) Update() []Status {
 		if g.entries[e.Ref] != e {
 			continue
 		}
-		before, reported := e.status, e.judged
-		g.judge(e)
-		if e.judged && (!reported || !sameStatus(before, e.status)) {
-			changed = append(changed, e.status)
+		if g.judge(e); e.judged && e.report() {
+			changed = append(changed, e.reported)
 		}
 	}
 	return changed
+}
+
+// report brings what the caller knows of the entry up to date, and says whether it was not.
+func (e *entry) report() bool {
+	status := e.status
+	// A cause may quote a Secret of its pod, which is known only once it has
+	// been read with the log. Until then only a change of state is news.
+	if e.fetching {
+		if status.Verdict.State == e.reported.Verdict.State {
+			return false
+		}
+		status.Verdict.Causes = nil
+	}
+	same := sameStatus(e.reported, status)
+	e.reported = status
+	return !same
 }
 
 // Status returns a target's latest status.

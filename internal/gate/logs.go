@@ -87,7 +87,7 @@ func (f *logFetcher) get(key logKey, fallbackNamespace string, arrived func()) f
 }
 
 func (f *logFetcher) fetch(key logKey, log *fetchedLog) {
-	ctx, cancel := context.WithTimeout(cluster.With(f.life, cluster.Treatment{Once: true}), logTimeout)
+	ctx, cancel := context.WithTimeout(f.life, logTimeout)
 	defer cancel()
 	var lines []string
 	err := f.reader.Read(ctx, key.namespace, key.pod, corev1.PodLogOptions{

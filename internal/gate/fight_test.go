@@ -1,0 +1,101 @@
+package gate
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"berth.dev/berth/health"
+)
+
+var noon = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
+
+// version returns an object last written at a time, whose owners are given as
+// "MANAGER:FIELD" or "MANAGER:FIELD:SUBRESOURCE", separated by commas.
+func version(n int, at time.Time, owners string) *unstructured.Unstructured {
+	var entries []any
+	for owner := range strings.SplitSeq(owners, ",") {
+		if parts := strings.Split(owner+":", ":"); len(parts) > 2 {
+			entries = append(entries, map[string]any{
+				"manager": parts[0], "subresource": parts[2], "time": at.Format(time.RFC3339),
+				"fieldsV1": map[string]any{"f:data": map[string]any{"f:" + parts[1]: map[string]any{}}},
+			})
+		}
+	}
+	return &unstructured.Unstructured{Object: map[string]any{"metadata": map[string]any{"resourceVersion": strconv.Itoa(n), "managedFields": entries}}}
+}
+
+func TestRefereeTellsAFightFromWork(t *testing.T) {
+	tests := []struct {
+		name     string
+		turns    [2]string
+		versions int
+		interval time.Duration
+		want     string
+	}{
+		{"two take turns", [2]string{"a:x,c:y", "b:x,c:y"}, 5, 100 * time.Millisecond, `"a" and "b" fight over .data.x;`},
+		{"one removes", [2]string{"a:x", "-"}, 5, time.Second, `"a" and a writer that removes what it sets fight over .data.x;`},
+		{"a hand-over", [2]string{"a:x", "b:x"}, 3, time.Millisecond, ""},
+		{"minutes apart", [2]string{"a:x", "b:x"}, 20, time.Minute, ""},
+		{"each its own field", [2]string{"a:x,b:y", "b:y,a:x"}, 20, time.Millisecond, ""},
+		{"a shared field", [2]string{"a:x,b:x", "b:x,a:x"}, 20, time.Millisecond, ""},
+		{"the status", [2]string{"a:x:status", "b:x:status"}, 20, time.Millisecond, ""},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			var r referee
+			for n := range tt.versions {
+				at := noon.Add(time.Duration(n) * tt.interval)
+				r.see(version(n, at, tt.turns[n%2]), true, at)
+			}
+			if !strings.HasPrefix(r.finding, tt.want) || tt.want == "" && r.finding != "" {
+				t.Errorf("finding = %q, want %q", r.finding, tt.want)
+			}
+		})
+	}
+}
+
+func TestRefereeLooksOnOnlyAfterAControllersFreshWrite(t *testing.T) {
+	tests := []struct {
+		owners        string
+		age           time.Duration
+		existed, want bool
+	}{
+		{"injector:x", time.Second, true, true},
+		{"injector:x", time.Minute, true, false},
+		{"injector:x", 0, false, false},
+		{"berth:x,kubectl-edit:y,kube-controller-manager:z,operator:s:status", 0, true, false},
+	}
+	for _, tt := range tests {
+		t.Run(fmt.Sprint(tt), func(t *testing.T) {
+			var r referee
+			r.see(version(1, noon.Add(-tt.age), tt.owners), tt.existed, noon)
+			if r.looking(noon) != tt.want || r.looking(noon.Add(calmTime)) {
+				t.Errorf("looks on until %s", r.until)
+			}
+		})
+	}
+}
+
+func TestFailureIsFinalButItsCauseMayGrow(t *testing.T) {
+	e := &entry{judged: true, status: Status{Verdict: health.Verdict{State: health.Failed, Reason: "Old"}}}
+	for state, want := range map[health.State]string{health.Pending: "Old", health.Ready: "Old", health.Failed: "New"} {
+		if got := keepFailure(e, health.Verdict{State: state, Reason: "New"}); got.State != health.Failed || got.Reason != want {
+			t.Errorf("after %s: %+v", state, got)
+		}
+	}
+}
+
+func TestCausesAreReportedOnlyWithTheirLogs(t *testing.T) {
+	e := &entry{fetching: true, status: Status{Verdict: health.Verdict{State: health.Pending, Causes: []health.Cause{{Message: "a secret"}}}}}
+	if !e.report() || e.reported.Verdict.Causes != nil || e.report() {
+		t.Errorf("while the log is on its way: %+v", e.reported)
+	}
+	if e.fetching = false; !e.report() || len(e.reported.Verdict.Causes) != 1 || e.report() {
+		t.Errorf("once it has come: %+v", e.reported)
+	}
+}
