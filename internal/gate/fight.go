@@ -62,7 +62,7 @@ func (r *referee) see(live *unstructured.Unstructured, existed bool, now time.Ti
 		}
 		return
 	}
-	if written.IsZero() && len(r.owners) == 0 {
+	if written.IsZero() && r.owners == nil && lastControllerWrite(previous).IsZero() {
 		return
 	}
 	before := r.owners
