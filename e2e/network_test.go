@@ -36,8 +36,9 @@ func startWaiting(e *rig.Env, flags ...string) *rig.Process {
 	return run
 }
 
-// expectWholeRecord checks that the instance is unlocked and has so many
-// revisions, the last with that outcome, and exactly the objects of the report.
+// expectWholeRecord checks that the record is at that revision, with the report's
+// outcome, and lists so many objects, among them all that are live. Only a run
+// that failed may have stopped before creating some, or learning their UIDs.
 func expectWholeRecord(t *testing.T, e *rig.Env, report rig.Report, objects, revision int) {
 	t.Helper()
 	var record struct {
@@ -60,12 +61,14 @@ func expectWholeRecord(t *testing.T, e *rig.Env, report rig.Report, objects, rev
 		}
 	}
 	for _, entry := range record.Objects {
-		if ref := entry.Kind + "/" + entry.Name; entry.UID == "" || entry.UID != live[ref] {
+		ref := entry.Kind + "/" + entry.Name
+		if entry.UID == "" && report.State != "failed" || entry.UID != "" && entry.UID != live[ref] {
 			t.Errorf("%s is recorded with UID %q and live with %q", ref, entry.UID, live[ref])
 		}
+		delete(live, ref)
 	}
-	if len(live) != objects {
-		t.Errorf("%d objects are live, want %d", len(live), objects)
+	if len(live) > 0 {
+		t.Errorf("live and not recorded: %v", live)
 	}
 	e.Berth("history", "shop").Exits(0).Says(fmt.Sprintf(`(?m)^\W*%d\b.*\b%s\b`, revision, report.State))
 }
@@ -89,7 +92,6 @@ func TestDeploysSurviveRandomFailures(t *testing.T) {
 				proxy.Status(http.StatusServiceUnavailable, 0), proxy.Status(http.StatusGatewayTimeout, 0),
 				proxy.Reset, proxy.LoseReply, proxy.LoseReply))
 
-			// The broken image is given its grace from the last sign of progress.
 			report := e.Pipe(input.YAML(), "apply", "shop", "-f", "-", "--grace=10s", "-o", "json").Exits(code).Report()
 
 			if failed := report.InState("failed"); code == 0 && len(report.InState("ready")) != 100 ||
