@@ -32,13 +32,17 @@ func (d *deploy) allowRecreation(ctx context.Context, it *item, immutable []stri
 	case !d.opts.Force && !it.policy.recreate && !live.recreate:
 		return it.decline("%s cannot be changed; pass --force to delete the object and create it again", fields)
 	}
-	if claim, err := d.claimOwnedBy(ctx, it); err != nil {
-		return err
-	} else if claim != "" {
-		return it.decline("%s cannot be changed, and recreating the object would delete its claim %s; undo the change or use a new name", fields, claim)
-	}
 	it.action, it.note = Recreated, fields+" cannot be changed in place"
-	return nil
+	return d.spareClaims(ctx, it)
+}
+
+// spareClaims refuses a recreation that would take a claim with it.
+func (d *deploy) spareClaims(ctx context.Context, it *item) error {
+	claim, err := d.claimOwnedBy(ctx, it)
+	if claim != "" {
+		return it.decline("%s, and recreating the object would delete its claim %s; undo the change or use a new name", it.note, claim)
+	}
+	return err
 }
 
 // takesPodsBack reports whether the item is a StatefulSet whose replacement

@@ -75,6 +75,8 @@ func immutableFields(err error) []string {
 		wording := cause.Message[max(0, strings.LastIndex(cause.Message, `": `), strings.LastIndex(cause.Message, "}: ")):]
 		if cause.Type == metav1.CauseTypeForbidden {
 			wording = cause.Message
+		} else if cause.Type != metav1.CauseTypeFieldValueInvalid {
+			continue
 		}
 		if says(errors.New(wording), "immutable", "may not change", "cannot change", "can not be changed", "may not be changed", "updates to ", "self == oldSelf") {
 			fields = append(fields, cause.Field)

@@ -29,6 +29,13 @@ func (d *deploy) shape(ctx context.Context, it *item) error {
 	for _, path := range it.policy.ignored {
 		it.leave(path)
 	}
+	if len(it.policy.ignored) > 0 && it.body != it.desired.Unstructured {
+		// What makes it this object of this instance is never left to others.
+		it.body.SetGroupVersionKind(it.resource.GroupVersionKind)
+		it.body.SetNamespace(it.ref.Namespace)
+		it.body.SetName(it.ref.Name)
+		it.body.SetLabels(d.withOwnLabels(it.body.GetLabels()))
+	}
 	if d.rollbackTo != 0 && it.ref.GroupKind() == claimKind {
 		it.keepClaimSize()
 	}

@@ -71,6 +71,11 @@ func (d *deploy) try(ctx context.Context, it *item) (cluster.Written, error) {
 		return cluster.Written{}, err
 	}
 	if it.action == Recreated {
+		if it.policy.replace {
+			if err := d.spareClaims(ctx, it); err != nil {
+				return cluster.Written{}, err
+			}
+		}
 		return d.tryReplacement(ctx, it)
 	}
 	result, err := d.send(ctx, it, true)

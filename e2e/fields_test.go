@@ -153,6 +153,14 @@ spec: {REPLICAS selector: {matchLabels: {app: web}}, template: {metadata: {label
 	expectField(t, e, "configmap/a", ".data.extra", "")
 }
 
+func TestIgnoredPointerMeansWhatTheInputSays(t *testing.T) {
+	e := setup(t)
+	const input = `{apiVersion: v1, kind: Secret, metadata: {name: a, annotations: {berth.dev/ignore: "/stringData/seed /metadata"}}, stringData: {seed: %s, other: %[1]s}}`
+	applyShop(e, fmt.Sprintf(input, "one")).Exits(0)
+	applyShop(e, fmt.Sprintf(input, "two")).Exits(0)
+	expectField(t, e, "secret/a", ".data", `{"other":"dHdv","seed":"b25l"}`)
+}
+
 func TestCreateOnlyObjectIsNeverUpdated(t *testing.T) {
 	e := setup(t)
 	const input = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, annotations: {berth.dev/create-only: enabled}}, data: {seed: %s}}"

@@ -65,6 +65,8 @@ func TestRecreatedStatefulSetKeepsPodsAndClaims(t *testing.T) {
 	// Under another selector nothing would take them back.
 	applyShop(e, strings.ReplaceAll(input("one"), "app: web", "app: other"), "--force").Exits(1).Says("would delete its claim data-web-0")
 	expectNoWrite(t, e)
+	replaced := strings.NewReplacer("app: web", "app: other", "{name: web}", "{name: web, annotations: {kapp.k14s.io/update-strategy: always-replace}}")
+	applyShop(e, replaced.Replace(input("one"))).Exits(1).Says("would delete its claim data-web-0")
 
 	applyShop(e, input("two"), "--force", "--wait=false").Exits(0).Says("^recreated")
 	e.AwaitField("pod/web-0", owner, e.Field("statefulset/web", ".metadata.uid"))

@@ -1,0 +1,58 @@
+package apply
+
+import (
+	"errors"
+	"slices"
+	"testing"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+func TestOnlyTheServersWordingMakesAFieldImmutable(t *testing.T) {
+	path := field.NewPath("spec", "a")
+	for _, tt := range []struct {
+		cause     *field.Error
+		immutable bool
+	}{
+		{field.Invalid(path, "x", "field is immutable"), true},
+		{field.Invalid(path, map[string]string{"k": "v"}, "field is immutable"), true},
+		{field.Invalid(path, []string{"None"}, "may not change once set"), true},
+		{field.Invalid(path, "string", "failed rule: self == oldSelf"), true},
+		{field.Forbidden(path, "updates to statefulset spec for fields other than 'replicas' are forbidden"), true},
+		{field.Required(path, ""), false},
+		{field.Invalid(path, "is immutable", "must be a DNS label"), false},
+		{field.Invalid(path, map[string]string{"immutable": "v"}, "must match the selector"), false},
+		{field.NotSupported(path, "x", []string{"mutable", "immutable"}), false},
+		{field.Duplicate(path, "immutable"), false},
+		{field.NotFound(path, "immutable"), false},
+	} {
+		fields := immutableFields(apierrors.NewInvalid(jobKind, "a", field.ErrorList{tt.cause}))
+		if slices.Equal(fields, []string{"spec.a"}) != tt.immutable {
+			t.Errorf("%v: immutable fields are %q", tt.cause, fields)
+		}
+	}
+}
+
+func TestOnlyControllersContestAField(t *testing.T) {
+	for c, want := range map[conflict]string{
+		{".data.a", "kubectl-edit"}:                   "",
+		{".data.a", handoverManager}:                  "",
+		{".spec.replicas", "kube-controller-manager"}: "",
+		{".spec.replicas", "keda"}:                    `.spec.replicas is managed by "keda"`,
+		{".rules", "kube-controller-manager"}:         `.rules is managed by "kube-controller-manager"`,
+		{".data.a", "helm-controller"}:                `.data.a is managed by "helm-controller"`,
+	} {
+		if got := contestedIn([]conflict{c}); got != want {
+			t.Errorf("%v: got %q, want %q", c, got, want)
+		}
+	}
+}
+
+func TestWebhookErrorNamesWebhookAndServiceOnce(t *testing.T) {
+	err := apierrors.NewInternalError(errors.New(`failed calling webhook "a.example.com": failed to call webhook: Post "https://hook.tools.svc:443/check?timeout=10s": no endpoints`))
+	const want = "webhook a.example.com did not answer: no endpoints; check the pods behind Service hook in namespace tools"
+	if got := (&webhookError{err}); got.Error() != want || !errors.Is(got, err) {
+		t.Errorf("got %q", got)
+	}
+}
