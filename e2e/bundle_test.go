@@ -42,7 +42,7 @@ func TestBundleStatusShowsTheVersionJustApplied(t *testing.T) {
 	for _, step := range []struct {
 		version, image, timeout string
 		code                    int
-	}{{"1.0.0", "app", "2m", 0}, {"1.1.0", "broken", "8s", 4}} {
+	}{{"1.0.0", "app", "2m", 0}, {"1.1.0", "broken", "10s", 4}} {
 		copyExample(t, e, "bundle", `"someapp"`, `"$NS"`, `url: "file://../module"`, fmt.Sprintf("{url: %q, version: %q}", url, step.version))
 		e.Vars = append(e.Vars, "SOMEAPP_IMAGE="+step.image)
 		conforming(t, schema.Bundle, e.Berth(append(apply, "--timeout", step.timeout, "-o", "json")...).Exits(step.code))

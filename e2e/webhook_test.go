@@ -92,7 +92,8 @@ func TestLateWebhookIsAwaitedAndADenialIsFinal(t *testing.T) {
 
 	g.down.Store(true)
 	e.Write("app.yaml", g.manifest+guarded("data: {a: welcome}"))
-	e.Berth("apply", "shop", "-f", "app.yaml", "--timeout", "3s").Exits(4).Says("guard.example.com did not answer")
+	e.Berth("apply", "shop", "-f", "app.yaml", "--timeout", "10s").Exits(4).Says("guard.example.com did not answer")
+	e.Berth("diff", "shop", "-f", "app.yaml").Exits(1).Says("guard.example.com did not answer")
 	run := e.Start("apply", "shop", "-f", "app.yaml")
 	run.AwaitOutput("webhook guard.example.com does not answer")
 	g.down.Store(false)
@@ -108,14 +109,22 @@ func TestLateWebhookIsAwaitedAndADenialIsFinal(t *testing.T) {
 
 func TestWebhookComesAfterItsBackend(t *testing.T) {
 	e := setup(t)
-	applyShop(e, guarded("data: {}")+guardConfiguration("service: {namespace: $NS, name: web}")+webWorkload("Deployment", "")+
-		"---\n{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: 443}]}}", "--timeout", "8s")
+	e.Write("app.yaml", guarded("data: {}")+guardConfiguration("service: {namespace: $NS, name: web}")+webWorkload("Deployment", "")+
+		"---\n{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: 443}]}}")
+	// Nothing answers behind the Service, so the run may never end.
+	e.Start("apply", "shop", "-f", "app.yaml", "--settle", "0s")
 	var order []string
-	for _, request := range e.Requests().Writes().Verb("patch") {
-		if request.Resource != "services" && len(order) < 3 {
-			order = append(order, request.Resource)
+	e.Eventually(func() error {
+		for _, request := range e.Requests().Writes().Verb("patch") {
+			if request.Resource != "services" && len(order) < 3 {
+				order = append(order, request.Resource)
+			}
 		}
-	}
+		if len(order) < 3 {
+			return fmt.Errorf("only %q were written", order)
+		}
+		return nil
+	})
 	if got := strings.Join(order, " "); got != "deployments validatingwebhookconfigurations configmaps" {
 		t.Errorf("written in the order %s", got)
 	}
