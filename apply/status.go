@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"time"
 
 	"berth.dev/berth/health"
 	"berth.dev/berth/internal/cluster"
@@ -53,13 +52,8 @@ func (l *look) run(ctx context.Context) error {
 		l.note("timoni manages this instance; applying the same module under the same name takes it over")
 	}
 	if l.opts.Wait && l.record.Lock != nil {
-		l.emit(Event{Note: "waiting for the run of " + l.record.Lock.Holder + " to end"})
-		record, err := l.store.AwaitFree(ctx, l.record, time.Now().Add(l.opts.Timeout))
-		if err != nil {
-			return cluster.Plain(ctx, err)
-		}
-		if l.record = record; !record.Exists() {
-			return l.notFound(ctx, l.namespace, l.name)
+		if err := l.awaitRun(ctx); err != nil {
+			return err
 		}
 	}
 	if err := l.useRules(l.record.Contents.HealthRules); err != nil {
@@ -75,6 +69,28 @@ func (l *look) run(ctx context.Context) error {
 		it.keep("it has left the input and is not pruned")
 	}
 	return l.judgeAll(ctx, current)
+}
+
+// awaitRun waits for the run that holds the instance to end, but leaves enough
+// time for a look, so that the report names what is blocking that run.
+func (l *look) awaitRun(ctx context.Context) error {
+	l.emit(Event{Note: "waiting for the run of " + l.record.Lock.Holder + " to end"})
+	deadline, _ := ctx.Deadline()
+	waiting, cancel := context.WithDeadline(ctx, deadline.Add(-lastLookTimeout))
+	defer cancel()
+	record, err := l.store.AwaitFree(waiting, l.record, deadline)
+	if waiting.Err() != nil && ctx.Err() == nil {
+		record, err = l.store.Get(ctx, l.namespace, l.name)
+	}
+	if err != nil {
+		return cluster.Plain(ctx, err)
+	}
+	if l.record = record; !record.Exists() {
+		return l.notFound(ctx, l.namespace, l.name)
+	}
+	// That run may have brought new kinds.
+	l.catalog, err = l.client.Rediscover(ctx, l.catalog)
+	return err
 }
 
 func (l *look) read(ctx context.Context, items []*item) error {
