@@ -48,7 +48,7 @@ func (j *job) openFree(ctx context.Context) error {
 	j.emit(Event{Note: fmt.Sprintf("%s holds the instance; a lock that is not renewed lapses after %s", holder, inventory.Lapse)})
 	record, err := j.store.AwaitFree(ctx, j.record, j.started.Add(j.opts.LockTimeout))
 	if err != nil && expired(ctx) {
-		return &inventory.HeldError{Instance: j.name, Lock: *j.record.Lock}
+		return fmt.Errorf("%w and a longer --timeout, which ended the wait", &inventory.HeldError{Instance: j.name, Lock: *j.record.Lock})
 	}
 	if err != nil {
 		return cluster.Plain(ctx, err)

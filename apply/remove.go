@@ -40,7 +40,7 @@ func (j *job) decideRemoval(it *item) {
 		it.letGo(fmt.Sprintf("it now belongs to the instance %s in namespace %s", owner, label(it.live, namespaceLabel)))
 	case !j.owns(it.live):
 		it.letGo("it does not carry the labels of this instance")
-	case it.entry.Desired != "" && it.entry.UID != it.live.GetUID():
+	case it.entry.Desired != "" && it.entry.UID != "" && it.entry.UID != it.live.GetUID():
 		// After a write that was never confirmed, the other object may be that write's.
 		it.letGo("it is not the object that berth applied, but another of the same name")
 	case mark != "":
