@@ -33,9 +33,11 @@ type rollout struct {
 	inFlight int
 	// unwritten counts the changes that have not been confirmed.
 	unwritten int
-	landed    chan landing
-	warm      chan *node
-	errs      []error
+	// changes says that there were any.
+	changes bool
+	landed  chan landing
+	warm    chan *node
+	errs    []error
 	// last is the item that passed the gate most recently.
 	last *item
 }
@@ -85,7 +87,7 @@ func (r *rollout) start() {
 		}
 	}
 	phase := Applying
-	if r.unwritten == 0 {
+	if r.changes = r.unwritten > 0; !r.changes {
 		phase = Waiting
 	}
 	r.emit(Event{Phase: phase, Total: len(r.items)})
@@ -211,7 +213,10 @@ func (r *rollout) target(it *item) gate.Target {
 		target.NoWait = "not waited for (--wait=false)"
 	}
 	if it.written.IsZero() {
-		target.Healing = slices.ContainsFunc(it.node.needs, func(e edge) bool { return e.on.item != nil && !e.on.item.written.IsZero() })
+		// A Deployment that has given up still becomes ready when its pods do, and
+		// what they lack, such as a database, need not be named in it.
+		target.Healing = r.changes && it.ref.GroupKind() == deploymentKind ||
+			slices.ContainsFunc(it.node.needs, func(e edge) bool { return e.on.item != nil && !e.on.item.written.IsZero() })
 		return target
 	}
 	target.Written = r.client.Now()

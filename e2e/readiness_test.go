@@ -114,6 +114,16 @@ func TestFixGoesThroughAfterARolloutThatGaveUp(t *testing.T) {
 	wantVerdict(t, run.Wait().Exits(0).NeverSays("exited with code").Report(), "Deployment/web", "ready")
 }
 
+func TestRolloutThatGaveUpGetsTheGracePeriodWhenItsNeighbourChanges(t *testing.T) {
+	e := setup(t)
+	web := probedWorkload("Deployment", "web", "manual", "progressDeadlineSeconds: 1,", "")
+	applyAndReport(e, 3, web)
+	run := startApply(e, web+probedWorkload("Deployment", "db", "app", "", ""))
+	run.AwaitOutput("Deployment/db created, ready")
+	setContainer(e, e.AwaitPod("app=web"), true, containerUp)
+	run.Wait().Exits(0)
+}
+
 func TestLoadBalancerIsAwaitedUnlessToldOtherwise(t *testing.T) {
 	e := setup(t)
 	const service = "---\n{apiVersion: v1, kind: Service, metadata: {name: %s, annotations: {%s}}, spec: {type: LoadBalancer, ports: [{port: 80}]}}\n"
