@@ -159,7 +159,7 @@ func TestSettle(t *testing.T) {
 		{name: "not started by this run", objects: started, now: 5, unchanged: true, silent: true, want: []string{"ready"}},
 		{name: "settling", objects: started, now: 4.9, want: []string{"pending Settling", "recheck: 5s"}},
 		{
-			name: "start reported late", now: 5, want: []string{"pending Settling", "recheck: 7s"},
+			name: "start reported late", now: 5, want: []string{"pending Settling", "recheck: 8s"},
 			objects: []string{webUp, webSet, started[2] + ", metadata: {managedFields: [{subresource: status, time: @3}]}"},
 		},
 		{name: "settled", objects: started, now: 5, want: []string{"ready"}},

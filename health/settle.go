@@ -101,9 +101,10 @@ func (c podContainer) settledAt(startedByRun bool, s Situation) time.Time {
 	}
 	// The pod's creation is on the server's clock, and covers for a node's that is slow.
 	start := latestOf(running.StartedAt.Time, c.pod.started)
-	// A busy kubelet that was late to report the start will be as late with a crash.
-	if reported := lastStatusWrite(c.pod.obj); startedByRun && reported.After(start) {
-		start = start.Add(min(reported.Sub(start), maxReportLag))
+	// A kubelet that was late to report the start will be as late with a crash,
+	// and one that was more than a second late is busy and may be later still.
+	if lag := lastStatusWrite(c.pod.obj).Sub(start); startedByRun && lag > 0 {
+		start = start.Add(min(2*lag-timeResolution, maxReportLag))
 	}
 	end := start.Add(timeResolution + s.Settle)
 	if last != nil && c.status.RestartCount > 1 {

@@ -101,13 +101,17 @@ func faults() map[string]fault {
 	}
 }
 
+// The grace period is short to save time. The settling is long because a kubelet
+// on a busy machine can take seconds to notice a crash.
+const grace, settle = "--grace=5s", "--settle=10s"
+
 func TestCauseIsNamed(t *testing.T) {
 	t.Parallel()
 	for name, tt := range faults() {
 		t.Run(name, func(t *testing.T) {
 			e := setup(t)
 			e.Apply("test", tt.given)
-			run := e.Start("apply", "app", "-f", e.Write("app.yaml", cmp.Or(tt.input, tt.yaml())), "--grace=5s")
+			run := e.Start("apply", "app", "-f", e.Write("app.yaml", cmp.Or(tt.input, tt.yaml())), grace, settle)
 			run.AwaitOutput(tt.says)
 			if tt.heals {
 				run.Signal(syscall.SIGTERM)
@@ -116,7 +120,7 @@ func TestCauseIsNamed(t *testing.T) {
 				return
 			}
 			run.Wait().Exits(3).Says(tt.logs).NeverSays("correct-horse")
-			e.Berth("status", "app", "--grace=5s").Exits(3).Says(tt.says)
+			e.Berth("status", "app", grace, settle).Exits(3).Says(tt.says)
 		})
 	}
 }
@@ -151,8 +155,8 @@ func TestSoundAppsThatLookOddPass(t *testing.T) {
 	for name, tt := range tests {
 		t.Run(name, func(t *testing.T) {
 			e := setup(t)
-			e.Berth("apply", "app", "-f", e.Write("app.yaml", tt.yaml()), "--grace=5s").Exits(0).Says(tt.says)
-			e.Berth("status", "app", "--grace=5s").Exits(0)
+			e.Berth("apply", "app", "-f", e.Write("app.yaml", tt.yaml()), grace, settle).Exits(0).Says(tt.says)
+			e.Berth("status", "app", grace, settle).Exits(0)
 		})
 	}
 }
