@@ -199,13 +199,13 @@ func (g *Gate) Update() []Status {
 // report brings what the caller knows of the entry up to date, and says whether it was not.
 func (e *entry) report() bool {
 	status := e.status
-	// A cause may quote a Secret of its pod, which is known only once it has
+	// A message or a cause may quote a Secret of its pod, which is known only once it has
 	// been read with the log. Until then only a change of state is news.
 	if e.fetching {
 		if status.Verdict.State == e.reported.Verdict.State {
 			return false
 		}
-		status.Verdict.Causes = nil
+		status.Verdict = health.Verdict{State: status.Verdict.State, Reason: status.Verdict.Reason}
 	}
 	same := sameStatus(e.reported, status)
 	e.reported = status
