@@ -39,7 +39,7 @@ type leakCheck struct {
 
 func newLeakCheck(t *testing.T, e *rig.Env) *leakCheck {
 	t.Helper()
-	forms := []string{marker, e.User.Token, strings.Trim(fmt.Sprint([]byte(marker)), "[]")}
+	forms := []string{marker, e.User.Token, strings.Trim(fmt.Sprintf("%d", []byte(marker)), "[]")}
 	for shift := range 3 {
 		// Base64 has three ways to encode a text, by where in a longer one it begins.
 		forms = append(forms, inBase64(strings.Repeat(" ", shift) + marker)[4:16])
