@@ -58,6 +58,10 @@ func TestEveryStoredFormatOpens(t *testing.T) {
 				t.Fatal(err)
 			}
 			e = e.In(e.User.Namespace)
+			// A cluster that is kept running may hold what a failed run left here.
+			for _, name := range secretNames(t, e, "") {
+				e.Delete("secret/" + name)
+			}
 			e.Apply("restore", "---\n{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}\n"+string(stored))
 			expectEqual(t, "history", outcomesOf(e, "shop"), []string{"1 ready", "2 ready", "3 applying"})
 			expectEqual(t, "recorded", recordedNames(t, e, "shop"), []string{"a", "b", "stuck"})
