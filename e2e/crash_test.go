@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"sync/atomic"
 	"syscall"
@@ -30,7 +31,7 @@ func TestUnfinishedRunOrphansNothing(t *testing.T) {
 	}{
 		"refusal": {outcome: "error", end: func(e *rig.Env) {
 			e.Faults(func(r proxy.Request) proxy.Fault {
-				if r.IsWrite() && r.Method == "PATCH" && r.URL.Path == "/api/v1/namespaces/"+e.Namespace+"/pods/stuck" {
+				if r.IsWrite() && r.Method == http.MethodPatch && r.URL.Path == "/api/v1/namespaces/"+e.Namespace+"/pods/stuck" {
 					return proxy.Status(422, 0)
 				}
 				return nil
@@ -49,7 +50,7 @@ func TestUnfinishedRunOrphansNothing(t *testing.T) {
 			tt.end(e)
 			e.Get("configmap/a")
 			expectEqual(t, "recorded", recordedNames(t, e, "shop"), []string{"a", "b", "stuck"})
-			expectEqual(t, "history", outcomesOf(e, "shop"), []string{"1 ready", "2 " + tt.outcome})
+			expectEqual(t, "history", shopHistory(e), []string{"1 ready", "2 " + tt.outcome})
 			expectEqual(t, "locked", recordOf(t, e, "shop").Lock != nil, name == "kill")
 
 			applyText(e, "shop", holdingOf("3", "c").yaml()).Exits(0)

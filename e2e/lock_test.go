@@ -51,7 +51,7 @@ func TestSecondRunIsRefusedOrWaits(t *testing.T) {
 	holder.Wait().Exits(0)
 	patient.Wait().Exits(0)
 	expectSettled(t, e, "shop", holdingOf("3", "c"))
-	expectEqual(t, "history", outcomesOf(e, "shop"), []string{"1 ready", "2 ready", "3 ready"})
+	expectEqual(t, "history", shopHistory(e), []string{"1 ready", "2 ready", "3 ready"})
 }
 
 func TestRunThatLosesItsLockStops(t *testing.T) {
@@ -66,7 +66,7 @@ func TestRunThatLosesItsLockStops(t *testing.T) {
 
 	sleeper.Wait().Exits(6).Says("lost its lock")
 	expectEqual(t, "live", liveHolding(t, e, "shop"), holdingOf("1", "a"))
-	expectEqual(t, "history", outcomesOf(e, "shop"), []string{"1 ready", "2 interrupted", "3 ready"})
+	expectEqual(t, "history", shopHistory(e), []string{"1 ready", "2 interrupted", "3 ready"})
 }
 
 func TestHolderOutlastsAnEditOfItsRecord(t *testing.T) {
@@ -76,7 +76,7 @@ func TestHolderOutlastsAnEditOfItsRecord(t *testing.T) {
 	finishStuckPod(e)
 	holder.Wait().Exits(0)
 	expectEqual(t, "label", e.Field("secret/berth.shop", ".metadata.labels.backup"), "daily")
-	expectEqual(t, "history", outcomesOf(e, "shop"), []string{"1 ready"})
+	expectEqual(t, "history", shopHistory(e), []string{"1 ready"})
 }
 
 func TestSecondInterruptLeavesAtOnce(t *testing.T) {

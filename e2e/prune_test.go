@@ -61,7 +61,7 @@ func TestProtectedKindsStayUnlessAskedFor(t *testing.T) {
 	pruned := applyText(e, "shop", rest, "-o", "json").Exits(0).Says("--include-protected")
 	expectEqual(t, "kept", len(pruned.Report().WithAction("kept")), 4)
 	applyText(e, "shop", rest).Exits(0).Says("--include-protected")
-	expectEqual(t, "history", outcomesOf(e, "shop"), []string{"1 ready", "2 ready"})
+	expectEqual(t, "history", shopHistory(e), []string{"1 ready", "2 ready"})
 	expectUntouched()
 
 	e.Berth("delete", "shop").Exits(0).Says("--include-protected")

@@ -184,13 +184,13 @@ func spareParts(t *testing.T, e *rig.Env, instance string) (loose, astray []stri
 	return loose, astray
 }
 
-// outcomesOf returns the history as "NUMBER OUTCOME", as berth prints it.
-func outcomesOf(e *rig.Env, instance string) []string {
+// shopHistory returns what berth says of the instance "shop", as "NUMBER OUTCOME".
+func shopHistory(e *rig.Env) []string {
 	var history []struct {
 		Revision int    `json:"revision"`
 		Outcome  string `json:"outcome"`
 	}
-	e.Berth("history", instance, "-o", "json").Exits(0).Decode(&history)
+	e.Berth("history", "shop", "-o", "json").Exits(0).Decode(&history)
 	outcomes := make([]string, len(history))
 	for i, revision := range history {
 		outcomes[i] = fmt.Sprint(revision.Revision, " ", revision.Outcome)

@@ -24,7 +24,7 @@ func TestRollbackReturnsToARevisionThatPassed(t *testing.T) {
 	e.Berth("rollback", "shop", "3").Exits(3).Says("Pod/doomed")
 	e.Berth("rollback", "shop", "1").Exits(0)
 	expectSettled(t, e, "shop", version("1"))
-	expectEqual(t, "history", outcomesOf(e, "shop"), []string{"1 ready", "2 ready", "3 failed", "4 ready", "5 failed", "6 ready"})
+	expectEqual(t, "history", shopHistory(e), []string{"1 ready", "2 ready", "3 failed", "4 ready", "5 failed", "6 ready"})
 	e.Berth("history", "shop").Exits(0).Says(`^4 .*roll.*2`)
 }
 
@@ -44,7 +44,7 @@ func TestRollbackOnFailureStillFails(t *testing.T) {
 	expectEqual(t, "pending", report.InState("pending"), []string{"Pod/stuck"})
 	expectEqual(t, "state of the rollback", report.Rollback.State, "ready")
 	expectSettled(t, e, "shop", holdingOf("1", "a"))
-	expectEqual(t, "history", outcomesOf(e, "shop"), []string{"1 ready", "2 failed", "3 ready", "4 pending", "5 ready"})
+	expectEqual(t, "history", shopHistory(e), []string{"1 ready", "2 failed", "3 ready", "4 pending", "5 ready"})
 }
 
 func TestRollbackNeverShrinksAClaimOrDowngradesACRD(t *testing.T) {
@@ -88,7 +88,7 @@ func TestTenRevisionsAndTheLastThatPassedAreKept(t *testing.T) {
 			want = append(want, fmt.Sprint(n, " failed"))
 		}
 	}
-	expectEqual(t, "history", outcomesOf(e, "shop"), want)
+	expectEqual(t, "history", shopHistory(e), want)
 	expectEqual(t, "parts", len(e.List("secrets", "berth.dev/part-of=shop")), 11)
 
 	e.Berth("rollback", "shop").Exits(0)

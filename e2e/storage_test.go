@@ -63,7 +63,7 @@ func TestEveryStoredFormatOpens(t *testing.T) {
 				e.Delete("secret/" + name)
 			}
 			e.Apply("restore", "---\n{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}\n"+string(stored))
-			expectEqual(t, "history", outcomesOf(e, "shop"), []string{"1 ready", "2 ready", "3 applying"})
+			expectEqual(t, "history", shopHistory(e), []string{"1 ready", "2 ready", "3 applying"})
 			expectEqual(t, "recorded", recordedNames(t, e, "shop"), []string{"a", "b", "stuck"})
 			e.Berth("rollback", "shop").Exits(0).Says("ci-runner .* holds the instance")
 			expectSettled(t, e, "shop", holdingOf("2", "a", "b"))
@@ -125,7 +125,7 @@ spec: {template: {spec: {restartPolicy: Never, containers: [{name: app, image: m
 	e.Requests()
 	applyText(e, "shop", job, flags...).Exits(0)
 	expectEqual(t, "writes", len(e.Requests().Writes()), 0)
-	expectEqual(t, "history", outcomesOf(e, "shop"), []string{"1 ready"})
+	expectEqual(t, "history", shopHistory(e), []string{"1 ready"})
 }
 
 func TestObjectTooLargeToStoreIsNamed(t *testing.T) {
