@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"berth.dev/berth/health"
+	"berth.dev/berth/internal/lint"
 	"berth.dev/berth/object"
 )
 
@@ -118,7 +120,26 @@ func planAll(ctx context.Context, members []*member) error {
 			go m.packed() //nolint:errcheck // its error is met where it is needed
 		}
 	}
-	return step(func(m *member) error { return m.vet(ctx, m.followsChanges) })
+	return step(func(m *member) error { return errors.Join(m.checkPostponed(members), m.vet(ctx, m.followsChanges)) })
+}
+
+// checkPostponed refuses a kind that is missing from a group which the cluster or
+// the bundle does have. Only a whole group may still come from an operator.
+func (m *member) checkPostponed(members []*member) error {
+	if len(m.postponed) == 0 || !m.followsChanges {
+		return nil
+	}
+	kinds := m.catalog.Kinds()
+	for _, other := range members {
+		kinds = slices.AppendSeq(kinds, maps.Keys(definedResources(other.instance.Objects)))
+	}
+	return each(m.postponed, func(obj object.Object) error {
+		kind := obj.GroupVersionKind()
+		if slices.Contains(kinds, kind) || !slices.ContainsFunc(kinds, func(known schema.GroupVersionKind) bool { return known.Group == kind.Group }) {
+			return nil
+		}
+		return lint.UnknownKind(obj, kinds)
+	})
 }
 
 func linkMembers(members []*member) error {
