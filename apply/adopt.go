@@ -68,8 +68,8 @@ func transferFor(it *item) fieldset.Transfer {
 		return transfer
 	}
 	owner, _ := foreign.OwnerOf(it.live)
-	transfer.From = append(owner.Managers, "helm", "kapp", "timoni", "before-first-apply",
-		"kubectl", "kubectl-client-side-apply", "kubectl-create", "kubectl-replace", "kubectl-last-applied")
+	transfer.From = slices.Concat(owner.Managers, []string{"helm", "kapp", "timoni", "before-first-apply",
+		"kubectl", "kubectl-client-side-apply", "kubectl-create", "kubectl-replace", "kubectl-last-applied"})
 	// A count that the input leaves out would fall to its default.
 	transfer.Spare = append([]fieldset.Path{replicasPath}, it.policy.ignored...)
 	return transfer

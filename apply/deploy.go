@@ -117,9 +117,10 @@ func (d *deploy) lockAndRecord(ctx context.Context) (context.Context, error) {
 		if it.action.Changes() {
 			it.entry.Desired, it.entry.Completed = "", false
 		}
-		if it.action == Created || it.action == Recreated {
+		switch it.action {
+		case Created, Recreated:
 			it.entry.UID = ""
-		} else if it.action == Adopted {
+		case Adopted:
 			it.entry.UID = it.live.GetUID()
 		}
 	}
@@ -259,7 +260,7 @@ func (d *deploy) digestInput() string {
 
 func (d *deploy) result(err error) *Result {
 	items := slices.Concat(d.items, d.dormant, d.skipped, filter(d.stale, (*item).isWorthReporting))
-	if !d.began && !(d.opts.DryRun && err == nil) {
+	if !d.began && (!d.opts.DryRun || err != nil) {
 		// A plan that was not carried out says nothing true about any object.
 		items = nil
 	}

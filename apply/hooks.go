@@ -193,7 +193,7 @@ func (d *deploy) clearHooks(ctx context.Context) error {
 		}
 	}
 	if running || ctx.Err() != nil {
-		return nil
+		spent = nil
 	}
 	return each(spent, func(it *item) error {
 		if _, err := d.deleteChecked(ctx, it); err != nil {

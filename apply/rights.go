@@ -94,7 +94,7 @@ func (d *deploy) withMissingRights(ctx context.Context, err error) error {
 }
 
 func leaves(err error) []error {
-	joined, ok := err.(interface{ Unwrap() []error }) //nolint:errorlint // only a join at the top is taken apart
+	joined, ok := err.(interface{ Unwrap() []error })
 	if !ok {
 		return filter([]error{err}, func(err error) bool { return err != nil })
 	}

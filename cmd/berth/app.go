@@ -135,7 +135,7 @@ func (a *app) exit(code int, printErr error) error {
 	if code == exitDone {
 		return nil
 	}
-	return exitStatus(code)
+	return exitCodeError(code)
 }
 
 func isTerminal(w io.Writer) bool {

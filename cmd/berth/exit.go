@@ -22,10 +22,10 @@ const (
 	exitTerminated  = 143
 )
 
-// exitStatus ends a command that has said all it has to say.
-type exitStatus int
+// exitCodeError ends a command that has said all it has to say.
+type exitCodeError int
 
-func (e exitStatus) Error() string { return fmt.Sprint("exit status ", int(e)) }
+func (e exitCodeError) Error() string { return fmt.Sprint("exit status ", int(e)) }
 
 type usageError struct{ error }
 

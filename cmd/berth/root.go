@@ -26,7 +26,7 @@ func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root.SetErr(stderr)
 
 	cmd, err := root.ExecuteContextC(ctx)
-	var status exitStatus
+	var status exitCodeError
 	if err == nil || errors.As(err, &status) {
 		return int(status)
 	}
@@ -51,6 +51,7 @@ Exit codes: 0 done, 1 error, 2 wrong usage, 3 an object failed, 4 still pending,
 5 changes pending (diff --exit-code), 6 another run holds the instance.`,
 		Example: `  berth apply shop -f deploy/ -n prod
   berth status shop -n prod`,
+		Version:       buildVersion().Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {

@@ -77,7 +77,7 @@ func (f *applyFlags) withChanges(err error, results ...*apply.Result) error {
 	for _, result := range results {
 		for _, obj := range result.Objects {
 			if err == nil && f.exitCode && obj.Action.Changes() {
-				return exitStatus(exitChanges)
+				return exitCodeError(exitChanges)
 			}
 		}
 	}
