@@ -1,16 +1,14 @@
-// Command demo deploys the example to a throwaway cluster, breaks it and mends
-// it, and checks berth's exit code at each step.
+// Command demo deploys the example bundle to a throwaway cluster, breaks it and
+// mends it, and checks berth's exit code at each step.
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"os/signal"
-	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -18,20 +16,24 @@ import (
 )
 
 type step struct {
-	story, command string
-	exit           int
+	story, variables, command string
+	exit                      int
 }
 
 func steps() []step {
+	const (
+		claim = "SOMEAPP_CLAIM=claim-123"
+		apply = "bundle apply -f examples/bundle/someapp.cue --runtime-from-env"
+	)
 	return []step{
-		{"Deploy nine objects and wait until they are ready.", "apply shop -n shop -f manifests", 0},
-		{"Deploy them again. Nothing has changed, so nothing is written.", "apply shop -n shop -f manifests", 0},
+		{"Deploy a bundle of nine objects and wait until they are ready.", claim, apply, 0},
+		{"Deploy it again. Nothing has changed, so nothing is written.", claim, apply, 0},
 		{
 			"Deploy a revision whose image does not exist. (The default grace is a minute.)",
-			"apply shop -n shop -f broken --grace 3s", 3,
+			claim + " SOMEAPP_IMAGE=nginx:missing", apply + " --grace 3s", 3,
 		},
-		{"Deploy the sound revision again.", "apply shop -n shop -f manifests", 0},
-		{"Ask how it stands.", "status shop -n shop", 0},
+		{"Go back to the revision that passed.", "", "rollback someapp -n someapp", 0},
+		{"Ask how the bundle stands.", "", "bundle status someapp", 0},
 	}
 }
 
@@ -55,11 +57,17 @@ func run() (err error) {
 	if err != nil {
 		return err
 	}
-	if err := copyExample(cluster.Dir); err != nil {
+	root, err := harness.Root()
+	if err != nil {
 		return err
 	}
+	// The user's own variables stay out: one could set a flag or name another cluster.
+	env := []string{"KUBECONFIG=" + cluster.Kubeconfig(), "HOME=" + cluster.Dir}
+	for _, name := range []string{"TERM", "NO_COLOR", "CI"} {
+		env = append(env, name+"="+os.Getenv(name))
+	}
 	for _, s := range steps() {
-		if err := s.play(ctx, berth, cluster); err != nil {
+		if err := s.play(ctx, berth, root, env); err != nil {
 			return err
 		}
 	}
@@ -67,29 +75,11 @@ func run() (err error) {
 	return nil
 }
 
-// copyExample puts the example into dir twice: as it is, and with a bad image.
-func copyExample(dir string) error {
-	root, err := harness.Root()
-	if err != nil {
-		return err
-	}
-	example := os.DirFS(filepath.Join(root, "examples", "manifests"))
-	if err := errors.Join(os.CopyFS(filepath.Join(dir, "manifests"), example), os.CopyFS(filepath.Join(dir, "broken"), example)); err != nil {
-		return err
-	}
-	web := filepath.Join(dir, "broken", "web.yaml")
-	data, err := os.ReadFile(web)
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(web, bytes.Replace(data, []byte("-alpine"), []byte("-missing"), 1), 0o600)
-}
-
-func (s step) play(ctx context.Context, berth string, cluster *harness.Cluster) error {
-	fmt.Printf("\n# %s\n$ berth %s\n", s.story, s.command)
+func (s step) play(ctx context.Context, berth, dir string, env []string) error {
+	fmt.Printf("\n# %s\n$ %s\n", s.story, strings.TrimSpace(s.variables+" berth "+s.command))
 	cmd := exec.CommandContext(ctx, berth, strings.Fields(s.command)...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = cluster.Dir, os.Stdout, os.Stderr
-	cmd.Env = append(os.Environ(), "KUBECONFIG="+cluster.Kubeconfig(), "HOME="+cluster.Dir, "XDG_CACHE_HOME="+cluster.Dir)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, os.Stdout, os.Stderr
+	cmd.Env = append(strings.Fields(s.variables), env...)
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		return err
 	}
