@@ -12,6 +12,7 @@ import (
 
 	"berth.dev/berth/bundles/internal/cueval"
 	"berth.dev/berth/bundles/oci"
+	"berth.dev/berth/internal/userfile"
 	"berth.dev/berth/object"
 )
 
@@ -48,7 +49,7 @@ type Bundle struct {
 // be empty if only [Bundle.Clusters] is wanted.
 func Load(ctx context.Context, options Options) (*Bundle, error) {
 	all := slices.Concat(options.Files, options.RuntimeFiles)
-	if i := slices.Index(all, stdinPath); i >= 0 && slices.Contains(all[i+1:], stdinPath) {
+	if i := slices.Index(all, userfile.Stdin); i >= 0 && slices.Contains(all[i+1:], userfile.Stdin) {
 		return nil, errors.New("standard input can be read only once; give - for one file")
 	}
 	files, filesErr := readFiles(options.Files, options)
@@ -65,28 +66,47 @@ func (b *Bundle) Clusters() []Cluster {
 	return slices.Clone(b.runtime.clusters)
 }
 
-// Name returns the bundle's name. It needs no cluster and no runtime values,
-// except those of Env that the name itself is made of.
-func (b *Bundle) Name(ctx context.Context) (string, error) {
-	return cueval.Within(ctx, func() (string, error) {
+// Outline returns the bundle's name and, as far as the files and Env alone tell,
+// the Name, Namespace and DependsOn of its instances. It needs no cluster, and
+// overlooks any mistake that leaves the bundle's name known.
+func (b *Bundle) Outline(ctx context.Context) (Summary, error) {
+	return cueval.Within(ctx, func() (Summary, error) {
 		// A default must not stand in for what a cluster would say, or a delete
 		// would go to the wrong bundle.
 		root, err := b.files.evaluate(variables{values: b.options.Env, unknown: b.runtime.variableNames()})
 		if err != nil {
-			return "", err
+			return Summary{}, err
 		}
 		name := cueval.At(root, "bundle", "name")
 		if !name.Exists() && root.Err() != nil {
-			return "", b.files.explainer(nil).Explain(root.Validate())
+			return Summary{}, b.files.explainer(nil).Explain(root.Validate())
 		}
 		if name.Validate(cue.Concrete(true)) != nil {
-			return "", cueval.Errorf(b.files.origin(name), "bundle.name is not known from the files alone; give the bundle's name as an argument")
+			return Summary{}, cueval.Errorf(b.files.origin(name), "bundle.name is not known from the files alone; give the bundle's name as an argument")
 		}
-		return readName(name)
+		outline := Summary{Instances: outlineInstances(cueval.At(root, "bundle", "instances"))}
+		outline.Name, err = readName(name)
+		return outline, err
 	})
 }
 
-// Summary is a bundle that is well formed.
+func outlineInstances(declared cue.Value) []object.Instance {
+	var (
+		lenient   reader
+		members   []member
+		instances []object.Instance
+	)
+	for name, value := range lenient.fields(declared) {
+		members = append(members, member{Instance: object.Instance{Name: name, Namespace: lenient.text(cueval.At(value, "namespace"))}, value: value})
+	}
+	lenient.check(order(&lenient, members))
+	for _, m := range members {
+		instances = append(instances, m.Instance)
+	}
+	return instances
+}
+
+// Summary is a bundle that has not been built.
 type Summary struct {
 	Name string
 	// Instances have no objects, and their Source is as the files give it.

@@ -210,8 +210,26 @@ func TestName(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, err := loaded.Name(t.Context()); got != want || (err != nil) != (want == "") {
-			t.Errorf("%s: got %q, %v", text, got, err)
+		if got, err := loaded.Outline(t.Context()); got.Name != want || (err != nil) != (want == "") {
+			t.Errorf("%s: got %q, %v", text, got.Name, err)
 		}
+	}
+}
+
+func TestOutlineNeedsNoRuntimeValues(t *testing.T) {
+	loaded, err := Load(t.Context(), Options{Files: []string{"-"}, Stdin: strings.NewReader(header + `bundle: instances: {
+	app: {namespace: "web", dependsOn: ["db"], values: claim: string @timoni(runtime:string:CLAIM)}
+	db: namespace: string @timoni(runtime:string:UNSET)
+}`)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	outline, err := loaded.Outline(t.Context())
+	var got []string
+	for _, instance := range outline.Instances {
+		got = append(got, fmt.Sprintf("%s/%s %v", instance.Namespace, instance.Name, instance.DependsOn))
+	}
+	if want := "web/app [db], /db []"; strings.Join(got, ", ") != want || err != nil {
+		t.Errorf("got %q, %v; want %q", got, err, want)
 	}
 }

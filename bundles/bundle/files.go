@@ -3,9 +3,6 @@ package bundle
 import (
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -18,37 +15,28 @@ import (
 	"cuelang.org/go/cue/load"
 
 	"berth.dev/berth/bundles/internal/cueval"
+	"berth.dev/berth/internal/userfile"
 	"berth.dev/berth/object"
-)
-
-const (
-	stdinPath = "-"
-	stdinName = "stdin"
 )
 
 // A fileSet is files that are unified. They are kept as bytes, because putting
 // runtime values in changes the syntax tree.
 type fileSet struct {
-	files      []file
+	files      []userfile.File
 	attributes []attribute
 	workdir    string
-}
-
-type file struct {
-	name string
-	data []byte
 }
 
 func readFiles(paths []string, options Options) (fileSet, error) {
 	set := fileSet{workdir: options.Workdir}
 	var errs []error
 	for _, path := range paths {
-		read, err := readFile(path, options.Stdin)
+		read, err := userfile.Read(path, options.Stdin)
 		if err != nil {
-			errs = append(errs, &object.InputError{Origin: object.Origin{File: path}, Err: err})
+			errs = append(errs, err)
 			continue
 		}
-		syntax, err := cueval.Parse(read.name, read.data)
+		syntax, err := cueval.Parse(read.Name, read.Data)
 		if errs = append(errs, err); err == nil {
 			set.files = append(set.files, read)
 			set.attributes = append(set.attributes, attributesIn(syntax)...)
@@ -57,31 +45,12 @@ func readFiles(paths []string, options Options) (fileSet, error) {
 	return set, errors.Join(errs...)
 }
 
-func readFile(path string, stdin io.Reader) (file, error) {
-	name, reader := stdinName, stdin
-	if path != stdinPath {
-		opened, err := os.Open(path) //nolint:gosec // the user names the file
-		if errors.Is(err, fs.ErrNotExist) {
-			return file{}, errors.New("no such file; check the path")
-		} else if err != nil {
-			return file{}, err
-		}
-		defer func() { _ = opened.Close() }()
-		name, reader = path, opened
-	}
-	if reader == nil {
-		return file{}, errors.New("there is no standard input; name a file")
-	}
-	data, err := io.ReadAll(io.LimitReader(reader, cueval.MaxFileSize+1))
-	return file{name, data}, err
-}
-
 // evaluate unifies the files. Mistakes in their values are left in the result.
 func (s fileSet) evaluate(given variables) (cue.Value, error) {
 	var trees []*ast.File
 	var errs []error
 	for rank, source := range s.files {
-		syntax, err := cueval.Parse(cueval.Ranked(rank, source.name), source.data)
+		syntax, err := cueval.Parse(cueval.Ranked(rank, source.Name), source.Data)
 		if err != nil {
 			return cue.Value{}, err
 		}
@@ -138,5 +107,5 @@ func (s fileSet) origin(value cue.Value) object.Origin {
 	if origin := cueval.OriginOf(value); origin.File != "" || len(s.files) == 0 {
 		return origin
 	}
-	return object.Origin{File: s.files[0].name}
+	return object.Origin{File: s.files[0].Name}
 }

@@ -16,6 +16,7 @@ import (
 	"berth.dev/berth/bundles/manifest"
 	"berth.dev/berth/bundles/module"
 	"berth.dev/berth/bundles/oci"
+	"berth.dev/berth/internal/userfile"
 	"berth.dev/berth/object"
 )
 
@@ -132,7 +133,7 @@ func (r *reader) manifests(value cue.Value) []string {
 	var sources []string
 	for _, item := range r.items(value) {
 		source := r.text(item)
-		if source == "" || source == stdinPath {
+		if source == "" || source == userfile.Stdin {
 			r.check(cueval.Wrong(item, "name a file, a folder or a URL"))
 		}
 		sources = append(sources, besideFile(item, source))

@@ -31,6 +31,11 @@ func (s *section) decodeJSON(limits *budget) error {
 }
 
 func (s *section) addJSON(text []byte, offset int, limits *budget) {
+	// A field follows a comma or a brace, so its colon would count it twice.
+	if err := checkMarks(marks(text)-bytes.Count(text, []byte(`": `)), offset+1); err != nil {
+		s.errs = append(s.errs, err)
+		return
+	}
 	var value any
 	repeated, err := k8sjson.UnmarshalStrict(text, &value, k8sjson.DisallowDuplicateFields)
 	switch {

@@ -12,8 +12,9 @@ const (
 	maxBytes = 64 << 20
 	// maxSections bounds the documents of one file, empty ones included.
 	maxSections = 200_000
-	// maxMarks bounds the punctuation of one YAML document; see [marks].
-	maxMarks = 1_200_000
+	// maxMarks bounds the punctuation of one document, so that its syntax tree
+	// fits in 512 MiB; see [marks].
+	maxMarks = 400_000
 	// maxTotalMarks bounds the punctuation of all sources together.
 	maxTotalMarks = 4_000_000
 	// maxDepth bounds the nesting of maps and lists.

@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"bytes"
-	"fmt"
 	"slices"
 	"strconv"
 	"sync"
@@ -91,10 +90,10 @@ func (s *section) decode(limits *budget) {
 }
 
 // checkMarks refuses a document whose syntax tree might not fit in memory.
-func checkMarks(text []byte, line int) error {
-	if len(text) > maxMarks && marks(text) > maxMarks {
-		return &lineError{line, fmt.Errorf("the document has more than the limit of %d fields and items; "+
-			`write its objects as separate documents, between "---" lines`, maxMarks)}
+func checkMarks(count, line int) error {
+	if count > maxMarks {
+		return errorAt(line, "the document has more than the limit of %d fields and items; "+
+			`write its objects as separate documents, between "---" lines`, maxMarks)
 	}
 	return nil
 }

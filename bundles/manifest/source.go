@@ -6,8 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
+
+	"berth.dev/berth/internal/userfile"
 )
 
 const stdinSource = "-"
@@ -66,22 +67,14 @@ func isDirectory(path string) bool {
 func readFile(path string, limits *budget) ([]byte, error) {
 	f, err := os.Open(path) //nolint:gosec // Reading the user's files is the job.
 	if err != nil {
-		return nil, unreadable(err)
+		return nil, userfile.Unreadable(err)
 	}
 	defer func() { _ = f.Close() }()
 	info, err := f.Stat()
 	if err != nil {
-		return nil, unreadable(err)
+		return nil, userfile.Unreadable(err)
 	}
 	return readAll(f, info.Size(), limits)
-}
-
-// unreadable words an error of the file system, whose path the origin gives.
-func unreadable(err error) error {
-	if failed, ok := errors.AsType[*fs.PathError](err); ok {
-		err = failed.Err
-	}
-	return fmt.Errorf("%w; check the path and its permissions", err)
 }
 
 // readAll reads r to its end, or to the limit. size is a guess at its length.

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"berth.dev/berth/internal/userfile"
 )
 
 // tree is a directory that is read for manifests.
@@ -25,7 +27,7 @@ func readTree(ctx context.Context, root string, limits *budget) []*file {
 	t := &tree{limits: limits, seen: map[string]bool{}}
 	resolved, err := realPath(root)
 	if err != nil {
-		return []*file{{name: root, err: unreadable(err)}}
+		return []*file{{name: root, err: userfile.Unreadable(err)}}
 	}
 	t.visit(ctx, root, resolved, fs.ModeDir)
 	return t.files
@@ -62,7 +64,7 @@ func (t *tree) visit(ctx context.Context, path, resolved string, mode fs.FileMod
 func (t *tree) visitEntries(ctx context.Context, dir, resolved string) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
-		t.fail(dir, unreadable(err))
+		t.fail(dir, userfile.Unreadable(err))
 	}
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())

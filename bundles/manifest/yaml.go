@@ -14,7 +14,7 @@ const mergeTag = "!!merge"
 
 // decodeYAML fills in s and reports whether its syntax was sound.
 func (s *section) decodeYAML(limits *budget) bool {
-	if err := checkMarks(s.text, s.offset+1); err != nil {
+	if err := checkMarks(marks(s.text), s.offset+1); err != nil {
 		s.errs = append(s.errs, err)
 		return false
 	}

@@ -31,6 +31,8 @@ type app struct {
 	kube    kubeFlags
 	timeout time.Duration
 	output  report.Options
+	// prettyLogs and color are timoni's --log-pretty and --log-color.
+	prettyLogs, color bool
 }
 
 func (a *app) bind(root *cobra.Command) {
@@ -38,9 +40,12 @@ func (a *app) bind(root *cobra.Command) {
 	flags.DurationVar(&a.timeout, "timeout", apply.DefaultOptions().Timeout, "how long the whole command may take")
 	flags.StringVar(&a.output.LogFormat, "log-format", "text", "progress on stderr as text, or as json events")
 	flags.BoolVar(&a.output.Debug, "debug", false, "print a line for each request")
-	// timoni's pipelines pass these; berth goes by the terminal and NO_COLOR.
-	for _, name := range []string{"log-pretty", "log-color"} {
-		flags.Bool(name, true, "")
+	// timoni takes these on every command. Those that reach a registry have the last two as their own.
+	flags.BoolVar(&a.prettyLogs, "log-pretty", true, "")
+	flags.BoolVar(&a.color, "log-color", true, "")
+	flags.String("cache-dir", "", "")
+	flags.Bool("registry-insecure", false, "")
+	for _, name := range []string{"log-pretty", "log-color", "cache-dir", "registry-insecure"} {
 		flags.Lookup(name).Hidden = true
 	}
 	a.kube.bind(root, a)
@@ -72,6 +77,9 @@ func (a *app) start() (err error) {
 	if a.timeout <= 0 {
 		return fmt.Errorf("--timeout must be above zero, not %s", a.timeout)
 	}
+	if !a.prettyLogs {
+		a.output.LogFormat = "json"
+	}
 	a.printer, err = a.newPrinter(a.output)
 	a.shown.Store(a.printer)
 	return err
@@ -84,8 +92,16 @@ func (a *app) restoreTerminal() {
 }
 
 func (a *app) newPrinter(options report.Options) (*report.Printer, error) {
-	options.Stdout, options.Stderr, options.Redactor, options.Getenv = a.stdout, a.stderr, a.redactor, os.Getenv
+	options.Stdout, options.Stderr, options.Redactor, options.Getenv = a.stdout, a.stderr, a.redactor, a.getenv
 	return report.New(options)
+}
+
+// getenv is the printer's environment, in which --log-color=false reads as NO_COLOR.
+func (a *app) getenv(name string) string {
+	if name == "NO_COLOR" && !a.color {
+		return "1"
+	}
+	return os.Getenv(name)
 }
 
 // fail reports an error that has no result, also one in the printer's own options.

@@ -1,13 +1,8 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -34,26 +29,23 @@ func newBundleBuildCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			built := make([][]*unstructured.Unstructured, len(instances))
+			built := make([]builtInstance, len(instances))
+			var all []*unstructured.Unstructured
 			for i, instance := range instances {
-				if built[i], err = output.prepare(a, instance); err != nil {
+				objects, err := output.prepare(a, instance)
+				if err != nil {
 					return fmt.Errorf("instance %s: %w", instance.Name, err)
 				}
+				sortByKind(objects)
+				built[i], all = builtInstance{instance.Name, objects}, append(all, objects...)
 			}
-			if output.format == "json" && dir == "" {
-				return output.write(a.stdout, slices.Concat(built...))
+			switch {
+			case dir != "":
+				return writeInstances(dir, built)
+			case output.format == "json":
+				return output.write(a.stdout, all)
 			}
-			for i, instance := range instances {
-				if dir != "" {
-					err = writeFiles(filepath.Join(dir, instance.Name), built[i])
-				} else if _, err = fmt.Fprintf(a.stdout, "---\n# Instance: %s\n---\n", instance.Name); err == nil {
-					err = output.write(a.stdout, built[i])
-				}
-				if err != nil {
-					return err
-				}
-			}
-			return nil
+			return printInstances(a.stdout, built)
 		},
 	}
 	source.bindSources(cmd)
@@ -75,35 +67,4 @@ func (a *app) buildBundle(ctx context.Context, cmd *cobra.Command, source *bundl
 		return nil, usagef("the runtime has %d clusters; choose one with --runtime-cluster", len(sites))
 	}
 	return loaded.Build(ctx, sites[0].Cluster, sites[0].read, "")
-}
-
-// writeFiles names the files as timoni does: the namespace is part of a name
-// only when the objects span several.
-func writeFiles(dir string, objects []*unstructured.Unstructured) error {
-	if err := os.MkdirAll(dir, 0o750); err != nil {
-		return err
-	}
-	namespaces := map[string]bool{"": true}
-	for _, obj := range objects {
-		namespaces[obj.GetNamespace()] = true
-	}
-	for _, obj := range objects {
-		kind := obj.GroupVersionKind()
-		parts := []string{kind.Group, kind.Version, kind.Kind, obj.GetName()}
-		if len(namespaces) > 2 {
-			parts = slices.Insert(parts, 0, obj.GetNamespace())
-		}
-		name := strings.ToLower(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "_")) + ".yaml"
-		if filepath.Base(name) != name {
-			return fmt.Errorf("%s cannot be the name of a file", name)
-		}
-		var document bytes.Buffer
-		if err := new(manifestFlags).write(&document, []*unstructured.Unstructured{obj}); err != nil {
-			return err
-		}
-		if err := os.WriteFile(filepath.Join(dir, name), bytes.TrimSuffix(document.Bytes(), []byte("---\n")), 0o600); err != nil {
-			return err
-		}
-	}
-	return nil
 }

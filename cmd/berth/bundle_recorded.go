@@ -1,12 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
 	"github.com/spf13/cobra"
 
 	"berth.dev/berth/apply"
+	"berth.dev/berth/bundles/bundle"
+	"berth.dev/berth/object"
 )
 
 func newBundleStatusCommand(a *app) *cobra.Command {
@@ -32,6 +35,15 @@ func newBundleDeleteCommand(a *app) *cobra.Command {
 	}
 	a.onRecordedBundle(cmd, &opts, (*apply.Cluster).DeleteBundle)
 	bindDelete(cmd, &opts)
+	// timoni's older way to name the bundle.
+	name, run := cmd.Flags().String("name", "", ""), cmd.RunE
+	cmd.Flags().Lookup("name").Hidden = true
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *name != "" {
+			args = append(args, *name)
+		}
+		return run(cmd, args)
+	}
 	return cmd
 }
 
@@ -44,15 +56,17 @@ func (a *app) onRecordedBundle(cmd *cobra.Command, opts *apply.Options, job bund
 	a.bindReport(cmd)
 	cmd.Args = cobra.MaximumNArgs(1)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if (len(args) == 0) == (len(source.options.Files) == 0) {
-			return usagef("name the bundle or pass -f, and not both")
+		if len(args)+min(len(source.options.Files), 1) != 1 {
+			return usagef("name the bundle once, or else pass -f")
 		}
 		loading, cancel := a.within(cmd.Context())
 		defer cancel()
 		loaded, err := source.load(loading, cmd)
-		if err == nil && len(args) == 0 {
-			args = []string{""}
-			args[0], err = loaded.Name(loading)
+		var outline bundle.Summary
+		if len(args) == 1 {
+			outline.Name = args[0]
+		} else if err == nil {
+			outline, err = loaded.Outline(loading)
 		}
 		if err != nil {
 			return err
@@ -65,11 +79,24 @@ func (a *app) onRecordedBundle(cmd *cobra.Command, opts *apply.Options, job bund
 			var results []*apply.Result
 			cluster, namespace, err := a.connectTo(site.KubeContext)
 			if err == nil {
-				results, err = job(cluster, cmd.Context(), args[0], []string{namespace}, a.options(*opts))
+				results, err = job(cluster, cmd.Context(), outline.Name, a.searchedNamespaces(outline.Instances, namespace), a.options(*opts))
 			}
 			results, err = site.label(results, a.kube.explain(err))
 			all, errs = append(all, results...), append(errs, err)
 		}
 		return a.finishAll(cmd.Context(), all, errors.Join(errs...))
 	}
+}
+
+// searchedNamespaces says where a user who may not look everywhere finds a
+// bundle's records. The context's namespace is a last resort, as it may be closed to them.
+func (a *app) searchedNamespaces(declared []object.Instance, ofContext string) []string {
+	var namespaces []string
+	for _, instance := range declared {
+		namespaces = append(namespaces, cmp.Or(instance.Namespace, ofContext))
+	}
+	if len(declared) == 0 || a.kube.overrides.Context.Namespace != "" {
+		namespaces = append(namespaces, ofContext)
+	}
+	return namespaces
 }

@@ -17,7 +17,7 @@ func newDeleteCommand(a *app) *cobra.Command {
 
   # See what would go if they were not
   berth delete shop --include-protected --dry-run`,
-		Args:              cobra.ExactArgs(1),
+		Args:              oneInstance,
 		ValidArgsFunction: a.completeInstances,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cluster, namespace, err := a.connect()

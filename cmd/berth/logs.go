@@ -15,7 +15,7 @@ func newLogsCommand(a *app) *cobra.Command {
 
   # Keep printing, new pods and restarts too, until Ctrl-C
   berth logs shop --follow`,
-		Args:              cobra.ExactArgs(1),
+		Args:              oneInstance,
 		ValidArgsFunction: a.completeInstances,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cluster, namespace, err := a.connect()

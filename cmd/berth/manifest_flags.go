@@ -10,10 +10,13 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
 
 	"berth.dev/berth/apply"
 	"berth.dev/berth/object"
 )
+
+const documentMarker = "---\n"
 
 // manifestFlags say how built objects are printed. They bypass the printer,
 // since manifests must come out whole.
@@ -55,19 +58,23 @@ func (m *manifestFlags) write(out io.Writer, objects []*unstructured.Unstructure
 		}
 		return err
 	}
+	documents, err := yamlDocuments(objects)
+	if err == nil {
+		_, err = out.Write(append(bytes.Join(documents, []byte(documentMarker)), documentMarker...))
+	}
+	return err
+}
+
+// yamlDocuments encodes objects on all cores.
+func yamlDocuments(objects []*unstructured.Unstructured) ([][]byte, error) {
 	documents := make([][]byte, len(objects))
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i := range objects {
-		group.Go(func() error {
-			document, err := utils.ObjectsToYAML(objects[i : i+1])
-			documents[i] = []byte(document)
+	for i, obj := range objects {
+		group.Go(func() (err error) {
+			documents[i], err = yaml.Marshal(obj)
 			return err
 		})
 	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	_, err := out.Write(bytes.Join(documents, nil))
-	return err
+	return documents, group.Wait()
 }

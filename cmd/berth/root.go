@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -102,8 +103,9 @@ func flagsFromEnvironment(flags *pflag.FlagSet) error {
 	var errs []error
 	flags.VisitAll(func(flag *pflag.Flag) {
 		variable := "BERTH_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		// Pipelines commonly use BERTH_VERSION for the version of berth to install.
-		if value := os.Getenv(variable); value != "" && !flag.Changed && flag.Name != "version" && flag.Name != "help" {
+		// Pipelines commonly use BERTH_VERSION for the version of berth to install,
+		// and no variable may choose a bundle to delete.
+		if value := os.Getenv(variable); value != "" && !flag.Changed && !slices.Contains([]string{"version", "help", "name"}, flag.Name) {
 			if err := flags.Set(flag.Name, value); err != nil {
 				errs = append(errs, fmt.Errorf("%s: %w", variable, err))
 			}

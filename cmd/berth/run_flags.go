@@ -1,13 +1,11 @@
 package main
 
 import (
-	"fmt"
-	"os"
-
 	"github.com/spf13/cobra"
 
 	"berth.dev/berth/apply"
 	"berth.dev/berth/bundles/manifest"
+	"berth.dev/berth/internal/userfile"
 	"berth.dev/berth/object"
 )
 
@@ -94,14 +92,15 @@ func (r *ruleFlags) bind(cmd *cobra.Command) {
 func (r *ruleFlags) load() ([]object.HealthRules, error) {
 	var sets []object.HealthRules
 	for _, name := range r.files {
-		data, err := os.ReadFile(name) //nolint:gosec // the user names the file
-		if err == nil {
-			data, err = manifest.Text(data)
-		}
+		file, err := userfile.Read(name, nil)
 		if err != nil {
-			return nil, fmt.Errorf("reading the health rules in %s: %w", name, err)
+			return nil, err
 		}
-		sets = append(sets, object.HealthRules{File: name, CUE: string(data)})
+		text, err := manifest.Text(file.Data)
+		if err != nil {
+			return nil, &object.InputError{Origin: object.Origin{File: name}, Err: err}
+		}
+		sets = append(sets, object.HealthRules{File: name, CUE: string(text)})
 	}
 	return sets, nil
 }

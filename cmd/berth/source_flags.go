@@ -2,9 +2,8 @@ package main
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,6 +12,7 @@ import (
 	"berth.dev/berth/bundles/kustomize"
 	"berth.dev/berth/bundles/manifest"
 	"berth.dev/berth/bundles/module"
+	"berth.dev/berth/internal/userfile"
 	"berth.dev/berth/object"
 )
 
@@ -91,20 +91,11 @@ func (s *sourceFlags) load(ctx context.Context, cmd *cobra.Command, args []strin
 	return instance, err
 }
 
-func readValues(names []string, stdin io.Reader) ([]module.ValuesFile, error) {
-	files := make([]module.ValuesFile, len(names))
-	for i, name := range names {
-		var err error
-		if name == "-" {
-			files[i].Name = "stdin"
-			files[i].Data, err = io.ReadAll(stdin)
-		} else {
-			files[i].Name = name
-			files[i].Data, err = os.ReadFile(name) //nolint:gosec // the user names the file
-		}
-		if err != nil {
-			return nil, fmt.Errorf("reading values: %w", err)
-		}
+func readValues(paths []string, stdin io.Reader) ([]module.ValuesFile, error) {
+	files, errs := make([]module.ValuesFile, len(paths)), make([]error, len(paths))
+	for i, path := range paths {
+		file, err := userfile.Read(path, stdin)
+		files[i], errs[i] = module.ValuesFile{Name: file.Name, Data: file.Data}, err
 	}
-	return files, nil
+	return files, errors.Join(errs...)
 }

@@ -21,17 +21,15 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"berth.dev/berth/bundles/manifest"
+	"berth.dev/berth/internal/userfile"
 	"berth.dev/berth/object"
 )
-
-// MaxFileSize bounds a values, bundle or runtime file.
-const MaxFileSize = 16 << 20
 
 // Parse reads a CUE, YAML or JSON file, by the extension of its name. A name
 // without one, as standard input and pipes have, means CUE.
 func Parse(name string, data []byte) (*ast.File, error) {
-	if len(data) > MaxFileSize {
-		return nil, Errorf(object.Origin{File: name}, "larger than the limit of %d MiB; split it", MaxFileSize>>20)
+	if err := userfile.CheckSize(name, data); err != nil {
+		return nil, err
 	}
 	text, err := textOfFile(name, data)
 	if err != nil {
