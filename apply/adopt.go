@@ -51,11 +51,11 @@ func (d *deploy) adopt(it *item) error {
 	}
 	it.action, it.force, it.unclaimed = Adopted, true, true
 	switch {
-	case it.policy.hook.runs():
-		it.rerunHook()
 	case it.policy.createOnly:
 		// Nothing but the claim is written.
 		it.keepLive(createOnlyNote)
+	case it.policy.hook.runs():
+		it.rerunHook()
 	}
 	return nil
 }
@@ -98,6 +98,10 @@ func (d *deploy) claim(ctx context.Context, it *item) error {
 		}
 		if it.live != nil && it.live.GetUID() != uid {
 			return fmt.Errorf("adopting %s: it was replaced meanwhile; apply again", it.ref)
+		}
+		if it.live != nil && it.entry.Stale && label(it.live, instanceLabel) != "" {
+			// An instance that wants the object came first, and this one would only prune it.
+			return nil
 		}
 	}
 	return nil

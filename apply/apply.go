@@ -82,20 +82,27 @@ func (m *member) unstarted(planErr error) *Result {
 	return result
 }
 
-// lookBack notes what the instances that this one waits for, directly or not,
-// are going to change.
+// lookBack notes what the earlier instances are going to change.
 func (m *member) lookBack() {
-	m.followsChanges, m.redefined = false, map[schema.GroupKind]bool{}
+	m.redefined = map[schema.GroupKind]bool{}
+	for _, other := range m.earlier() {
+		m.followsChanges = m.followsChanges || other.changesObjects()
+		for kind, crd := range other.graph.definitions {
+			m.redefined[kind] = m.redefined[kind] || crd.action.Changes()
+		}
+	}
+}
+
+// earlier returns the instances that this one waits for, directly or not.
+func (m *member) earlier() []*member {
+	var found []*member
 	seen := map[*member]bool{}
 	for queue := slices.Clone(m.after); len(queue) > 0; queue = queue[1:] {
 		if other := queue[0]; !seen[other] {
-			seen[other], queue = true, append(queue, other.after...)
-			m.followsChanges = m.followsChanges || other.changesObjects()
-			for kind, crd := range other.graph.definitions {
-				m.redefined[kind] = m.redefined[kind] || crd.action.Changes()
-			}
+			seen[other], found, queue = true, append(found, other), append(queue, other.after...)
 		}
 	}
+	return found
 }
 
 func planAll(ctx context.Context, members []*member) error {
@@ -114,7 +121,9 @@ func planAll(ctx context.Context, members []*member) error {
 	if err := checkOverlap(members); err != nil {
 		return err
 	}
+	wanted := wantedBy(members)
 	for _, m := range members {
+		m.wanted = wanted
 		m.lookBack()
 		if m.changesObjects() && !m.opts.DryRun {
 			go m.packed() //nolint:errcheck // its error is met where it is needed
@@ -179,6 +188,20 @@ func checkOverlap(members []*member) error {
 	return errors.Join(errs...)
 }
 
+// wantedBy maps the objects in a bundle's inputs to the instances that have them.
+func wantedBy(members []*member) map[object.Ref]string {
+	if len(members) == 1 {
+		return nil
+	}
+	wanted := map[object.Ref]string{}
+	for _, m := range members {
+		for _, it := range m.items {
+			wanted[it.ref] = m.name
+		}
+	}
+	return wanted
+}
+
 // executeAll runs the plans. untimed is the caller's context, on which a
 // rollback gets a timeout of its own.
 func executeAll(untimed, ctx context.Context, members []*member) {
@@ -186,8 +209,13 @@ func executeAll(untimed, ctx context.Context, members []*member) {
 		running sync.WaitGroup
 		stopped atomic.Bool
 	)
+	writes := map[*member]bool{}
 	for _, m := range members {
-		if m.lookBack(); m.followsChanges {
+		writes[m] = m.needsRevision()
+	}
+	for _, m := range members {
+		// A prune counts too: it may take away what this instance rests on.
+		if m.followsChanges = slices.ContainsFunc(m.earlier(), func(other *member) bool { return writes[other] }); m.followsChanges {
 			// Its turn may be minutes away, and it must not then go by what it saw now.
 			m.stayCurrent()
 		}
@@ -200,7 +228,7 @@ func executeAll(untimed, ctx context.Context, members []*member) {
 				close(m.done)
 			}()
 			// One with nothing to write, after others with nothing, has no reason to wait.
-			if m.followsChanges || m.needsRevision() {
+			if m.followsChanges || writes[m] {
 				if m.awaitTurn(); stopped.Load() && len(m.after) > 0 {
 					return
 				}

@@ -53,8 +53,8 @@ func (u *uninstall) run(ctx context.Context) error {
 	u.emit(Event{Phase: Deleting, Total: len(u.items)})
 	isHome := func(it *item) bool { return it.ref == object.Ref{Kind: namespaceKind.Kind, Name: u.namespace} }
 	errs := []error{u.remove(held, filter(u.items, func(it *item) bool { return !isHome(it) }))}
-	for _, it := range filter(u.items, func(it *item) bool { return it.unreachable }) {
-		errs = append(errs, fmt.Errorf("deleting %s: %s", it.ref, it.note))
+	for _, it := range filter(u.items, func(it *item) bool { return it.unreachable != nil }) {
+		errs = append(errs, fmt.Errorf("deleting %s: %w", it.ref, it.unreachable))
 	}
 	if err := errors.Join(errs...); err != nil || stateOf(u.items, nil, u.opts) != health.Ready {
 		return errors.Join(err, u.keepRest(held))
@@ -98,7 +98,7 @@ func (u *uninstall) plan(ctx context.Context) error {
 	if err := u.readLive(ctx, u.items); err != nil {
 		return err
 	}
-	if err := u.readUnlisted(ctx, u.items); err != nil {
+	if err := u.readLeaving(ctx, u.items); err != nil {
 		return err
 	}
 	for _, it := range u.items {

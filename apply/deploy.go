@@ -32,6 +32,11 @@ type deploy struct {
 	awaitsOthers bool
 	// redefined are the kinds whose CRDs those are going to change.
 	redefined map[schema.GroupKind]bool
+	// wanted names the instance of the bundle that has an object in its input.
+	wanted map[object.Ref]string
+	// claimed are the objects that this run has adopted. The rollback that
+	// follows its failure starts with them, and deletes none.
+	claimed map[object.Ref]bool
 	// rollbackTo is the revision that the input comes from, and follows the one
 	// that must still be the latest. Both are 0 in an apply.
 	rollbackTo, follows int

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"berth.dev/berth/health"
+	"berth.dev/berth/inventory"
 	"berth.dev/berth/object"
 )
 
@@ -136,6 +137,9 @@ func (d *deploy) scheduleHooks() {
 		}
 		return false
 	})
+	d.resumesHooks = d.wasCutShort() && slices.ContainsFunc(hooks, func(it *item) bool {
+		return runsToEnd(it.desired) && !it.entry.Completed && d.standsAsApplied(it)
+	})
 	slices.SortFunc(hooks, func(a, b *item) int { return cmp.Or(cmp.Compare(a.ref.Name, b.ref.Name), a.ref.Compare(b.ref)) })
 	for i, it := range hooks {
 		h := it.policy.hook
@@ -160,10 +164,25 @@ func (d *deploy) scheduleHooks() {
 	}
 }
 
+// wasCutShort reports whether the last run was this very one, and ended with no answer.
+func (d *deploy) wasCutShort() bool {
+	latest := d.record.Latest()
+	return latest != nil && latest.Digest == d.digest && latest.RollbackTo == d.rollbackTo &&
+		(latest.Outcome == inventory.Pending || latest.Outcome == inventory.Interrupted)
+}
+
+// standsAsApplied reports whether a hook's object is the one that berth made
+// from this input, and has not failed.
+func (d *deploy) standsAsApplied(it *item) bool {
+	return it.live != nil && it.live.GetDeletionTimestamp() == nil && it.live.GetUID() == it.entry.UID && it.entry.Desired == it.hash &&
+		(!runsToEnd(it.desired) || d.judge.Judge(it.live).State != health.Failed)
+}
+
 // rerunHook plans a hook whose object is still there from an earlier run.
 func (it *item) rerunHook() {
 	h := it.policy.hook
-	fresh := h.deleteBefore || !h.deleteOnSuccess && !h.deleteOnFailure || runsToEnd(it.desired)
+	kept := livePolicy(it.live).keepOnPrune != ""
+	fresh := runsToEnd(it.desired) || !kept && (h.deleteBefore || !h.deleteOnSuccess && !h.deleteOnFailure)
 	switch {
 	case fresh && !isProtected(it.ref.GroupKind()):
 		it.action, it.note = Recreated, "a hook, which is run afresh"

@@ -39,8 +39,8 @@ type item struct {
 	forgotten bool
 	// unclaimed says that the live object is to be adopted and lacks the labels yet.
 	unclaimed bool
-	// unreachable says that its API group does not answer.
-	unreachable bool
+	// unreachable says why the object may exist although its kind is not served.
+	unreachable error
 
 	change
 }

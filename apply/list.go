@@ -38,13 +38,13 @@ func (c *Cluster) lookAtAll(ctx context.Context, detailed bool, opts Options, fi
 	ctx, s, end := c.begin(ctx, opts)
 	defer end()
 	var records []inventory.Listed
-	err := each([]func() error{
+	err := together(
 		func() error { return c.Discover(ctx) },
 		func() (err error) {
 			records, err = find(ctx)
 			return err
 		},
-	}, call)
+	)
 	if err != nil {
 		return nil, err
 	}

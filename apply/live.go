@@ -186,16 +186,6 @@ func (j *job) streamByName(it *item) {
 	it.stream = j.view.Stream(query)
 }
 
-func filter[T any](items []T, keep func(T) bool) []T {
-	var kept []T
-	for _, it := range items {
-		if keep(it) {
-			kept = append(kept, it)
-		}
-	}
-	return kept
-}
-
 func indexByRef(items []*item) map[object.Ref]*item {
 	index := make(map[object.Ref]*item, len(items))
 	for _, it := range items {

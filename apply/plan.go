@@ -33,6 +33,8 @@ type plan struct {
 	digest string
 	// installed says that the instance has passed before, or is being taken over.
 	installed bool
+	// resumesHooks says that the last run, of the same input, left a hook running.
+	resumesHooks bool
 	// timoni is the instance that this one continues, and formerRecords are the
 	// objects in which other tools have recorded what this run takes over.
 	timoni        *foreign.TimoniInstance
@@ -73,7 +75,7 @@ func (d *deploy) survey(ctx context.Context) error {
 }
 
 func (d *deploy) read(ctx context.Context) error {
-	err := each([]func() error{
+	err := together(
 		func() error { return d.findPredecessor(ctx) },
 		func() error { return d.readLive(ctx, slices.Concat(d.items, d.stale)) },
 		func() error { return d.readOwnNamespace(ctx) },
@@ -83,7 +85,7 @@ func (d *deploy) read(ctx context.Context) error {
 			}
 			return nil
 		},
-	}, call)
+	)
 	if err != nil {
 		return err
 	}
@@ -93,11 +95,11 @@ func (d *deploy) read(ctx context.Context) error {
 		}
 	}
 	outdated := filter(d.items, d.needsBody)
-	return each([]func() error{
+	return together(
 		func() error { return d.readWhole(ctx, outdated) },
 		func() error { return d.readNamespaces(ctx) },
-		func() error { return d.readUnlisted(ctx, d.stale) },
-	}, call)
+		func() error { return d.readLeaving(ctx, d.stale) },
+	)
 }
 
 // vet puts the plan to the server: it tries the changes, follows up what they
@@ -105,11 +107,11 @@ func (d *deploy) read(ctx context.Context) error {
 func (d *deploy) vet(ctx context.Context, afterOthers bool) error {
 	d.planPrune()
 	asked := d.untriedRights()
-	err := each([]func() error{
+	err := together(
 		func() error { return errors.Join(d.refusals...) },
 		func() error { return d.validate(ctx, afterOthers) },
 		func() error { return d.checkRights(ctx, asked) },
-	}, call)
+	)
 	if err == nil {
 		err = d.planTakeover(ctx)
 	}
@@ -121,8 +123,6 @@ func (d *deploy) vet(ctx context.Context, afterOthers bool) error {
 	}
 	return d.withMissingRights(ctx, err)
 }
-
-func call(do func() error) error { return do() }
 
 func (d *deploy) checkRecord() error {
 	if d.follows != 0 && (d.record.Latest() == nil || d.record.Latest().Number != d.follows) {
@@ -179,10 +179,12 @@ func (d *deploy) classify(it *item) error {
 		return d.adopt(it)
 	}
 	switch {
-	case it.isHook():
-		it.rerunHook()
 	case it.policy.createOnly:
 		it.keepLive(createOnlyNote)
+	case it.isHook() && d.resumesHooks && d.standsAsApplied(it):
+		it.action, it.note = Unchanged, "a hook that the last run began"
+	case it.isHook():
+		it.rerunHook()
 	case d.rollbackTo != 0 && it.ref.GroupKind() == crdKind:
 		it.keepLive("a rollback leaves a CRD at its newer form; apply the old manifests to downgrade it")
 	case it.ref.GroupKind() == jobKind && d.judge.Judge(it.live).State == health.Failed:
@@ -223,6 +225,10 @@ func (d *deploy) changesObjects() bool {
 func (d *deploy) needsRevision() bool {
 	latest := d.record.Latest()
 	if latest == nil || d.record.Lock != nil || latest.Digest != d.digest || d.changesObjects() || len(d.formerRecords)+len(d.unclaimed()) > 0 {
+		return true
+	}
+	// Hooks are cleared away only under the lock.
+	if slices.ContainsFunc(d.items, (*item).isHook) {
 		return true
 	}
 	if !latest.Outcome.Passed() && latest.Outcome != inventory.Pending && latest.Outcome != inventory.Failed {

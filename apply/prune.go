@@ -35,6 +35,10 @@ func (d *deploy) planPrune() {
 		case !it.awaitsRemoval():
 		case skipped[it.ref] != nil:
 			it.keep("its annotations say to leave it alone")
+		case d.wantedElsewhere(it.ref):
+			it.keep("it moves to the instance " + d.wanted[it.ref])
+		case d.rollbackTo != 0 && d.claimed[it.ref]:
+			it.keep("it was there before the failed run adopted it")
 		case !d.opts.Prune:
 			it.keep("pruning is turned off")
 		case it.ref.GroupKind() == namespaceKind && it.ref.Name == d.namespace:
@@ -44,6 +48,11 @@ func (d *deploy) planPrune() {
 		}
 	}
 	spareContainers(d.stale, d.items)
+}
+
+// wantedElsewhere reports whether another instance of the bundle has the object in its input.
+func (d *deploy) wantedElsewhere(ref object.Ref) bool {
+	return d.wanted[ref] != "" && d.wanted[ref] != d.name
 }
 
 // prune deletes the stale objects. Those that pods still rely on are left for a

@@ -96,14 +96,15 @@ func (d *deploy) claimOwnedBy(ctx context.Context, it *item) (string, error) {
 
 // tryReplacement makes sure that the new object will be accepted before the old
 // one is deleted. The server validates and admits a create before it finds the
-// name taken, so "already exists" is the good answer.
+// name taken, so "already exists" is the good answer. So is a quota, the last of
+// the checks, that lacks only the place which the old object holds.
 func (d *deploy) tryReplacement(ctx context.Context, it *item) (cluster.Written, error) {
 	if err := d.shape(ctx, it); err != nil {
 		return cluster.Written{}, err
 	}
 	it.prepare = nil
 	_, err := d.client.Create(ctx, it.resource, it.withoutOwnAllocations(), cluster.WriteOptions{Manager: fieldManager, DryRun: true})
-	if apierrors.IsAlreadyExists(err) {
+	if apierrors.IsAlreadyExists(err) || lacksOnePlace(it.resource, err) {
 		err = nil
 	}
 	return cluster.Written{Object: it.body}, err

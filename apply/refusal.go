@@ -64,6 +64,22 @@ func isMissingNamespace(err error) bool {
 // isTaken reports whether a node port or an address belongs to another object.
 func isTaken(err error) bool { return apierrors.IsInvalid(err) && says(err, "already allocated") }
 
+var namesQuota = regexp.MustCompile(`exceeded quota: [^,]+, requested: (\S+), used: (\S+), limited: (\S+)$`)
+
+// lacksOnePlace reports whether a quota refused an object only because there are
+// exactly as many of its kind as it allows.
+func lacksOnePlace(resource cluster.Resource, err error) bool {
+	if !apierrors.IsForbidden(err) {
+		return false
+	}
+	match := namesQuota.FindStringSubmatch(err.Error())
+	if match == nil || match[2] != match[3] {
+		return false
+	}
+	counts := []string{resource.Plural + "=1", "count/" + strings.TrimSuffix(resource.Plural+"."+resource.Group, ".") + "=1"}
+	return !slices.ContainsFunc(strings.Split(match[1], ","), func(requested string) bool { return !slices.Contains(counts, requested) })
+}
+
 // immutableFields returns the fields that err says cannot be changed.
 func immutableFields(err error) []string {
 	if !apierrors.IsInvalid(err) || isAdmissionDenial(err) {

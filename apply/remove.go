@@ -21,9 +21,8 @@ const maxRereads = 3
 // An item that leaves the record, deleted or not, has forgotten set.
 func (j *job) decideRemoval(it *item) {
 	it.action, it.note, it.forgotten = Pruned, "", false
-	if it.stream == nil && j.catalog.Broken(it.ref.Group) {
-		it.keep(notServed(j.catalog, it.resource.GroupVersionKind).Error())
-		it.unreachable = true
+	if it.unreachable != nil {
+		it.keep(it.unreachable.Error())
 		return
 	}
 	if it.live == nil {

@@ -56,6 +56,13 @@ func (d *deploy) untriedRights() []right {
 		return nil
 	}
 	rights := removalRights(slices.Concat(d.items, d.stale))
+	for _, it := range filter(d.stale, func(it *item) bool { return it.unclaimed }) {
+		rights = append(rights, it.right("patch"))
+	}
+	for _, ref := range d.formerRecords {
+		resource, _ := d.catalog.Any(ref.GroupKind(), "v1")
+		rights = append(rights, right{verb: "delete", plural: resource.Plural, namespace: ref.Namespace, name: ref.Name})
+	}
 	if len(rights) > 0 || d.changesObjects() {
 		rights = append(rights, d.recordRights("create", "update")...)
 	}

@@ -12,13 +12,17 @@ import (
 // any apply. Revision 0 means the latest earlier one that passed. It never
 // shrinks a claim or changes a CRD. The result is never nil.
 func (c *Cluster) Rollback(ctx context.Context, namespace, name string, revision int, opts Options) (*Result, error) {
-	return c.rollBack(ctx, namespace, name, revision, 0, opts)
+	return c.rollBack(ctx, namespace, name, revision, nil, opts)
 }
 
-func (c *Cluster) rollBack(ctx context.Context, namespace, name string, revision, follows int, opts Options) (*Result, error) {
+// rollBack undoes the run that has just failed, if one is given.
+func (c *Cluster) rollBack(ctx context.Context, namespace, name string, revision int, failed *deploy, opts Options) (*Result, error) {
 	ctx, s, end := c.begin(ctx, opts, name)
 	defer end()
-	d := &deploy{job: s.newJob(OpRollback, namespace, name), follows: follows}
+	d := &deploy{job: s.newJob(OpRollback, namespace, name)}
+	if failed != nil {
+		d.follows, d.wanted, d.claimed = failed.record.Latest().Number, failed.wanted, failed.claimed
+	}
 	err := d.loadRevision(ctx, revision)
 	if err == nil {
 		err = d.survey(ctx)
@@ -86,7 +90,7 @@ func (d *deploy) rollBackAfter(ctx context.Context, failed *Result, runErr error
 	d.emit(Event{Note: fmt.Sprint("rolling back to revision ", target.Number)})
 	opts := d.opts
 	opts.Diff = false
-	result, err := d.rollBack(ctx, d.namespace, d.name, target.Number, failed.Revision, opts)
+	result, err := d.rollBack(ctx, d.namespace, d.name, target.Number, d, opts)
 	if err != nil {
 		err = fmt.Errorf("rolling back: %w", err)
 	}

@@ -78,6 +78,8 @@ type job struct {
 
 	notesMu sync.Mutex
 	notes   []string
+	// told holds the lines of progress that are not to be repeated.
+	told sync.Map
 }
 
 func (s *session) newJob(operation Operation, namespace, name string) *job {
@@ -174,33 +176,12 @@ func (j *job) note(text string) {
 	}
 }
 
-// expired reports whether ctx has ended for lack of time, and not on a signal.
-func expired(ctx context.Context) bool { return errors.Is(context.Cause(ctx), ErrTimeout) }
-
-// each runs do on all items at once, as far as the limit lets it, and returns
-// the errors in the items' order.
-func each[T any](items []T, do func(T) error) error {
-	errs := make([]error, len(items))
-	slots := make(chan struct{}, maxAtOnce)
-	var running sync.WaitGroup
-	for i, it := range items {
-		slots <- struct{}{}
-		running.Go(func() {
-			errs[i] = do(it)
-			<-slots
-		})
+// tell says something once, as an event only, since it will not be true at the end.
+func (j *job) tell(text string) {
+	if _, known := j.told.LoadOrStore(text, true); !known {
+		j.emit(Event{Note: text})
 	}
-	running.Wait()
-	// One outage or timeout fails every request alike, and is said once.
-	seen := map[string]bool{}
-	return errors.Join(slices.DeleteFunc(errs, func(err error) bool {
-		if err == nil || seen[err.Error()] {
-			return true
-		}
-		seen[err.Error()] = true
-		return false
-	})...)
 }
 
-// maxAtOnce is above the widest limit on requests. It bounds memory, not load.
-const maxAtOnce = 256
+// expired reports whether ctx has ended for lack of time, and not on a signal.
+func expired(ctx context.Context) bool { return errors.Is(context.Cause(ctx), ErrTimeout) }

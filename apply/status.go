@@ -94,7 +94,7 @@ func (l *look) awaitRun(ctx context.Context) error {
 }
 
 func (l *look) read(ctx context.Context, items []*item) error {
-	if err := each([]func() error{
+	if err := together(
 		func() error { return l.readLive(ctx, items) },
 		func() error {
 			if l.detailed {
@@ -102,15 +102,15 @@ func (l *look) read(ctx context.Context, items []*item) error {
 			}
 			return nil
 		},
-	}, call); err != nil || !l.detailed {
+	); err != nil || !l.detailed {
 		return err
 	}
 	touched := filter(items, func(it *item) bool { return it.live != nil && it.entry.Fields != "" && !it.isAsRecorded() })
 	unlisted := filter(items, func(it *item) bool { return it.live == nil && !it.entry.Completed })
-	err := each([]func() error{
+	err := together(
 		func() error { return l.readWhole(ctx, touched) },
 		func() error { return l.readUnlisted(ctx, unlisted) },
-	}, call)
+	)
 	for _, it := range filter(unlisted, func(it *item) bool { return it.live != nil }) {
 		l.streamByName(it)
 		touched = append(touched, it)
@@ -162,6 +162,10 @@ func (l *look) result(err error) *Result {
 	result := l.newResult(l.items, err)
 	if l.record != nil && l.record.Latest() != nil {
 		result.LastRun = new(revisionOf(*l.record.Latest()))
+		// A large record lists nothing for a moment, at the start of its life and at the end.
+		if contents := l.record.Contents; err == nil && l.record.Exists() && len(contents.Entries) == 0 && !contents.Installed {
+			result.State, result.Notes = health.Pending, append(result.Notes, "the record lists no object, since an install or a delete has not finished")
+		}
 	}
 	return result
 }

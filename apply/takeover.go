@@ -86,21 +86,21 @@ func (d *deploy) inherit(ctx context.Context, app foreign.App, namespace string)
 		return fmt.Errorf("it is in mid-run (%s); wait for that to end or, if it was killed, until it is %s old", former.Unfinished, formerRunTime)
 	}
 	others := d.otherMembers(former)
-	// Whoever moves a few objects out of a large app does not mean to prune the rest.
-	if shared := len(former.members) - len(others); former.name != d.name && shared <= len(others) {
+	if !d.succeeds(former, others) {
 		d.note(fmt.Sprintf("only %d of the %d objects of %s are in the input, so that app stays; take them out of its source before it runs again, or it may delete them",
-			shared, len(former.members), app))
+			len(former.members)-len(others), len(former.members), app))
 		return nil
 	}
+	others = filter(others, func(it *item) bool { return !d.wantedElsewhere(it.ref) })
 	if err := d.readLive(ctx, others); err != nil {
 		return err
 	}
 	if err := d.readUnlisted(ctx, others); err != nil {
 		return err
 	}
+	listed := indexByRef(d.stale)
 	for _, it := range others {
-		listed := slices.ContainsFunc(d.stale, func(stale *item) bool { return stale.ref == it.ref })
-		if it.live != nil && !listed && app.Owns(it.live) && label(it.live, instanceLabel) == "" {
+		if it.live != nil && listed[it.ref] == nil && app.Owns(it.live) && label(it.live, instanceLabel) == "" {
 			it.entry.UID, it.unclaimed = it.live.GetUID(), true
 			d.stale = append(d.stale, it)
 		}
@@ -108,6 +108,23 @@ func (d *deploy) inherit(ctx context.Context, app foreign.App, namespace string)
 	d.formerRecords = append(d.formerRecords, former.Storage...)
 	d.note(fmt.Sprintf("%s is taken over: its objects join this instance and its record is removed", app))
 	return nil
+}
+
+// succeeds reports whether the instance stands for the whole of an app, whose
+// other members it may then prune. Whoever moves a few objects out of a large
+// app does not mean that. Nor does who installs the same software in a second
+// namespace, where it shares only the likes of its ClusterRoles with the first.
+func (d *deploy) succeeds(former *formerApp, others []*item) bool {
+	if former.name == d.name && slices.ContainsFunc(former.Storage, func(ref object.Ref) bool { return ref.Namespace == d.namespace }) {
+		return true
+	}
+	sharedIn := map[string]bool{"": true}
+	for _, member := range former.members {
+		if d.byRef[member.Ref] != nil {
+			sharedIn[member.Namespace] = true
+		}
+	}
+	return len(former.members) > 2*len(others) && !slices.ContainsFunc(others, func(it *item) bool { return !sharedIn[it.ref.Namespace] })
 }
 
 // otherMembers returns an app's objects that are not in the input.
@@ -150,7 +167,22 @@ func (d *deploy) takeOver(ctx context.Context) error {
 			return fmt.Errorf("removing the former record %s: %w", ref, err)
 		}
 	}
-	return each(d.unclaimed(), func(it *item) error { return d.claim(ctx, it) })
+	unclaimed := d.unclaimed()
+	if len(unclaimed) == 0 {
+		return nil
+	}
+	if d.claimed == nil {
+		d.claimed = map[object.Ref]bool{}
+	}
+	for _, it := range unclaimed {
+		d.claimed[it.ref] = true
+	}
+	if err := each(unclaimed, func(it *item) error { return d.claim(ctx, it) }); err != nil {
+		return err
+	}
+	// A claim may have met a later version of its object than the plan did.
+	d.planPrune()
+	return nil
 }
 
 func (d *deploy) unclaimed() []*item {

@@ -65,7 +65,7 @@ func (c *Cluster) recordsWithTimoni(ctx context.Context, namespace, bundle strin
 		query.Labels += "," + selector.String()
 	}
 	var own, theirs []inventory.Listed
-	err := each([]func() error{
+	err := together(
 		func() (err error) {
 			own, err = c.records(ctx, namespace, bundle)
 			return err
@@ -83,7 +83,7 @@ func (c *Cluster) recordsWithTimoni(ctx context.Context, namespace, bundle strin
 			}
 			return err
 		},
-	}, call)
+	)
 	all := slices.Concat(own, theirs)
 	slices.SortStableFunc(all, compareNames)
 	return slices.CompactFunc(all, func(a, b inventory.Listed) bool { return compareNames(a, b) == 0 }), err

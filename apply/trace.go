@@ -12,7 +12,7 @@ import (
 // noteWebhookDown says that a refused write is being tried again, and what is
 // wrong behind the webhook that refused it.
 func (j *job) noteWebhookDown(ctx context.Context, err error) {
-	j.note(webhookIn(err) + " does not answer; trying again until the timeout")
+	j.tell(webhookIn(err) + " does not answer; trying again until the timeout")
 	ctx, cancel := context.WithTimeout(ctx, lastLookTimeout)
 	defer cancel()
 	var chain []string
@@ -29,7 +29,7 @@ func (j *job) noteWebhookBack(down error) {
 	j.notesMu.Lock()
 	defer j.notesMu.Unlock()
 	j.notes = slices.DeleteFunc(j.notes, func(note string) bool {
-		return strings.HasPrefix(note, webhookIn(down)+" ") || strings.HasPrefix(note, "behind "+webhookIn(down)+":")
+		return strings.HasPrefix(note, "behind "+webhookIn(down)+":")
 	})
 }
 

@@ -22,13 +22,13 @@ func (d *deploy) validate(ctx context.Context, afterOthers bool) error {
 	}
 	changed := filter(d.items, func(it *item) bool { return it.action.Changes() })
 	outlook := d.newOutlook(changed, afterOthers)
-	return each([]func() error{
+	return together(
 		func() error { return d.createOwnNamespace(ctx, true) },
 		func() error { return d.diffPruned(ctx, d.stale) },
 		func() error {
 			return each(changed, func(it *item) error { return d.explain(ctx, it, d.validateItem(ctx, it, outlook)) })
 		},
-	}, call)
+	)
 }
 
 func (d *deploy) validateItem(ctx context.Context, it *item, outlook *outlook) error {

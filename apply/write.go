@@ -16,6 +16,9 @@ import (
 // run has just written, such as a CRD or a Role.
 const catchUpTime = 5 * time.Second
 
+// recountTime is how long a quota is given to learn that an object is gone.
+const recountTime = 30 * time.Second
+
 // dryRunTries is how often a run that only looks asks a webhook that is down.
 const dryRunTries = 4
 
@@ -62,7 +65,9 @@ func (d *deploy) patiently(ctx context.Context, it *item, request func() (cluste
 			result, err = request()
 			return err
 		})
-		if !it.unvalidated || !mayLag(it, err) || time.Since(start) >= catchUpTime {
+		lags := it.unvalidated && mayLag(it, err) && time.Since(start) < catchUpTime
+		recounts := it.action == Recreated && lacksOnePlace(it.resource, err) && time.Since(start) < recountTime
+		if !lags && !recounts {
 			return result, err
 		}
 		if cause := cluster.Sleep(ctx, cluster.Backoff(failures)); cause != nil {
