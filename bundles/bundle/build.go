@@ -10,6 +10,7 @@ import (
 	"berth.dev/berth/bundles/kustomize"
 	"berth.dev/berth/bundles/manifest"
 	"berth.dev/berth/bundles/module"
+	"berth.dev/berth/internal/cuelimit"
 	"berth.dev/berth/object"
 )
 
@@ -31,7 +32,7 @@ func (b *Bundle) Build(ctx context.Context, cluster Cluster, read Reader, kubeVe
 	for i, declared := range resolved.members {
 		building.Go(func() {
 			instances[i], errs[i] = declared.build(ctx, builder, shared)
-			if errors.Is(errs[i], cueval.ErrLimit) {
+			if errors.Is(errs[i], cuelimit.ErrLimit) {
 				stop(declared.blame(errs[i]))
 			}
 		})

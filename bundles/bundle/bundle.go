@@ -12,6 +12,7 @@ import (
 
 	"berth.dev/berth/bundles/internal/cueval"
 	"berth.dev/berth/bundles/oci"
+	"berth.dev/berth/internal/cuelimit"
 	"berth.dev/berth/internal/userfile"
 	"berth.dev/berth/object"
 )
@@ -70,7 +71,7 @@ func (b *Bundle) Clusters() []Cluster {
 // the Name, Namespace and DependsOn of its instances. It needs no cluster, and
 // overlooks any mistake that leaves the bundle's name known.
 func (b *Bundle) Outline(ctx context.Context) (Summary, error) {
-	return cueval.Within(ctx, func() (Summary, error) {
+	return cuelimit.Within(ctx, func() (Summary, error) {
 		// A default must not stand in for what a cluster would say, or a delete
 		// would go to the wrong bundle.
 		root, err := b.files.evaluate(variables{values: b.options.Env, unknown: b.runtime.variableNames()})
@@ -137,7 +138,7 @@ func (b *Bundle) resolve(ctx context.Context, cluster Cluster, read Reader) (*sp
 	if err != nil {
 		return nil, err
 	}
-	return cueval.Within(ctx, func() (*spec, error) {
+	return cuelimit.Within(ctx, func() (*spec, error) {
 		root, err := b.files.evaluate(given)
 		if err != nil {
 			return nil, err

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"berth.dev/berth/bundles/internal/cueval"
+	"berth.dev/berth/internal/cuelimit"
 	"berth.dev/berth/object"
 )
 
@@ -107,7 +108,7 @@ func (l lookup) record(ctx context.Context, given *variables, live *unstructured
 	secret := l.query.APIVersion == "v1" && l.query.Kind == "Secret"
 	var errs []error
 	for _, wanted := range l.extractions {
-		text, err := cueval.Within(ctx, func() (string, error) { return extract(live, wanted.expression) })
+		text, err := cuelimit.Within(ctx, func() (string, error) { return extract(live, wanted.expression) })
 		if err != nil {
 			errs = append(errs, cueval.Errorf(wanted.origin, "%s from %s: %w", wanted.variable, ref, err))
 			continue

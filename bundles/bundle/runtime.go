@@ -10,6 +10,7 @@ import (
 	"cuelang.org/go/cue"
 
 	"berth.dev/berth/bundles/internal/cueval"
+	"berth.dev/berth/internal/cuelimit"
 )
 
 // DefaultCluster is the name and the group of the only cluster, the current
@@ -40,7 +41,7 @@ func loadRuntime(ctx context.Context, options Options) (runtime, error) {
 	var declared runtime
 	files, err := readFiles(options.RuntimeFiles, options)
 	if err == nil && len(options.RuntimeFiles) > 0 {
-		declared, err = cueval.Within(ctx, func() (runtime, error) { return readRuntime(files) })
+		declared, err = cuelimit.Within(ctx, func() (runtime, error) { return readRuntime(files) })
 	}
 	if err != nil {
 		return runtime{}, err

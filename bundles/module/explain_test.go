@@ -31,7 +31,7 @@ func TestWrongValues(t *testing.T) {
 		{file: file("v.yaml", "replicas: 2\n"), want: `v.yaml: no top-level field "values"; put the values under it, in YAML and JSON too`},
 		{file: file("v.yaml", "values:\nreplicas: 2\n"), want: "v.yaml:1: values: want a struct, got null; indent the values under it"},
 		{file: file("v.yaml", "values: {}\n---\nvalues: {}\n"), want: "v.yaml: want one YAML mapping, not a list or several documents; give each document a file of its own"},
-		{file: file("v.yaml", "values:\n\treplicas: 2\n"), want: "v.yaml:2: found character that cannot start any token"},
+		{file: file("v.yaml", "values:\n\treplicas: 2\n"), want: "v.yaml:2: invalid YAML: found character that cannot start any token; indent with spaces, not tabs or no-break spaces"},
 		{file: file("v.cue", "values: {\nreplicas: many\n}"), want: `v.cue:2: values.replicas: reference "many" not found`},
 		{file: file("v.toml", "a = 1"), want: `v.toml: cannot tell the format from ".toml"; name the file .cue, .yaml, .yml or .json`},
 		{set: "image.tag=2", want: "--set image.tag: values.image.tag: the int given does not satisfy string (" + schemaFile + ":16); use --set-string"},

@@ -20,6 +20,7 @@ import (
 
 	"berth.dev/berth/bundles/internal/cueval"
 	"berth.dev/berth/bundles/oci"
+	"berth.dev/berth/internal/cuelimit"
 	"berth.dev/berth/object"
 )
 
@@ -89,7 +90,7 @@ type Builder struct {
 func NewBuilder() *Builder {
 	return &Builder{
 		cores:    make(chan struct{}, runtime.GOMAXPROCS(0)),
-		ballast:  cueval.Ballast(),
+		ballast:  cuelimit.Ballast(),
 		programs: map[location]func() (*program, error){},
 	}
 }
@@ -111,7 +112,7 @@ func (b *Builder) Build(ctx context.Context, request Request) (object.Instance, 
 	case <-ctx.Done():
 		return object.Instance{}, context.Cause(ctx)
 	}
-	return cueval.Within(ctx, func() (object.Instance, error) {
+	return cuelimit.Within(ctx, func() (object.Instance, error) {
 		compiled, err := b.program(where)
 		if err != nil {
 			return object.Instance{}, err

@@ -4,6 +4,7 @@ package cuerules
 
 import (
 	"cmp"
+	"context"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"berth.dev/berth/health"
+	"berth.dev/berth/internal/cuelimit"
 	"berth.dev/berth/object"
 )
 
@@ -30,7 +32,10 @@ func Compile(sets []object.HealthRules) ([]health.Rule, error) {
 	var rules []health.Rule
 	var errs []error
 	for _, set := range sets {
-		compiled, err := compileSet(set)
+		compiled, err := cuelimit.Within(context.Background(), func() ([]*rule, error) { return compileSet(set) })
+		if errors.Is(err, cuelimit.ErrLimit) {
+			return nil, mistakeAt(set.File, token.NoPos, err)
+		}
 		errs = append(errs, err)
 		for _, r := range compiled {
 			rules = append(rules, r)

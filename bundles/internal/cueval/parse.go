@@ -1,10 +1,10 @@
 // Package cueval is what modules and bundles share of CUE: reading a user's
-// file, evaluating within limits, and saying what is wrong without showing a
-// secret.
+// file, and saying what is wrong without showing a secret.
 package cueval
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -87,8 +87,11 @@ func parseYAML(name string, text []byte) (*ast.File, error) {
 		}
 	}
 	file, err := cueyaml.Extract(name, text)
-	if err != nil || len(file.Decls) != 1 {
-		return file, err
+	if err != nil {
+		return nil, cmp.Or(manifest.CheckSyntax(name, text), err)
+	}
+	if len(file.Decls) != 1 {
+		return file, nil
 	}
 	embedded, ok := file.Decls[0].(*ast.EmbedDecl)
 	if !ok {

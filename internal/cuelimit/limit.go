@@ -1,4 +1,5 @@
-package cueval
+// Package cuelimit bounds the time and the memory of a CUE evaluation.
+package cuelimit
 
 import (
 	"context"

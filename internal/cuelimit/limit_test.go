@@ -1,4 +1,4 @@
-package cueval
+package cuelimit
 
 import (
 	"context"
