@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
-	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -91,18 +89,6 @@ func (m *member) lookBack() {
 			m.redefined[kind] = m.redefined[kind] || crd.action.Changes()
 		}
 	}
-}
-
-// earlier returns the instances that this one waits for, directly or not.
-func (m *member) earlier() []*member {
-	var found []*member
-	seen := map[*member]bool{}
-	for queue := slices.Clone(m.after); len(queue) > 0; queue = queue[1:] {
-		if other := queue[0]; !seen[other] {
-			seen[other], found, queue = true, append(found, other), append(queue, other.after...)
-		}
-	}
-	return found
 }
 
 func planAll(ctx context.Context, members []*member) error {
@@ -200,60 +186,4 @@ func wantedBy(members []*member) map[object.Ref]string {
 		}
 	}
 	return wanted
-}
-
-// executeAll runs the plans. untimed is the caller's context, on which a
-// rollback gets a timeout of its own.
-func executeAll(untimed, ctx context.Context, members []*member) {
-	var (
-		running sync.WaitGroup
-		stopped atomic.Bool
-	)
-	writes := map[*member]bool{}
-	for _, m := range members {
-		writes[m] = m.needsRevision()
-	}
-	for _, m := range members {
-		// A prune counts too: it may take away what this instance rests on.
-		if m.followsChanges = slices.ContainsFunc(m.earlier(), func(other *member) bool { return writes[other] }); m.followsChanges {
-			// Its turn may be minutes away, and it must not then go by what it saw now.
-			m.stayCurrent()
-		}
-	}
-	for _, m := range members {
-		running.Go(func() {
-			defer func() {
-				// Those who wait for this one thereby wait for all before it.
-				m.awaitTurn()
-				close(m.done)
-			}()
-			// One with nothing to write, after others with nothing, has no reason to wait.
-			if m.followsChanges || writes[m] {
-				if m.awaitTurn(); stopped.Load() && len(m.after) > 0 {
-					return
-				}
-			}
-			m.err = m.execute(ctx)
-			m.outcome = m.result(m.err)
-			if m.err != nil || !m.outcome.State.Passes() {
-				stopped.Store(true)
-				m.outcome.Rollback, m.err = m.rollBackAfter(untimed, m.outcome, m.err)
-			}
-		})
-	}
-	running.Wait()
-}
-
-func (m *member) awaitTurn() {
-	for _, other := range m.after {
-		<-other.done
-	}
-}
-
-func (d *deploy) stayCurrent() {
-	for _, it := range d.items {
-		if it.stream != nil {
-			it.stream.Follow()
-		}
-	}
 }

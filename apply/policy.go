@@ -177,10 +177,16 @@ func readLocalConfig(p *policy, _, value string) error {
 }
 
 func readWave(p *policy, _, value string) (err error) {
-	if p.wave, err = strconv.Atoi(strings.TrimSpace(value)); err != nil {
-		return fmt.Errorf("%q is not an integer", value)
+	p.wave, err = parseInteger(value)
+	return err
+}
+
+func parseInteger(value string) (int, error) {
+	number, err := strconv.Atoi(strings.TrimSpace(value))
+	if err != nil {
+		return 0, fmt.Errorf("%q is not an integer", value)
 	}
-	return nil
+	return number, nil
 }
 
 func readTimeout(p *policy, _, value string) (err error) {

@@ -43,6 +43,8 @@ func (d *deploy) planPrune() {
 			it.keep("pruning is turned off")
 		case it.ref.GroupKind() == namespaceKind && it.ref.Name == d.namespace:
 			it.keep("it holds the record of the instance")
+		case it.ref.GroupKind() == namespaceKind && d.otherInstanceIn(it.ref.Name) != "":
+			it.keep("the instance " + d.otherInstanceIn(it.ref.Name) + " has objects in it")
 		case it.entry.Generated && it.whole && d.judge.Judge(it.live).State == health.Pending:
 			it.keep("it is still running")
 		}
@@ -53,6 +55,16 @@ func (d *deploy) planPrune() {
 // wantedElsewhere reports whether another instance of the bundle has the object in its input.
 func (d *deploy) wantedElsewhere(ref object.Ref) bool {
 	return d.wanted[ref] != "" && d.wanted[ref] != d.name
+}
+
+// otherInstanceIn names another instance of the bundle with objects in a namespace, or "".
+func (d *deploy) otherInstanceIn(namespace string) (first string) {
+	for ref, name := range d.wanted {
+		if ref.Namespace == namespace && name != d.name && (first == "" || name < first) {
+			first = name
+		}
+	}
+	return first
 }
 
 // prune deletes the stale objects. Those that pods still rely on are left for a

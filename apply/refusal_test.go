@@ -6,7 +6,10 @@ import (
 	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"berth.dev/berth/internal/cluster"
 )
 
 func TestOnlyTheServersWordingMakesAFieldImmutable(t *testing.T) {
@@ -54,5 +57,21 @@ func TestWebhookErrorNamesWebhookAndServiceOnce(t *testing.T) {
 	const want = "webhook a.example.com did not answer: no endpoints; check the pods behind Service hook in namespace tools"
 	if got := (&webhookError{err}); got.Error() != want || !errors.Is(got, err) {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestQuotaLacksOnlyThePlaceOfTheOldObject(t *testing.T) {
+	pods := cluster.Resource{GroupVersionKind: podKind.WithVersion("v1"), Plural: "pods"}
+	for figures, want := range map[string]bool{
+		"requested: pods=1, used: pods=3, limited: pods=3":                                        true,
+		"requested: count/pods=1,pods=1, used: count/pods=3,pods=3, limited: count/pods=3,pods=3": true,
+		"requested: pods=1, used: pods=4, limited: pods=3":                                        false,
+		"requested: cpu=1, used: cpu=3, limited: cpu=3":                                           false,
+		"requested: cpu=1,pods=1, used: cpu=3,pods=3, limited: cpu=3,pods=3":                      false,
+	} {
+		err := apierrors.NewForbidden(schema.GroupResource{Resource: "pods"}, "a", errors.New("exceeded quota: q, "+figures))
+		if got := lacksOnePlace(pods, err); got != want {
+			t.Errorf("%s: got %t", figures, got)
+		}
 	}
 }

@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -165,7 +164,11 @@ type rightsError struct{ rights []right }
 func (e *rightsError) Error() string {
 	verbs := map[string][]string{}
 	for _, r := range e.rights {
-		target := strings.TrimSuffix(r.plural+"."+r.group, ".") + " in " + cmp.Or(prefixed("namespace ", r.namespace), "the cluster")
+		where := "the cluster"
+		if r.namespace != "" {
+			where = "namespace " + r.namespace
+		}
+		target := schema.GroupResource{Group: r.group, Resource: r.plural}.String() + " in " + where
 		verbs[target] = append(verbs[target], r.verb)
 	}
 	var message strings.Builder
@@ -174,11 +177,4 @@ func (e *rightsError) Error() string {
 		fmt.Fprintf(&message, "\n  %s %s", strings.Join(slices.Sorted(slices.Values(verbs[target])), ", "), target)
 	}
 	return message.String()
-}
-
-func prefixed(prefix, text string) string {
-	if text == "" {
-		return ""
-	}
-	return prefix + text
 }

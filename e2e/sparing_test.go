@@ -134,3 +134,27 @@ func TestObjectIsRecreatedUnderAFullQuota(t *testing.T) {
 	applyText(e, "shop", hookJob("once", "ok:2", ""), "--force").Exits(0)
 	expectField(t, e, "job/once", ".spec.template.spec.containers[0].image", "registry.example/ok:2")
 }
+
+func TestUnchangedInstanceIsNotAwaitedAfterAnEarlierOneFails(t *testing.T) {
+	e := setup(t)
+	e.Write("first.yaml", onePod("first", "manual", ""))
+	e.Write("second.yaml", onePod("second", "manual", ""))
+	writeBundle(e, "first", "second")
+	e.Berth("bundle", "apply", "-f", "bundle.cue", "--wait=false").Exits(0)
+	first := e.Start("bundle", "apply", "-f", "bundle.cue")
+	first.AwaitOutput("Pod/second .*pending")
+	finishPod(e, "first", "Failed")
+	first.Wait().Exits(3).Says("stopped before its turn")
+}
+
+func TestNamespaceStaysForAnotherInstanceOfTheBundle(t *testing.T) {
+	e := setup(t)
+	own := markedConfigMap("a", "1", "")
+	e.Write("giver.yaml", own+"---\n{apiVersion: v1, kind: Namespace, metadata: {name: $NS-x}}\n")
+	e.Write("user.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: b, namespace: $NS-x}}")
+	writeBundle(e, "giver", "user")
+	e.Berth("bundle", "apply", "-f", "bundle.cue").Exits(0)
+	e.Write("giver.yaml", own)
+	e.Berth("bundle", "apply", "-f", "bundle.cue", "--include-protected").Exits(0).Says("the instance user has objects in it")
+	expectField(t, e, "namespace/$NS-x", ".status.phase", "Active")
+}
