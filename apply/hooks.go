@@ -135,7 +135,8 @@ func (d *deploy) clearHooks(ctx context.Context) error {
 	var spent []*item
 	for _, it := range hooks {
 		state, h := it.status.Verdict.State, it.policy.hook
-		it.entry.Completed = state.Passes()
+		// A Job that --wait=false left running is for status to follow.
+		it.entry.Completed = state.Passes() && (state != health.Unverified || !runsToEnd(it.desired) || it.entry.NoWait)
 		if it.status.Live != nil && (state.Passes() && h.deleteOnSuccess || state == health.Failed && h.deleteOnFailure) {
 			// A copy, so that the result keeps the hook's action and verdict.
 			gone := &item{ref: it.ref, resource: it.resource, entry: it.entry, stream: it.stream, live: it.status.Live}

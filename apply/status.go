@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"berth.dev/berth/health"
 	"berth.dev/berth/internal/cluster"
@@ -64,8 +65,10 @@ func (l *look) run(ctx context.Context) error {
 	if err := l.read(ctx, current); err != nil {
 		return err
 	}
-	l.items = all
-	for _, it := range filter(all, func(it *item) bool { return it.entry.Stale }) {
+	// A hook that was not waited for may have been cleaned up since.
+	isSpent := func(it *item) bool { return it.entry.Hook && it.live == nil && l.record.Latest().Outcome.Passed() }
+	l.items, current = slices.DeleteFunc(all, isSpent), slices.DeleteFunc(current, isSpent)
+	for _, it := range filter(l.items, func(it *item) bool { return it.entry.Stale }) {
 		it.keep("it has left the input and is not pruned")
 	}
 	return l.judgeAll(ctx, current)

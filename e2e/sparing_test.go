@@ -158,3 +158,14 @@ func TestNamespaceStaysForAnotherInstanceOfTheBundle(t *testing.T) {
 	e.Berth("bundle", "apply", "-f", "bundle.cue", "--include-protected").Exits(0).Says("the instance user has objects in it")
 	expectField(t, e, "namespace/$NS-x", ".status.phase", "Active")
 }
+
+func TestStatusFollowsAHookThatWasNotWaitedFor(t *testing.T) {
+	e := setup(t)
+	applyText(e, "shop", markedConfigMap("main", "1", "")+onePod("verify", "manual", "helm.sh/hook: post-install"), "--wait=false").Exits(0)
+	e.Berth("status", "shop").Exits(4)
+	finishPod(e, "verify", "Failed")
+	e.Berth("status", "shop").Exits(3)
+	e.Delete("pod/verify")
+	e.AwaitGone("pod/verify")
+	e.Berth("status", "shop").Exits(0)
+}
