@@ -47,7 +47,7 @@ func TestBundleBuildNeverWritesOneObjectOverAnother(t *testing.T) {
 	runMod(t, "bundle build -f b.cue --output-dir out", "", true, "two objects would be written")
 }
 
-func TestBundleToDeleteIsNamedOnceAndNeverByAVariable(t *testing.T) {
+func TestBundleToDeleteIsNamedOnceOnTheCommandLine(t *testing.T) {
 	t.Setenv("KUBECONFIG", os.DevNull)
 	t.Setenv("BERTH_NAME", "shop")
 	runMod(t, "bundle delete", "", true, "name the bundle")

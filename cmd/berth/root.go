@@ -104,7 +104,7 @@ func flagsFromEnvironment(flags *pflag.FlagSet) error {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		variable := "BERTH_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 		// Pipelines commonly use BERTH_VERSION for the version of berth to install,
-		// and no variable may choose a bundle to delete.
+		// and BERTH_NAME for ends of their own: it must not choose a bundle to delete.
 		if value := os.Getenv(variable); value != "" && !flag.Changed && !slices.Contains([]string{"version", "help", "name"}, flag.Name) {
 			if err := flags.Set(flag.Name, value); err != nil {
 				errs = append(errs, fmt.Errorf("%s: %w", variable, err))

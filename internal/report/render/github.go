@@ -18,7 +18,7 @@ type Annotation struct {
 // Annotations returns one annotation for each blocker, failed ones first.
 func Annotations(r *apply.Result) []Annotation {
 	if failsWithoutBlocker(r) {
-		return []Annotation{{Message: Headline(r)}}
+		return []Annotation{{Message: headlineOf(r)}}
 	}
 	var annotations []Annotation
 	for _, o := range append(inState(r, health.Failed), inState(r, health.Pending)...) {

@@ -8,8 +8,8 @@ import (
 	"berth.dev/berth/health"
 )
 
-// Headline answers in one line whether the instance is ready.
-func Headline(r *apply.Result) string {
+// headlineOf answers in one line whether the instance is ready.
+func headlineOf(r *apply.Result) string {
 	subject := Join(" ", r.Instance, when(r.Cluster != "", "on "+r.Cluster))
 	if isDry(r) {
 		return OneLine(Join(": ", subject, plannedTally(r)) + when(r.Operation != apply.OpDiff, " (dry run)"))

@@ -98,7 +98,7 @@ func junitCases(r *apply.Result) []junitCase {
 	if r.Error != "" {
 		cases = append(cases, errorCase(r.Error))
 	} else if failsWithoutBlocker(r) {
-		cases = append(cases, junitCase{Name: "gate", Failure: &junitProblem{Message: Headline(r), Type: string(r.State)}})
+		cases = append(cases, junitCase{Name: "gate", Failure: &junitProblem{Message: headlineOf(r), Type: string(r.State)}})
 	}
 	for i := range r.Objects {
 		o := &r.Objects[i]

@@ -53,7 +53,7 @@ func (d *document) addResult(r *apply.Result, failure string) {
 	if succeeded(r) {
 		mark = "✅"
 	}
-	d.add(headlineLimit, "### "+mark+" "+escape(Headline(r))+"\n\n")
+	d.add(headlineLimit, "### "+mark+" "+escape(headlineOf(r))+"\n\n")
 	if !strings.Contains(failure, r.Error) {
 		d.add(detailLimit, preformatted(r.Error))
 	}

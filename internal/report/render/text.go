@@ -38,7 +38,7 @@ func (s Style) headline(r *apply.Result) string {
 	if r.Error != "" {
 		state = health.Failed
 	}
-	return s.Bold(s.As(state, Headline(r)))
+	return s.Bold(s.As(state, headlineOf(r)))
 }
 
 func (s Style) states(r *apply.Result) []string {
