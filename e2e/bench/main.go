@@ -27,6 +27,8 @@ type settings struct {
 	operations []string
 	noPods     bool
 	berth      string
+	chart      string
+	scenarios  []string
 }
 
 func main() {
@@ -38,6 +40,8 @@ func main() {
 	pflag.StringSliceVar(&s.operations, "operations", operations(), "operations to measure")
 	pflag.BoolVar(&s.noPods, "no-pods", false, "scale the Deployments to zero, for the largest sizes")
 	pflag.StringVar(&s.berth, "berth", "", "berth binary to measure (default: build the checkout)")
+	pflag.StringVar(&s.chart, "chart", "", "write the last table as an SVG chart to this file")
+	pflag.StringSliceVar(&s.scenarios, "scenarios", nil, fmt.Sprint("in place of the comparison, measure berth alone in these: ", scenarioNames()))
 	pflag.Parse()
 	if err := run(s); err != nil {
 		fmt.Fprintln(os.Stderr, "error:", err)
@@ -61,17 +65,34 @@ func run(s settings) error {
 			return err
 		}
 	}
+	if len(s.scenarios) > 0 {
+		return s.runScenarios(ctx)
+	}
+	return s.runComparisons(ctx)
+}
+
+func (s settings) runComparisons(ctx context.Context) error {
 	tools, err := s.findTools(ctx)
 	if err != nil {
 		return err
 	}
 	for _, objects := range s.objects {
 		for _, latency := range s.latencies {
-			results, err := measureCase(ctx, s, tools, objects, latency)
+			err := onNewCluster(ctx, latency, func(b *bench) error {
+				results, err := b.compare(ctx, s, tools, objects)
+				if err != nil {
+					return err
+				}
+				title := fmt.Sprintf("%d objects, %s round trip, median of %d", objects, latency, s.runs)
+				fmt.Printf("\n### %s\n\n%s", title, results.table())
+				if s.chart == "" {
+					return nil
+				}
+				return os.WriteFile(s.chart, []byte(results.chart(title)), 0o600)
+			})
 			if err != nil {
 				return err
 			}
-			fmt.Printf("\n### %d objects, %s round trip, median of %d\n\n%s", objects, latency, s.runs, results.table())
 		}
 	}
 	return nil
@@ -87,7 +108,8 @@ func (s settings) validate() error {
 	if s.runs < 1 {
 		errs = append(errs, errors.New("--runs: give at least 1"))
 	}
-	return errors.Join(append(errs, oneOf("--tools", s.tools, toolNames()), oneOf("--operations", s.operations, operations()))...)
+	return errors.Join(append(errs, oneOf("--tools", s.tools, toolNames()), oneOf("--operations", s.operations, operations()),
+		oneOf("--scenarios", s.scenarios, scenarioNames()))...)
 }
 
 func oneOf(flag string, given, known []string) error {

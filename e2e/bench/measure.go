@@ -33,22 +33,26 @@ type bench struct {
 	dir string
 }
 
-// measureCase gives each case a new cluster, so that none inherits a full etcd.
-func measureCase(ctx context.Context, s settings, tools []tool, objects int, latency time.Duration) (_ results, err error) {
+// onNewCluster gives each case a cluster of its own, so that none inherits a full etcd.
+func onNewCluster(ctx context.Context, latency time.Duration, measure func(*bench) error) (err error) {
 	cluster, err := harness.StartOrAttach(ctx, harness.Options{Progress: os.Stderr})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer func() { err = errors.Join(err, cluster.Stop()) }()
 	link, err := proxy.NewDelay(strings.TrimPrefix(cluster.Admin.Host, "https://"), latency)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer link.Close()
 	b := &bench{cluster: cluster, link: link}
 	if err := b.admitUser(ctx); err != nil {
-		return nil, err
+		return err
 	}
+	return measure(b)
+}
+
+func (b *bench) compare(ctx context.Context, s settings, tools []tool, objects int) (results, error) {
 	for _, t := range tools {
 		fmt.Fprintf(os.Stderr, "warming up %s\n", t.name)
 		if err := b.lifecycle(ctx, t, apps.Set{Count: 1}, nil, results{}); err != nil {
@@ -85,15 +89,20 @@ func (b *bench) admitUser(ctx context.Context) (err error) {
 	return b.cluster.MakeAdmin(ctx, b.user)
 }
 
+func (b *bench) createNamespace(ctx context.Context, name string) error {
+	_, err := b.cluster.Client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
+	return err
+}
+
+func (b *bench) enterNewNamespace(ctx context.Context) error {
+	b.user.Namespace = uniqueName()
+	return errors.Join(b.createNamespace(ctx, b.user.Namespace), b.user.WriteKubeconfig(filepath.Join(b.dir, "kubeconfig")))
+}
+
 // lifecycle takes the set from install to delete in a new namespace, and
 // records the wanted operations.
 func (b *bench) lifecycle(ctx context.Context, t tool, set apps.Set, wanted []string, into results) error {
-	b.user.Namespace = uniqueName()
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: b.user.Namespace}}
-	if _, err := b.cluster.Client.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{}); err != nil {
-		return err
-	}
-	if err := b.user.WriteKubeconfig(filepath.Join(b.dir, "kubeconfig")); err != nil {
+	if err := b.enterNewNamespace(ctx); err != nil {
 		return err
 	}
 	for _, operation := range operations() {
@@ -127,8 +136,16 @@ func (b *bench) step(ctx context.Context, t tool, operation string, set apps.Set
 	var s sample
 	carried := b.link.Bytes()
 	for _, command := range t.commands(operation) {
-		if err := b.execute(ctx, t, operation, command, &s); err != nil {
+		exit := 0
+		if operation == opDiff {
+			exit = t.diffExit
+		}
+		output, err := b.execute(ctx, t.path, command, exit, &s)
+		if err != nil {
 			return sample{}, err
+		}
+		if operation == opDiff && !strings.Contains(output, changedImage) {
+			return sample{}, fmt.Errorf("%s does not show the new image:\n%s", command, output)
 		}
 	}
 	s.bytes = b.link.Bytes() - carried
@@ -140,30 +157,25 @@ func (b *bench) step(ctx context.Context, t tool, operation string, set apps.Set
 	return s, errors.Join(err, b.settle(ctx, operation, set))
 }
 
-func (b *bench) execute(ctx context.Context, t tool, operation, command string, s *sample) error {
-	cmd := exec.CommandContext(ctx, t.path, strings.Fields(strings.ReplaceAll(command, "$NS", b.user.Namespace))...)
+// execute runs one command, which must end with the given code, and adds its cost to s.
+func (b *bench) execute(ctx context.Context, program, command string, exit int, s *sample) (string, error) {
+	cmd := exec.CommandContext(ctx, program, strings.Fields(strings.ReplaceAll(command, "$NS", b.user.Namespace))...)
 	var output bytes.Buffer
 	cmd.Dir, cmd.Stdout, cmd.Stderr = b.dir, &output, &output
 	cmd.Env = []string{"HOME=" + b.dir, "KUBECONFIG=" + filepath.Join(b.dir, "kubeconfig"), "PATH=" + os.Getenv("PATH")}
 	began := time.Now()
 	if err := cmd.Start(); err != nil {
-		return err
+		return "", err
 	}
 	peak := watchMemory(cmd.Process.Pid)
 	_ = cmd.Wait() // Judged by the exit code below.
 	s.elapsed += time.Since(began)
 	s.memory = max(s.memory, peak())
-	want := 0
-	if operation == opDiff {
-		want = t.diffExit
+	s.cpu += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+	if cmd.ProcessState.ExitCode() != exit {
+		return "", fmt.Errorf("%s: %s\n%s", cmd, cmd.ProcessState, &output)
 	}
-	if cmd.ProcessState.ExitCode() != want {
-		return fmt.Errorf("%s: %s\n%s", cmd, cmd.ProcessState, &output)
-	}
-	if operation == opDiff && !strings.Contains(output.String(), changedImage) {
-		return fmt.Errorf("%s does not show the new image:\n%s", cmd, &output)
-	}
-	return nil
+	return output.String(), nil
 }
 
 // watchMemory follows a process's peak resident size, in bytes, on Linux. The

@@ -9,7 +9,7 @@ import (
 
 // sample is one measurement. bytes and memory are in bytes.
 type sample struct {
-	elapsed                 time.Duration
+	elapsed, cpu            time.Duration
 	requests, bytes, memory int64
 }
 
