@@ -78,11 +78,12 @@ func existingBundle(ctx context.Context, list lister, bundle string, namespaces 
 	return records, err
 }
 
-// BundleStatus is Status for every recorded instance of a bundle. namespaces
-// are where to look if the user may not list Secrets in all of them.
-func (c *Cluster) BundleStatus(ctx context.Context, bundle string, namespaces []string, opts Options) ([]*Result, error) {
+// BundleStatus is Status for every recorded instance of a bundle. declared is
+// what the caller knows of them, if only a namespace: where to look if the user
+// may not list Secrets everywhere.
+func (c *Cluster) BundleStatus(ctx context.Context, bundle string, declared []object.Instance, opts Options) ([]*Result, error) {
 	looks, err := c.lookAtAll(ctx, true, opts, func(ctx context.Context) ([]inventory.Listed, error) {
-		return existingBundle(ctx, c.recordsWithTimoni, bundle, namespaces)
+		return existingBundle(ctx, c.recordsWithTimoni, bundle, namespacesOf(declared))
 	})
 	results := make([]*Result, len(looks))
 	for i, l := range looks {
@@ -91,21 +92,52 @@ func (c *Cluster) BundleStatus(ctx context.Context, bundle string, namespaces []
 	return results, errors.Join(err, each(looks, func(l *look) error { return l.err }))
 }
 
-// DeleteBundle deletes every recorded instance of a bundle, newest first, and
-// stops at one that is not gone. namespaces are as for BundleStatus.
-func (c *Cluster) DeleteBundle(ctx context.Context, bundle string, namespaces []string, opts Options) ([]*Result, error) {
+// DeleteBundle deletes every recorded instance of a bundle, and stops at one
+// that is not gone. An instance goes before those that it is declared to depend
+// on, and otherwise the newest goes first. declared is as for BundleStatus.
+func (c *Cluster) DeleteBundle(ctx context.Context, bundle string, declared []object.Instance, opts Options) ([]*Result, error) {
 	ctx, _, end := c.begin(ctx, opts)
 	defer end()
-	records, err := existingBundle(ctx, c.records, bundle, namespaces)
+	records, err := existingBundle(ctx, c.records, bundle, namespacesOf(declared))
 	if err != nil {
 		return nil, err
 	}
 	var results []*Result
-	for _, listed := range slices.Backward(records) {
+	for _, listed := range slices.Backward(dependenciesFirst(records, declared)) {
 		result, err := c.Delete(ctx, listed.Record.Namespace, listed.Record.Name, opts)
 		if results = append(results, result); err != nil || !result.State.Passes() {
 			return results, err
 		}
 	}
 	return results, nil
+}
+
+// dependenciesFirst moves each record ahead of those that depend on it.
+func dependenciesFirst(records []inventory.Listed, declared []object.Instance) []inventory.Listed {
+	needs, placed := map[string][]string{}, map[string]bool{}
+	for _, instance := range declared {
+		needs[instance.Name] = instance.DependsOn
+	}
+	var (
+		ordered []inventory.Listed
+		place   func(name string)
+	)
+	place = func(name string) {
+		if placed[name] {
+			return
+		}
+		placed[name] = true
+		for _, needed := range needs[name] {
+			place(needed)
+		}
+		for _, listed := range records {
+			if listed.Record.Name == name {
+				ordered = append(ordered, listed)
+			}
+		}
+	}
+	for _, listed := range records {
+		place(listed.Record.Name)
+	}
+	return ordered
 }

@@ -62,8 +62,8 @@ func (s mistakeSearch) in(ctx context.Context, obj object.Object) error {
 	}
 	resource, served := s.catalog.Exact(kind)
 	switch {
-	case !served && s.instance.Bundle != "" && isCustom(kind.GroupKind()):
-		// Another instance may bring its CRD.
+	case !served && isCustom(kind.GroupKind()) && (s.instance.Bundle != "" || !s.knowsGroup(kind.Group)):
+		// Its CRD may be in another instance, or in a part of the input that could not be read.
 		return nil
 	case !served:
 		return lint.UnknownKind(obj, slices.AppendSeq(s.catalog.Kinds(), maps.Keys(s.defined)))
@@ -75,6 +75,10 @@ func (s mistakeSearch) in(ctx context.Context, obj object.Object) error {
 		return lint.ExplainRefusal(obj, err, nil)
 	}
 	return nil
+}
+
+func (s mistakeSearch) knowsGroup(group string) bool {
+	return slices.ContainsFunc(s.catalog.Kinds(), func(kind schema.GroupVersionKind) bool { return kind.Group == group })
 }
 
 // refusalOf returns the server's refusal of obj, unless that may be about a

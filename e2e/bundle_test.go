@@ -173,3 +173,20 @@ bundle: {
 		t.Errorf("written through the other context:\n%s", writes)
 	}
 }
+
+func TestBundleIsFoundInItsNamespacesAndDeletedInItsOrder(t *testing.T) {
+	rule := rig.Rule("get,list,watch,create,update,patch,delete", "", "secrets,configmaps")
+	e := setup(t, rig.WithRole(rule))
+	e.Apply("admin", "apiVersion: v1\nkind: Namespace\nmetadata: {name: $NS-b}")
+	e.Grant(e.Namespace+"-b", rule)
+	const header = `bundle: {apiVersion: "v1alpha1", name: "$NS"}` + "\n"
+	for _, name := range []string{"app", "db"} {
+		e.Write(name+".yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: "+name+"}")
+	}
+	e.Write("app.cue", header+`bundle: instances: app: {namespace: "$NS-b", manifests: ["app.yaml"]}`)
+	e.Write("db.cue", header+`bundle: instances: {app: dependsOn: ["db"], db: {namespace: "$NS-b", manifests: ["db.yaml"]}}`)
+	e.Berth("bundle", "apply", "-f", "app.cue").Exits(0)
+	e.Berth("bundle", "apply", "-f", "app.cue,db.cue").Exits(0)
+	e.Berth("bundle", "status", "-f", "app.cue,db.cue").Exits(0).Says("app", "db")
+	e.Berth("bundle", "delete", "-f", "app.cue,db.cue", "-o", "json").Exits(0).Says(`(?s)"instance": "app".*"instance": "db"`)
+}

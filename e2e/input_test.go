@@ -155,3 +155,10 @@ func TestMistakesAreReportedTogetherBeforeAnyWrite(t *testing.T) {
 	}
 	expectNoWrites(t, e)
 }
+
+func TestUnreadableCRDIsTheOnlyMistake(t *testing.T) {
+	e := setup(t)
+	e.Write("all/crd.yaml", "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata:\n\tname: knobs.unread.example.com\n")
+	e.Write("all/knob.yaml", "apiVersion: unread.example.com/v1\nkind: Knob\nmetadata: {name: a}\n")
+	e.Berth("apply", "shop", "-f", "all").Exits(1).Says("crd.yaml:4").NeverSays("knob.yaml")
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -30,7 +31,7 @@ func newBundleDeleteCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "delete (NAME | -f FILE ...)",
 		Aliases: []string{"rm", "uninstall"},
-		Short:   "Delete every instance of a bundle, newest first",
+		Short:   "Delete every instance of a bundle",
 		Example: "  berth bundle delete -f shop.cue --dry-run",
 	}
 	a.onRecordedBundle(cmd, &opts, (*apply.Cluster).DeleteBundle)
@@ -47,7 +48,7 @@ func newBundleDeleteCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-type bundleJob func(cluster *apply.Cluster, ctx context.Context, bundle string, namespaces []string, opts apply.Options) ([]*apply.Result, error)
+type bundleJob func(cluster *apply.Cluster, ctx context.Context, bundle string, declared []object.Instance, opts apply.Options) ([]*apply.Result, error)
 
 // onRecordedBundle makes cmd run a job that needs only the bundle's name, on each of its clusters.
 func (a *app) onRecordedBundle(cmd *cobra.Command, opts *apply.Options, job bundleJob) {
@@ -79,7 +80,7 @@ func (a *app) onRecordedBundle(cmd *cobra.Command, opts *apply.Options, job bund
 			var results []*apply.Result
 			cluster, namespace, err := a.connectTo(site.KubeContext)
 			if err == nil {
-				results, err = job(cluster, cmd.Context(), outline.Name, a.searchedNamespaces(outline.Instances, namespace), a.options(*opts))
+				results, err = job(cluster, cmd.Context(), outline.Name, a.withNamespaces(outline.Instances, namespace), a.options(*opts))
 			}
 			results, err = site.label(results, a.kube.explain(err))
 			all, errs = append(all, results...), append(errs, err)
@@ -88,15 +89,15 @@ func (a *app) onRecordedBundle(cmd *cobra.Command, opts *apply.Options, job bund
 	}
 }
 
-// searchedNamespaces says where a user who may not look everywhere finds a
-// bundle's records. The context's namespace is a last resort, as it may be closed to them.
-func (a *app) searchedNamespaces(declared []object.Instance, ofContext string) []string {
-	var namespaces []string
-	for _, instance := range declared {
-		namespaces = append(namespaces, cmp.Or(instance.Namespace, ofContext))
-	}
+// withNamespaces completes what is known of a bundle's instances, for a user who may
+// not look everywhere. The context's namespace is a last resort, as it may be closed to them.
+func (a *app) withNamespaces(declared []object.Instance, ofContext string) []object.Instance {
+	declared = slices.Clone(declared)
 	if len(declared) == 0 || a.kube.overrides.Context.Namespace != "" {
-		namespaces = append(namespaces, ofContext)
+		declared = append(declared, object.Instance{})
 	}
-	return namespaces
+	for i := range declared {
+		declared[i].Namespace = cmp.Or(declared[i].Namespace, ofContext)
+	}
+	return declared
 }
