@@ -55,7 +55,7 @@ func (d *deploy) createOwnNamespace(ctx context.Context, dryRun bool) error {
 	var err error
 	if it := d.byRef[object.RefOf(namespace)]; it != nil {
 		// A policy may demand the labels that the input gives it.
-		_, err = d.client.Apply(ctx, namespaceResource, it.body, opts)
+		_, err = d.client.Apply(ctx, namespaceResource, it.desired.Unstructured, opts)
 	} else {
 		_, err = d.client.Create(ctx, namespaceResource, namespace, opts)
 	}
