@@ -24,6 +24,8 @@ archives:
       - LICENSE
       - README*
       - docs/*.md
+      - docs/images/*
+      - docs/schema/*.json
       - { src: bin/share/completions/*, dst: completions }
       - { src: bin/share/man/*, dst: man }
 

@@ -35,14 +35,18 @@ type uninstall struct {
 	*job
 
 	items []*item
+	// mayDeleteAll says that the user has the rights for the record and all that it lists.
+	mayDeleteAll bool
 }
 
 func (u *uninstall) run(ctx context.Context) error {
 	if err := u.plan(ctx); err != nil || u.opts.DryRun {
 		return err
 	}
-	if err := u.checkRights(ctx, append(removalRights(u.items), u.recordRights("update", "delete")...)); err != nil {
-		return err
+	if !u.mayDeleteAll {
+		if err := u.checkRights(ctx, append(removalRights(u.items), u.recordRights("update", "delete")...)); err != nil {
+			return err
+		}
 	}
 	// The revision keeps its verdict, in case the user thinks better of it and rolls back.
 	u.record.Latest().Message = "a delete by " + u.opts.Actor.Name + " began and did not finish"
@@ -95,7 +99,15 @@ func (u *uninstall) plan(ctx context.Context) error {
 		return u.notFound(ctx, u.namespace, u.name)
 	}
 	u.judge, u.items = health.NewJudge(), u.recordedItems(u.record.Contents.Entries)
-	if err := u.readLive(ctx, u.items); err != nil {
+	rights := u.recordRights("update", "delete")
+	for _, it := range filter(u.items, func(it *item) bool { return it.resource.Plural != "" }) {
+		rights = append(rights, it.right("delete"))
+	}
+	// Asking for everything while the lists are read usually saves a round trip.
+	if err := together(func() error { return u.readLive(ctx, u.items) }, func() error {
+		u.mayDeleteAll = !u.opts.DryRun && u.checkRights(ctx, rights) == nil
+		return nil
+	}); err != nil {
 		return err
 	}
 	if err := u.readLeaving(ctx, u.items); err != nil {
