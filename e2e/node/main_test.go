@@ -17,8 +17,8 @@ var suite rig.Suite
 func TestMain(m *testing.M) { os.Exit(suite.Main(m, harness.Options{RealNode: true})) }
 
 // setup marks the test as parallel and gives it a namespace and a user.
-func setup(t *testing.T, options ...rig.Option) *rig.Env {
+func setup(t *testing.T) *rig.Env {
 	t.Helper()
 	t.Parallel()
-	return suite.New(t, options...)
+	return suite.New(t)
 }
