@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"berth.dev/berth/internal/lint/mistakes"
 	"berth.dev/berth/internal/report/plain"
 	"berth.dev/berth/internal/report/render"
 	"berth.dev/berth/object"
@@ -62,24 +63,19 @@ func (p *Printer) annotate(o outcome, cause error) {
 
 // annotationsOf gives each input error in a tree of errors its own annotation.
 func annotationsOf(err error) []render.Annotation {
-	if err == nil {
-		return nil
-	}
-	if _, ok := errors.AsType[*object.InputError](err); ok {
-		switch err := err.(type) { //nolint:errorlint // This walks the tree a level at a time.
-		case *object.InputError:
-			return []render.Annotation{{Origin: err.Origin, Message: err.Err.Error()}}
-		case interface{ Unwrap() error }:
-			return annotationsOf(err.Unwrap())
-		case interface{ Unwrap() []error }:
-			var annotations []render.Annotation
-			for _, branch := range err.Unwrap() {
-				annotations = append(annotations, annotationsOf(branch)...)
-			}
-			return annotations
+	var annotations []render.Annotation
+	for _, one := range mistakes.Split(err) {
+		input, found := errors.AsType[*object.InputError](one)
+		switch inner := errors.Unwrap(one); {
+		case !found:
+			annotations = append(annotations, render.Annotation{Message: one.Error()})
+		case errors.Is(inner, input):
+			annotations = append(annotations, annotationsOf(inner)...)
+		default:
+			annotations = append(annotations, render.Annotation{Origin: input.Origin, Message: input.Err.Error()})
 		}
 	}
-	return []render.Annotation{{Message: err.Error()}}
+	return annotations
 }
 
 // repositoryPath returns the path by which GitHub knows a file, whichever
