@@ -31,7 +31,7 @@ func (it *item) right(verb string) right {
 func (j *job) recordRights(verbs ...string) []right {
 	rights := make([]right, len(verbs))
 	for i, verb := range verbs {
-		rights[i] = right{verb: verb, plural: secretResource.Plural, namespace: j.namespace, name: inventory.SecretName(j.name)}
+		rights[i] = right{verb: verb, plural: cluster.Secrets.Plural, namespace: j.namespace, name: inventory.SecretName(j.name)}
 	}
 	return rights
 }

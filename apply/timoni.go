@@ -19,11 +19,9 @@ const (
 	timoniSelector = "instance.timoni.sh/name"
 )
 
-var secretResource = cluster.Resource{GroupVersionKind: secretKind.WithVersion("v1"), Plural: "secrets", Namespaced: true}
-
 // readTimoni returns timoni's record of an instance, or nil.
 func (c *Cluster) readTimoni(ctx context.Context, namespace, name string) (*foreign.TimoniInstance, error) {
-	secret, err := c.client.Get(ctx, secretResource, namespace, foreign.TimoniSecretName(name))
+	secret, err := c.client.Get(ctx, cluster.Secrets, namespace, foreign.TimoniSecretName(name))
 	if apierrors.IsForbidden(err) {
 		err = nil
 	}
@@ -56,7 +54,7 @@ func isTimonis(record *inventory.Record) bool { return !record.Exists() && recor
 // recordsWithTimoni is records with timoni's instances added, unless berth has
 // one of the same name.
 func (c *Cluster) recordsWithTimoni(ctx context.Context, namespace, bundle string) ([]inventory.Listed, error) {
-	query := cluster.Query{Resource: secretResource, Namespace: namespace, Labels: foreign.TimoniSelector}
+	query := cluster.Query{Resource: cluster.Secrets, Namespace: namespace, Labels: foreign.TimoniSelector}
 	if bundle != "" {
 		selector, err := labels.ValidatedSelectorFromSet(labels.Set{foreign.TimoniBundleLabel: bundle})
 		if err != nil {

@@ -29,6 +29,9 @@ type Resource struct {
 	NoStatus bool
 }
 
+// Secrets is the one resource that is needed before discovery, and that every server has.
+var Secrets = Resource{GroupVersionKind: schema.GroupVersionKind{Version: "v1", Kind: "Secret"}, Plural: "secrets", Namespaced: true}
+
 // APIVersion returns the value of an object's apiVersion field.
 func (r Resource) APIVersion() string { return r.GroupVersion().String() }
 

@@ -32,18 +32,16 @@ func New(config *rest.Config, qps float64, trace func(string)) (*Client, error) 
 	config = rest.CopyConfig(config)
 	config.QPS, config.RateLimiter = -1, nil
 	config.WarningHandler = rest.NoWarnings{}
-	authenticated, err := newLink(config)
-	if err != nil {
-		return nil, err
-	}
 	base, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {
 		return nil, err
 	}
-	retrying := &transport{
-		next: authenticated, limiter: newLimiter(qps), clock: newServerClock(), trace: trace,
-		startup: &startup{readyz: base.JoinPath("readyz").String()},
+	restarts := &startup{readyz: base.JoinPath("readyz").String()}
+	authenticated, err := newLink(config, restarts.noteClosed)
+	if err != nil {
+		return nil, err
 	}
+	retrying := &transport{next: authenticated, limiter: newLimiter(qps), clock: newServerClock(), trace: trace, startup: restarts}
 	shared := &http.Client{
 		Transport: retrying,
 		// The API never redirects, and the transport would take the token along.

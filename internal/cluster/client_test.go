@@ -5,9 +5,13 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"path"
+	"runtime"
+	"sync"
 	"sync/atomic"
 	"testing"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
@@ -66,6 +70,47 @@ func TestTypedClientAddsNoRetriesOfItsOwn(t *testing.T) {
 	_, err := client.Core().Secrets("a").Get(With(t.Context(), Treatment{Once: true}), "b", metav1.GetOptions{})
 	if err == nil || requests.Load() != 1 {
 		t.Errorf("%d requests, %v", requests.Load(), err)
+	}
+}
+
+func TestOnlyAReplacedConnectionSuggestsARestart(t *testing.T) {
+	var probes atomic.Int32
+	held, release := make(chan struct{}), make(chan struct{})
+	// The held request is sent again, since its refusal is doubted too.
+	arrive := sync.OnceFunc(func() { close(held) })
+	client := serving(t, func(w http.ResponseWriter, r *http.Request) {
+		switch path.Base(r.URL.Path) {
+		case "readyz":
+			probes.Add(1)
+			return
+		case "held":
+			arrive()
+			<-release
+		case "last":
+			w.Header().Set("Connection", "close")
+		}
+		w.WriteHeader(http.StatusForbidden)
+	})
+	get := func(name string) {
+		if _, err := client.Get(t.Context(), Secrets, "a", name); !apierrors.IsForbidden(err) {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+	get("first")
+	var holding sync.WaitGroup
+	holding.Go(func() { get("held") })
+	defer holding.Wait()
+	defer close(release)
+	<-held
+	if get("last"); probes.Load() != 0 {
+		t.Errorf("a second connection was taken for a restart")
+	}
+	// The transport closes the connection in the background.
+	for !client.transport.startup.closed.Load() {
+		runtime.Gosched()
+	}
+	if get("again"); probes.Load() == 0 {
+		t.Errorf("a refusal on a replaced connection was believed")
 	}
 }
 

@@ -23,12 +23,14 @@ const (
 
 // newLink returns client-go's transport for config, which it changes:
 // credentials and TLS as kubectl has them, but quicker to notice what is dead.
-func newLink(config *rest.Config) (http.RoundTripper, error) {
+// onClose is told of each connection that ends.
+func newLink(config *rest.Config, onClose func()) (http.RoundTripper, error) {
 	if config.Transport == nil {
 		// With a dialer set, client-go makes a transport for this client alone.
 		if config.Dial == nil {
 			config.Dial = (&net.Dialer{Timeout: dialTimeout, KeepAlive: 30 * time.Second}).DialContext
 		}
+		config.Dial = tellingOfClose(config.Dial, onClose)
 		config.WrapTransport = clienttransport.Wrappers(quicken, config.WrapTransport)
 	}
 	rereadTokenOnRefusal(config)
@@ -37,6 +39,29 @@ func newLink(config *rest.Config) (http.RoundTripper, error) {
 		link = abandoning{link}
 	}
 	return link, err
+}
+
+type dialer = func(ctx context.Context, network, address string) (net.Conn, error)
+
+func tellingOfClose(dial dialer, onClose func()) dialer {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dial(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return &tellingConn{Conn: conn, onClose: onClose}, nil
+	}
+}
+
+type tellingConn struct {
+	net.Conn
+
+	onClose func()
+}
+
+func (c *tellingConn) Close() error {
+	c.onClose()
+	return c.Conn.Close()
 }
 
 func quicken(link http.RoundTripper) http.RoundTripper {

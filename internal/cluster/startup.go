@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -17,6 +18,9 @@ const (
 // it has loaded its roles, and until then refuses what it will allow.
 type startup struct {
 	readyz string
+	// closed says that a connection has ended. Until one has, a new connection
+	// replaces none: HTTP/1.1 opens one for each request that is under way.
+	closed atomic.Bool
 
 	mu sync.Mutex
 	// broken is when a connection was last replaced, or zero if the server has
@@ -25,6 +29,14 @@ type startup struct {
 	// down is when the server last took no connection.
 	down    time.Time
 	probing bool
+}
+
+func (s *startup) noteClosed() { s.closed.Store(true) }
+
+func (s *startup) noteOpened() {
+	if s.closed.Load() {
+		s.suspect(false)
+	}
 }
 
 func (s *startup) suspect(wasDown bool) {

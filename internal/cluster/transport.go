@@ -109,6 +109,8 @@ func (t *transport) retry(req *http.Request) (*http.Response, error) {
 // weigh says for how long an attempt's outcome is worth retrying.
 func (t *transport) weigh(resp *http.Response, body []byte, err error) (patience time.Duration, retryAfter string) {
 	if err != nil {
+		// A request learns that its connection broke before the connection is closed.
+		t.startup.noteClosed()
 		if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" && t.contacted.Load() {
 			t.startup.suspect(true)
 		}
@@ -173,7 +175,7 @@ func (t *transport) attempt(req *http.Request, treatment Treatment, hurried bool
 func (t *transport) send(ctx context.Context, original *http.Request) (*http.Response, error) {
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(conn httptrace.GotConnInfo) {
 		if !conn.Reused && t.contacted.Load() {
-			t.startup.suspect(false)
+			t.startup.noteOpened()
 		}
 	}})
 	// A copy, because client-go's exec plugin writes its token into the

@@ -91,6 +91,7 @@ func cutOff(*http.Request) (*http.Response, error) {
 func newTransport(next link, contacted bool) *transport {
 	t := &transport{next: next, limiter: newLimiter(0), clock: newServerClock(), startup: &startup{readyz: "https://server/readyz"}}
 	t.contacted.Store(contacted)
+	t.startup.noteClosed()
 	return t
 }
 
