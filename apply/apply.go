@@ -55,7 +55,7 @@ type member struct {
 	*deploy
 
 	after []*member
-	// followsChanges says that one of those has something to write.
+	// followsChanges says that one of those is going to change objects.
 	followsChanges bool
 	done           chan struct{}
 	outcome        *Result
@@ -104,10 +104,10 @@ func planAll(ctx context.Context, members []*member) error {
 	if err := step(func(m *member) error { return m.survey(ctx) }); err != nil {
 		return err
 	}
-	if err := checkOverlap(members); err != nil {
+	wanted, err := wantedBy(members)
+	if err != nil {
 		return err
 	}
-	wanted := wantedBy(members)
 	for _, m := range members {
 		m.wanted = wanted
 		m.lookBack()
@@ -159,31 +159,18 @@ func linkMembers(members []*member) error {
 	return nil
 }
 
-// checkOverlap refuses an object that two instances would take from each other.
-func checkOverlap(members []*member) error {
-	owners := map[object.Ref]*member{}
+// wantedBy maps the objects in a bundle's inputs to the instances that have them,
+// and refuses an object that two instances would take from each other.
+func wantedBy(members []*member) (map[object.Ref]string, error) {
+	wanted := map[object.Ref]string{}
 	var errs []error
 	for _, m := range members {
 		for _, it := range m.items {
-			if other := owners[it.ref]; other != nil && !m.opts.OverwriteOwnership {
-				errs = append(errs, refuse(it.desired, "it is in both the instances %s and %s; leave it to one of them", other.name, m.name))
+			if other := wanted[it.ref]; other != "" && !m.opts.OverwriteOwnership {
+				errs = append(errs, refuse(it.desired, "it is in both the instances %s and %s; leave it to one of them", other, m.name))
 			}
-			owners[it.ref] = m
-		}
-	}
-	return errors.Join(errs...)
-}
-
-// wantedBy maps the objects in a bundle's inputs to the instances that have them.
-func wantedBy(members []*member) map[object.Ref]string {
-	if len(members) == 1 {
-		return nil
-	}
-	wanted := map[object.Ref]string{}
-	for _, m := range members {
-		for _, it := range m.items {
 			wanted[it.ref] = m.name
 		}
 	}
-	return wanted
+	return wanted, errors.Join(errs...)
 }

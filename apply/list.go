@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 
+	"berth.dev/berth/internal/cluster"
 	"berth.dev/berth/inventory"
 )
 
@@ -37,18 +38,20 @@ func (c *Cluster) List(ctx context.Context, namespace, bundle string, opts Optio
 func (c *Cluster) lookAtAll(ctx context.Context, detailed bool, opts Options, find func(context.Context) ([]inventory.Listed, error)) ([]*look, error) {
 	ctx, s, end := c.begin(ctx, opts)
 	defer end()
-	var records []inventory.Listed
+	var (
+		catalog *cluster.Catalog
+		records []inventory.Listed
+	)
 	err := together(
-		func() error { return c.Discover(ctx) },
+		func() (err error) {
+			catalog, err = c.client.Catalog(ctx)
+			return err
+		},
 		func() (err error) {
 			records, err = find(ctx)
 			return err
 		},
 	)
-	if err != nil {
-		return nil, err
-	}
-	catalog, err := c.client.Catalog(ctx)
 	if err != nil {
 		return nil, err
 	}

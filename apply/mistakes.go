@@ -24,7 +24,7 @@ const furtherTimeout = 5 * time.Second
 // It writes nothing. Only what is wrong with an object in itself counts, since
 // the input may be incomplete.
 func (c *Cluster) WithFurtherMistakes(ctx context.Context, instance object.Instance, err error) error {
-	found := leaves(err)
+	found := mistakes.Split(err)
 	if !errors.As(err, new(*object.InputError)) || len(instance.Objects) == 0 || len(found) >= mistakes.Shown {
 		return err
 	}
@@ -33,7 +33,7 @@ func (c *Cluster) WithFurtherMistakes(ctx context.Context, instance object.Insta
 	search := mistakeSearch{client: c.client, instance: instance, defined: definedResources(instance.Objects)}
 	search.catalog, _ = c.client.Catalog(ctx)
 	further := each(instance.Objects, func(obj object.Object) error { return search.in(ctx, obj) })
-	for _, mistake := range leaves(further) {
+	for _, mistake := range mistakes.Split(further) {
 		if !slices.ContainsFunc(found, func(known error) bool { return known.Error() == mistake.Error() }) {
 			found = append(found, mistake)
 		}

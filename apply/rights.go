@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"berth.dev/berth/internal/cluster"
+	"berth.dev/berth/internal/lint/mistakes"
 	"berth.dev/berth/inventory"
 )
 
@@ -88,7 +89,7 @@ func (d *deploy) allRights() []right {
 // withMissingRights replaces the denials in err, which come one for each object,
 // with one list of all that the user lacks.
 func (d *deploy) withMissingRights(ctx context.Context, err error) error {
-	all := leaves(err)
+	all := mistakes.Split(err)
 	others := filter(all, func(err error) bool { return !isAccessDenial(err) && !errors.As(err, new(*rightsError)) })
 	if len(others) == len(all) || d.items == nil {
 		return err
@@ -97,18 +98,6 @@ func (d *deploy) withMissingRights(ctx context.Context, err error) error {
 		return errors.Join(append(others, missing)...)
 	}
 	return err
-}
-
-func leaves(err error) []error {
-	joined, ok := err.(interface{ Unwrap() []error })
-	if !ok {
-		return filter([]error{err}, func(err error) bool { return err != nil })
-	}
-	var all []error
-	for _, err := range joined.Unwrap() {
-		all = append(all, leaves(err)...)
-	}
-	return all
 }
 
 // checkRights asks the server, once for each verb, kind and namespace. If it

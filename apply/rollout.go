@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"berth.dev/berth/health"
@@ -14,9 +12,6 @@ import (
 	"berth.dev/berth/internal/gate"
 	"berth.dev/berth/object"
 )
-
-// warmUpTime is how long a webhook or an APIService waits for its backend.
-const warmUpTime = 15 * time.Second
 
 // rollout writes a plan's objects, each as soon as its edges allow, and waits
 // for them. One goroutine, in run, owns all of its state.
@@ -191,121 +186,4 @@ func (r *rollout) land(ctx context.Context, l landing) {
 	}
 	it.setVerdict(health.Failed, "NotApplied", firstLine(err))
 	r.halt(errHalted)
-}
-
-// enter puts an item that is in the cluster before the gate.
-func (r *rollout) enter(it *item) {
-	r.watch.add(it, r.target(it))
-	if len(it.node.awaitedBy[warmedUp]) > 0 {
-		if it.written.IsZero() || !r.opts.Wait {
-			r.reach(it.node, warmedUp)
-		} else {
-			time.AfterFunc(warmUpTime, func() { r.warm <- it.node })
-		}
-	}
-	r.reach(it.node, exists)
-}
-
-func (r *rollout) target(it *item) gate.Target {
-	target := targetOf(it)
-	target.Timeout = it.policy.timeout
-	if !r.opts.Wait && len(it.node.awaitedBy[ready]) == 0 {
-		target.NoWait = "not waited for (--wait=false)"
-	}
-	if it.written.IsZero() {
-		// A Deployment that has given up still becomes ready when its pods do, and
-		// what they lack, such as a database, need not be named in it.
-		target.Healing = r.changes && it.ref.GroupKind() == deploymentKind ||
-			slices.ContainsFunc(it.node.needs, func(e edge) bool { return e.on.item != nil && !e.on.item.written.IsZero() })
-		return target
-	}
-	target.Written = r.client.Now()
-	if it.action != Recreated {
-		target.Before = it.live
-	}
-	return target
-}
-
-func (r *rollout) judged(it *item) {
-	switch {
-	case r.watch.isCleared(it):
-		r.watch.remove(it)
-		r.queue = append(r.queue, it)
-	case fails(it, r.opts):
-		// What was broken before this run does not stop the writes that do
-		// not rest on it, since one of them may be the repair.
-		if it.action.Changes() {
-			r.halt(errHalted)
-		}
-	case it.status.Verdict.State.Passes():
-		it.passed, r.last = time.Now(), it
-		r.reach(it.node, ready)
-	}
-}
-
-// known spares the gate a stream for what this run has just confirmed. Kinds
-// with a status are left to the gate, which must follow their changes.
-func (r *rollout) known(ref object.Ref) *unstructured.Unstructured {
-	it := r.byRef[ref]
-	if !r.applied(ref) || it.policy.createOnly || r.judge.NeedsStatus(ref.GroupKind()) && ref.GroupKind() != crdKind {
-		return nil
-	}
-	return it.body
-}
-
-func (r *rollout) applied(ref object.Ref) bool {
-	it := r.byRef[ref]
-	return it != nil && r.progress[it.node].reached[exists]
-}
-
-// finish gives every item a state, also those that the run did not get to.
-func (r *rollout) finish(ctx context.Context) {
-	for _, it := range r.items {
-		switch {
-		case r.progress[it.node].reached[exists]:
-		case !it.action.Changes():
-			r.watch.add(it, r.target(it))
-		default:
-			if it.action = Skipped; it.status.Verdict.State == "" {
-				it.setVerdict(health.Pending, "NotApplied", r.whyUnwritten(ctx, it))
-			}
-		}
-	}
-	r.watch.finish(ctx)
-	for it := range r.watch.unwritten {
-		if r.watch.isCleared(it) {
-			it.setVerdict(health.Pending, "NotApplied", r.whyUnwritten(ctx, it))
-		}
-	}
-}
-
-func (r *rollout) whyUnwritten(ctx context.Context, it *item) string {
-	for n := it.node; ; {
-		i := slices.IndexFunc(n.needs, func(e edge) bool { return !r.progress[e.on].reached[e.until] })
-		if i < 0 {
-			break
-		}
-		if n = n.needs[i].on; n.item != nil {
-			return "not applied: it comes after " + n.item.ref.Kind + "/" + n.item.ref.Name
-		}
-	}
-	if ctx.Err() != nil {
-		return "not applied: " + context.Cause(ctx).Error()
-	}
-	return "not applied: " + errHalted.Error()
-}
-
-// chainTo returns the written objects that an item waited for, one after another.
-func (r *rollout) chainTo(last *item) []object.Ref {
-	if last == nil {
-		return nil
-	}
-	var chain []object.Ref
-	for n := last.node; n != nil; n = r.progress[n].releasedBy {
-		if n.item != nil && !n.item.written.IsZero() {
-			chain = append(chain, n.item.ref)
-		}
-	}
-	slices.Reverse(chain)
-	return chain
 }

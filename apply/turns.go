@@ -19,8 +19,10 @@ func executeAll(untimed, ctx context.Context, members []*member) {
 	for _, m := range members {
 		writes[m] = m.needsRevision()
 	}
+	followsWrites := map[*member]bool{}
 	for _, m := range members {
-		if m.followsChanges = slices.ContainsFunc(m.earlier(), func(other *member) bool { return writes[other] }); m.followsChanges {
+		followsWrites[m] = slices.ContainsFunc(m.earlier(), func(other *member) bool { return writes[other] })
+		if followsWrites[m] {
 			// Its turn may be minutes away, and it must not then go by what it saw now.
 			m.stayCurrent()
 		}
@@ -28,7 +30,7 @@ func executeAll(untimed, ctx context.Context, members []*member) {
 	for _, m := range members {
 		running.Go(func() {
 			defer close(m.done)
-			if !m.followsChanges && !writes[m] {
+			if !followsWrites[m] && !writes[m] {
 				m.checkAhead(ctx)
 			} else if m.awaitTurn(); !stopped.Load() || len(m.after) == 0 {
 				m.err = m.execute(ctx)
