@@ -6,7 +6,6 @@ require (
 	cuelang.org/go v0.17.1
 	github.com/agnivade/levenshtein v1.2.2
 	github.com/aymanbagabas/go-udiff v0.4.2
-	github.com/fluxcd/pkg/ssa v0.78.0
 	github.com/google/go-cmp v0.7.0
 	github.com/google/go-containerregistry v0.21.9
 	github.com/rogpeppe/go-internal v1.16.0
@@ -23,7 +22,10 @@ require (
 	sigs.k8s.io/kustomize/api v0.21.2
 )
 
-require k8s.io/cli-runtime v0.37.2 // indirect
+require (
+	github.com/onsi/gomega v1.43.0 // indirect
+	k8s.io/cli-runtime v0.37.2 // indirect
+)
 
 require (
 	al.essio.dev/pkg/shellescape v1.6.1
@@ -40,7 +42,6 @@ require (
 	github.com/docker/docker-credential-helpers v0.9.3 // indirect
 	github.com/emicklei/go-restful/v3 v3.13.0 // indirect
 	github.com/emicklei/proto v1.14.3 // indirect
-	github.com/fluxcd/cli-utils v1.3.0 // indirect
 	github.com/fluxcd/pkg/sourceignore v0.18.0
 	github.com/fxamacker/cbor/v2 v2.9.3 // indirect
 	github.com/go-errors/errors v1.5.1 // indirect

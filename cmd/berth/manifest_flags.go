@@ -2,11 +2,10 @@ package main
 
 import (
 	"bytes"
-	"fmt"
+	"encoding/json"
 	"io"
 	"runtime"
 
-	"github.com/fluxcd/pkg/ssa/utils"
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -23,6 +22,12 @@ const documentMarker = "---\n"
 type manifestFlags struct {
 	format      dataFormat
 	maskSecrets bool
+}
+
+type manifestList struct {
+	APIVersion string                       `json:"apiVersion"`
+	Kind       string                       `json:"kind"`
+	Items      []*unstructured.Unstructured `json:"items,omitempty"`
 }
 
 func (m *manifestFlags) bind(cmd *cobra.Command) {
@@ -52,11 +57,9 @@ func (m *manifestFlags) prepare(a *app, instance object.Instance) ([]*unstructur
 
 func (m *manifestFlags) write(out io.Writer, objects []*unstructured.Unstructured) error {
 	if m.format == "json" {
-		list, err := utils.ObjectsToJSON(objects)
-		if err == nil {
-			_, err = fmt.Fprintln(out, list)
-		}
-		return err
+		encoder := json.NewEncoder(out)
+		encoder.SetIndent("", "    ")
+		return encoder.Encode(manifestList{APIVersion: "v1", Kind: "List", Items: objects})
 	}
 	documents, err := yamlDocuments(objects)
 	if err == nil {
