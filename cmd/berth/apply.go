@@ -13,7 +13,7 @@ func newApplyCommand(a *app) *cobra.Command {
 		Use:     "apply " + sourceUsage,
 		Aliases: []string{"install", "upgrade"},
 		Short:   "Deploy an instance and wait until it is ready",
-		Example: `  # Deploy a folder of manifests
+		Example: `  # Deploy a directory of manifests
   berth apply shop -f deploy/ -n prod
 
   # Deploy a kustomization, and go back if it does not become ready

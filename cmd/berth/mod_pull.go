@@ -16,14 +16,14 @@ func newModPullCommand(a *app) *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "pull URL",
-		Short: "Unpack a module from a registry into a folder",
-		Long:  "Unpack a module from a registry into a folder. Files of the same name are replaced; others stay.",
+		Short: "Unpack a module from a registry into a directory",
+		Long:  "Unpack a module from a registry into a directory. Files of the same name are replaced; others stay.",
 		Example: `  # Unpack the version tagged latest
   berth mod pull oci://registry.example.com/modules/shop -o ./shop
 
   # Unpack one version
   berth mod pull oci://registry.example.com/modules/shop -v 1.2.0 -o ./shop`,
-		// Checked before variables are read: BERTH_OUTPUT names a format, not a folder.
+		// Checked before variables are read: BERTH_OUTPUT names a format, not a directory.
 		Args: cobra.MatchAll(cobra.ExactArgs(1), func(cmd *cobra.Command, _ []string) error { return cmd.ValidateRequiredFlags() }),
 	}
 	cmd.RunE = a.atRegistry(func(ctx context.Context, args []string) error {
@@ -36,7 +36,7 @@ func newModPullCommand(a *app) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVarP(&version, "version", "v", oci.Latest, "the version to pull")
 	flags.StringVarP(&digest, "digest", "d", "", "the digest to pull, or that --version must have")
-	flags.StringVarP(&dir, "output", "o", "", "the folder to unpack into (required)")
+	flags.StringVarP(&dir, "output", "o", "", "the directory to unpack into (required)")
 	registry.bind(flags)
 	_ = cmd.MarkFlagRequired("output")
 	refuseFlags(cmd, "berth does not verify signatures: run 'cosign verify' on the digest, then pull it with --digest",

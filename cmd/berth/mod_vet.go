@@ -23,7 +23,7 @@ func newModVetCommand(a *app) *cobra.Command {
 		Use:     "vet [PATH]",
 		Aliases: []string{"lint"},
 		Short:   "Check that a module builds sound objects, with no cluster",
-		Example: `  # Check the module in this folder
+		Example: `  # Check the module in this directory
   berth mod vet
 
   # Check with debug_values.cue, then with values of your own
@@ -36,7 +36,7 @@ func newModVetCommand(a *app) *cobra.Command {
 				request.URL = args[0]
 			}
 			if strings.HasPrefix(request.URL, oci.Scheme) {
-				return errors.New("vet checks a folder; unpack the module first with 'berth mod pull'")
+				return errors.New("vet checks a directory; unpack the module first with 'berth mod pull'")
 			}
 			if request.Values, err = readValues(valuesFiles, cmd.InOrStdin()); err != nil {
 				return err

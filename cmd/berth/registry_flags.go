@@ -11,7 +11,7 @@ type registryFlags struct{ options oci.Options }
 
 func (f *registryFlags) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&f.options.Creds, "creds", "", "registry credentials, as USER:PASSWORD or a bearer token (default: Docker's)")
-	flags.StringVar(&f.options.CacheDir, "cache-dir", "", "folder for pulled modules (default: $BERTH_CACHE_DIR, else berth in the user's cache folder)")
+	flags.StringVar(&f.options.CacheDir, "cache-dir", "", "directory for pulled modules (default: $BERTH_CACHE_DIR, else berth in the user's cache directory)")
 	f.bindInsecure(flags)
 }
 
