@@ -15,6 +15,8 @@ import (
 	"k8s.io/client-go/dynamic"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
+
+	"berth.dev/berth/internal/fieldset"
 )
 
 // Client talks to one API server. It is safe for concurrent use.
@@ -24,6 +26,7 @@ type Client struct {
 	transport *transport
 	discovery discovery
 	onSecret  func(*unstructured.Unstructured)
+	fieldSets fieldset.Pool
 }
 
 // New returns a client. It sends nothing yet. A qps above zero is a ceiling on

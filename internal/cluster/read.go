@@ -105,6 +105,7 @@ func (c *Client) Watch(ctx context.Context, query Query, version string, handle 
 }
 
 func (c *Client) read(obj *unstructured.Unstructured) *unstructured.Unstructured {
+	c.fieldSets.Share(obj)
 	if c.onSecret != nil && obj.Object["data"] != nil && redact.IsSecret(obj) {
 		c.onSecret(obj)
 	}

@@ -34,7 +34,11 @@ func (c *Client) Apply(ctx context.Context, resource Resource, obj *unstructured
 	if opts.Force {
 		req.Param("force", "true")
 	}
-	return write(ctx, req, resource, string(types.ApplyYAMLPatchType), obj.Object, opts)
+	written, err := write(ctx, req, resource, string(types.ApplyYAMLPatchType), obj.Object, opts)
+	if err == nil {
+		c.fieldSets.Share(written.Object)
+	}
+	return written, err
 }
 
 // Create sends obj as a new object.

@@ -1,0 +1,50 @@
+package fieldset
+
+import (
+	"sync"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// Pool lets objects share the equal parts of their field sets, which take as much
+// memory as all the rest and differ little within a kind. The zero Pool is ready.
+type Pool struct {
+	// latest maps a poolKey to the last field set seen under it.
+	latest sync.Map
+}
+
+type poolKey struct{ kind, manager, subresource string }
+
+// Share changes how obj is held, not what it holds. Nothing else may be using obj
+// yet, and its field sets must be copied before they are changed.
+func (p *Pool) Share(obj *unstructured.Unstructured) {
+	for _, entry := range entriesOf(obj) {
+		set, ok := entry["fieldsV1"].(map[string]any)
+		if !ok {
+			continue
+		}
+		key := poolKey{kind: obj.GetKind()}
+		key.manager, _ = entry["manager"].(string)
+		key.subresource, _ = entry["subresource"].(string)
+		latest, _ := p.latest.Load(key)
+		if model, known := latest.(map[string]any); known && borrow(set, model) {
+			entry["fieldsV1"] = model
+		} else {
+			p.latest.Store(key, set)
+		}
+	}
+}
+
+// borrow replaces the parts of set that model has too, and reports whether the two are equal.
+func borrow(set, model map[string]any) bool {
+	equal := len(set) == len(model)
+	for element, children := range set {
+		own, isSet := children.(map[string]any)
+		if theirs, known := model[element].(map[string]any); isSet && known && borrow(own, theirs) {
+			set[element] = theirs
+		} else {
+			equal = false
+		}
+	}
+	return equal
+}
