@@ -61,7 +61,11 @@ func run(s settings) error {
 			return err
 		}
 		defer func() { _ = os.RemoveAll(dir) }()
-		if s.berth, err = harness.BuildBerth(ctx, dir); err != nil {
+		// As a release is built: without cgo a process starts sooner.
+		if err := os.Setenv("CGO_ENABLED", "0"); err != nil {
+			return err
+		}
+		if s.berth, err = harness.BuildBerth(ctx, dir, "-trimpath", "-ldflags=-s -w"); err != nil {
 			return err
 		}
 	}
