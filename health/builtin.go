@@ -73,7 +73,7 @@ func judgeBuiltin(obj *unstructured.Unstructured) (Verdict, bool) {
 // assessBuiltin refines the verdict of judgeBuiltin with time and surroundings.
 func assessBuiltin(obj *unstructured.Unstructured, alone Verdict, s Situation) Verdict {
 	rule, _ := kindRuleFor(obj)
-	if rule.assess == nil || obj.GetDeletionTimestamp() != nil {
+	if rule.assess == nil {
 		return alone
 	}
 	v := rule.assess(obj, alone, s)

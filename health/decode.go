@@ -6,6 +6,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"berth.dev/berth/internal/fieldset"
 )
 
 // timeResolution is how much a time in an object may have been rounded down.
@@ -69,17 +71,7 @@ func kubeConditionOf(obj *unstructured.Unstructured, conditionType string) kubeC
 // lastStatusWrite returns when the status of obj was last written, as far as
 // its managed fields tell, or else when obj was created.
 func lastStatusWrite(obj *unstructured.Unstructured) time.Time {
-	last := obj.GetCreationTimestamp().Time
-	entries, _ := leafOf[[]any](obj, "metadata", "managedFields")
-	for _, item := range entries {
-		entry, _ := item.(map[string]any)
-		if entry["subresource"] == "status" {
-			text, _ := entry["time"].(string)
-			written, _ := time.Parse(time.RFC3339, text)
-			last = latestOf(last, written)
-		}
-	}
-	return last
+	return latestOf(obj.GetCreationTimestamp().Time, fieldset.LastWrite(obj, fieldset.Write.OfStatus))
 }
 
 func latestOf(times ...time.Time) time.Time {

@@ -11,7 +11,7 @@ import (
 
 // explain adds the causes that any kind can have to a verdict that does not pass.
 func explain(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
-	if v.State.Passes() || v.Reason == reasonSettling {
+	if v.Reason == reasonSettling {
 		return v
 	}
 	if quiet, ok := leftAlone(v, s); ok {
@@ -101,40 +101,4 @@ func ownedFindings(obj *unstructured.Unstructured, s Situation) []finding {
 		found[i].since = latestOf(found[i].since, start)
 	}
 	return atWorst(rarelyHeals, slices.DeleteFunc(found, func(f finding) bool { return f.outlook == ordinary }))
-}
-
-// finalizerFindings says what holds an object that is being deleted.
-func finalizerFindings(obj *unstructured.Unstructured) []finding {
-	ref := object.RefOf(obj)
-	var found []finding
-	for _, name := range obj.GetFinalizers() {
-		found = append(found, findingAt(ref, mayHeal, "Finalizer", "held by the finalizer "+name+": "+finalizerMeaning(name)))
-	}
-	if ref.Group != "" || ref.Kind != "Namespace" {
-		return found
-	}
-	for _, obstacle := range [...]string{
-		"NamespaceDeletionDiscoveryFailure", "NamespaceDeletionContentFailure", "NamespaceFinalizersRemaining", "NamespaceContentRemaining",
-	} {
-		if c := kubeConditionOf(obj, obstacle); c.holds() {
-			found = append(found, findingAt(ref, mayHeal, obstacle, joinParts(c.Message)))
-		}
-	}
-	return found
-}
-
-func finalizerMeaning(name string) string {
-	switch name {
-	case "kubernetes.io/pvc-protection":
-		return "a pod still uses the claim"
-	case "kubernetes.io/pv-protection":
-		return "a claim is still bound to the volume"
-	case "foregroundDeletion":
-		return "the objects it owns are not gone yet"
-	case "customresourcecleanup.apiextensions.k8s.io":
-		return "objects of this kind are not gone yet"
-	case "service.kubernetes.io/load-balancer-cleanup":
-		return "its load balancer is not gone yet"
-	}
-	return "check that the controller which removes it is running"
 }

@@ -5,10 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
-
 	"berth.dev/berth/object"
 )
 
@@ -151,30 +147,3 @@ func leftAlone(v Verdict, s Situation) (Verdict, bool) {
 	}
 	return recheckBy(v, end), true
 }
-
-func kubectlCommand(namespace string, words ...string) []string {
-	if namespace == "" {
-		return slices.Concat([]string{"kubectl"}, words)
-	}
-	return slices.Concat([]string{"kubectl", "-n", namespace}, words)
-}
-
-func describeCommand(ref object.Ref) []string {
-	return kubectlCommand(ref.Namespace, "describe", resourceWord(ref), ref.Name)
-}
-
-// noCluster knows nothing, for judging an object by itself.
-type noCluster struct{}
-
-func (noCluster) Get(object.Ref) (*unstructured.Unstructured, bool) { return nil, false }
-func (noCluster) Names(schema.GroupKind, string) ([]string, bool)   { return nil, false }
-
-func (noCluster) List(schema.GroupKind, string) ([]*unstructured.Unstructured, bool) {
-	return nil, false
-}
-
-func (noCluster) Owned(schema.GroupKind, string, types.UID) ([]*unstructured.Unstructured, bool) {
-	return nil, false
-}
-
-func (noCluster) Events(string, types.UID) ([]*unstructured.Unstructured, bool) { return nil, false }

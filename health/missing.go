@@ -74,11 +74,3 @@ func keyHint(ref object.Reference, s Situation) string {
 	}
 	return nearest.Hint(ref.Key, slices.Collect(maps.Keys(data)))
 }
-
-// resourceWord names a kind to kubectl, with the group where it may be ambiguous.
-func resourceWord(ref object.Ref) string {
-	if isKubernetesGroup(ref.Group) {
-		return strings.ToLower(ref.Kind)
-	}
-	return strings.ToLower(ref.Kind) + "." + ref.Group
-}

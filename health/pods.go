@@ -14,6 +14,27 @@ import (
 	"berth.dev/berth/object"
 )
 
+func judgePod(obj *unstructured.Unstructured) Verdict {
+	switch phase := stringOf(obj, "status", "phase"); {
+	case phase == "Succeeded":
+		return stated(Ready, "", "completed")
+	case phase == "Failed":
+		reason := cmp.Or(stringOf(obj, "status", "reason"), "PodFailed")
+		return stated(Failed, reason, "%s", joinParts("the pod has failed", stringOf(obj, "status", "message")))
+	case kubeConditionOf(obj, "Ready").holds():
+		return stated(Ready, "", "running")
+	}
+	v := stated(Pending, "PodNotReady", "not ready")
+	// A pod tells much of its own story, with no cluster to ask.
+	if found := podFindings(obj, Situation{Cluster: noCluster{}}); len(found) > 0 {
+		v.Reason, v.Message = found[0].Reason, found[0].Message
+		if found[0].outlook == hopeless {
+			v.State = Failed
+		}
+	}
+	return v
+}
+
 // podView is a pod, decoded as far as its causes need.
 type podView struct {
 	obj        *unstructured.Unstructured

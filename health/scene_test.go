@@ -131,13 +131,16 @@ func (st story) verdict(t *testing.T) (Verdict, *scene) {
 		s.Passed = second(st.passed)
 	}
 	obj := cluster.objects[0]
-	v, builtin := judgeBuiltin(obj)
-	if builtin && obj.GetDeletionTimestamp() == nil {
-		v = assessBuiltin(obj, v, s)
-	} else {
-		v = stated(Pending, "Waiting", "waiting")
-	}
-	return explain(obj, v, s), cluster
+	return NewJudge(waitingRule{}).Assess(obj, s), cluster
+}
+
+// waitingRule holds every custom resource, so that a story is about its causes alone.
+type waitingRule struct{}
+
+func (waitingRule) Covers(kind schema.GroupKind) bool { return !isKubernetesGroup(kind.Group) }
+
+func (waitingRule) Judge(*unstructured.Unstructured) Verdict {
+	return stated(Pending, "Waiting", "waiting")
 }
 
 func tell(t *testing.T, stories []story) {

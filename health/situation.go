@@ -61,3 +61,19 @@ type Cluster interface {
 	// Events returns the core Warning events about one object, oldest first.
 	Events(namespace string, about types.UID) (events []*unstructured.Unstructured, known bool)
 }
+
+// noCluster knows nothing, for judging an object by itself.
+type noCluster struct{}
+
+func (noCluster) Get(object.Ref) (*unstructured.Unstructured, bool) { return nil, false }
+func (noCluster) Names(schema.GroupKind, string) ([]string, bool)   { return nil, false }
+
+func (noCluster) List(schema.GroupKind, string) ([]*unstructured.Unstructured, bool) {
+	return nil, false
+}
+
+func (noCluster) Owned(schema.GroupKind, string, types.UID) ([]*unstructured.Unstructured, bool) {
+	return nil, false
+}
+
+func (noCluster) Events(string, types.UID) ([]*unstructured.Unstructured, bool) { return nil, false }

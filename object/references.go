@@ -2,7 +2,6 @@ package object
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -61,39 +60,6 @@ func References(obj *unstructured.Unstructured) []Reference {
 		c.tekton(spec)
 	}
 	return c.found
-}
-
-// PodSpec returns the spec of a Pod, or of the pods that one of Kubernetes' own
-// workloads makes. It is part of obj, not a copy.
-func PodSpec(obj *unstructured.Unstructured) (map[string]any, bool) {
-	var path string
-	switch group, kind := groupOf(obj), obj.GetKind(); {
-	case group == "" && kind == "Pod":
-		path = "spec"
-	case group == "" && kind == "PodTemplate":
-		path = "template.spec"
-	case group == "batch" && kind == "CronJob":
-		path = "spec.jobTemplate.spec.template.spec"
-	case group == "apps", group == "batch", group == "" && kind == "ReplicationController":
-		path = "spec.template.spec"
-	default:
-		return nil, false
-	}
-	spec := fields(obj.Object).at(path)
-	return spec, spec != nil
-}
-
-// Images returns the images that the pods of obj run, sorted, each once.
-func Images(obj *unstructured.Unstructured) []string {
-	spec, _ := PodSpec(obj)
-	var images []string
-	fields(spec).eachContainer(func(container fields) {
-		if image := container.text("image"); image != "" {
-			images = append(images, image)
-		}
-	})
-	slices.Sort(images)
-	return slices.Compact(images)
 }
 
 type collector struct {
@@ -245,46 +211,4 @@ func groupIn(apiVersion string) string {
 		return group
 	}
 	return ""
-}
-
-// fields reads part of an object in place: every object of a run passes
-// through here, and decoding would cost far more than the reading. Whatever is
-// absent or of the wrong shape reads as empty.
-type fields map[string]any
-
-func (f fields) text(key string) string {
-	text, _ := f[key].(string)
-	return text
-}
-
-// at returns the map at a dotted path.
-func (f fields) at(path string) fields {
-	for key := range strings.SplitSeq(path, ".") {
-		f, _ = f[key].(map[string]any)
-	}
-	return f
-}
-
-// each visits the maps at a dotted path, through any lists on the way.
-func (f fields) each(path string, visit func(fields)) {
-	if path == "" {
-		visit(f)
-		return
-	}
-	key, rest, _ := strings.Cut(path, ".")
-	switch value := f[key].(type) {
-	case map[string]any:
-		fields(value).each(rest, visit)
-	case []any:
-		for _, item := range value {
-			if inner, ok := item.(map[string]any); ok {
-				fields(inner).each(rest, visit)
-			}
-		}
-	}
-}
-
-func (f fields) eachContainer(visit func(fields)) {
-	f.each("initContainers", visit)
-	f.each("containers", visit)
 }

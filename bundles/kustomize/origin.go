@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/kustomize/api/types"
 
-	"berth.dev/berth/internal/lint"
+	"berth.dev/berth/internal/fieldset"
 	"berth.dev/berth/object"
 )
 
@@ -61,7 +61,8 @@ func (s sources) place(built *unstructured.Unstructured, fallback object.Origin)
 	source := best[0]
 	return object.Object{Unstructured: built, Origin: source.Origin, LineOf: func(path ...string) int {
 		// A field that a patch has set or moved is not at this path in the source.
-		if !reflect.DeepEqual(lint.ValueAt(source.Object, path...), lint.ValueAt(built.Object, path...)) {
+		written, _ := fieldset.Path(path).Get(source.Object)
+		if result, _ := fieldset.Path(path).Get(built.Object); !reflect.DeepEqual(written, result) {
 			return source.Origin.Line
 		}
 		return source.OriginOf(path...).Line

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
-	"fmt"
 	"hash"
 	"maps"
 	"reflect"
@@ -18,14 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	kjson "sigs.k8s.io/json"
 )
-
-// Path leads to a field by map keys and list indexes.
-type Path []string
-
-// Within reports whether p is the field at parent, or lies beneath it.
-func (p Path) Within(parent Path) bool {
-	return len(p) >= len(parent) && slices.Equal(p[:len(parent)], parent)
-}
 
 // Hash sums up the fields that a manager has applied, with their live values,
 // leaving out those within the ignored paths. It changes when someone takes
@@ -61,10 +52,9 @@ func Owns(obj *unstructured.Unstructured, manager string, path Path) bool {
 // if it were left out, or all of a value that cannot be applied in parts.
 func Keep(obj *unstructured.Unstructured, manager string, path Path) any {
 	whole, _ := path.Get(obj.Object)
-	for _, entry := range entriesOf(obj) {
-		fields, _ := entry["fieldsV1"].(map[string]any)
+	for write := range Writes(obj) {
 		// A list that a set names with no items is one value.
-		set, value, _ := descend(fields, obj.Object, path[:len(path)-1])
+		set, value, _ := descend(write.fields, obj.Object, path[:len(path)-1])
 		if _, isList := value.([]any); isList && len(set) == 0 {
 			return runtime.DeepCopyJSONValue(whole)
 		}
@@ -113,47 +103,10 @@ func extract(set map[string]any, value any) any {
 	return items
 }
 
-// ChangedBy returns the other managers that have written to the object, apart
-// from its status, since the manager last did.
-func ChangedBy(obj *unstructured.Unstructured, manager string) []string {
-	entries := entriesOf(obj)
-	since := ""
-	for _, entry := range entries {
-		if entry["manager"] == manager {
-			since = max(since, fmt.Sprint(entry["time"]))
-		}
-	}
-	var others []string
-	for _, entry := range entries {
-		// The times are all in UTC, so they compare as text. The scale
-		// subresource records none.
-		when, dated := entry["time"].(string)
-		if name, _ := entry["manager"].(string); name != manager && entry["subresource"] != "status" && (!dated || when >= since) {
-			others = append(others, name)
-		}
-	}
-	slices.Sort(others)
-	return slices.Compact(others)
-}
-
-// entriesOf avoids GetManagedFields, which turns every field set back into JSON text.
-func entriesOf(obj *unstructured.Unstructured) []map[string]any {
-	field, _, _ := unstructured.NestedFieldNoCopy(obj.Object, "metadata", "managedFields")
-	list, _ := field.([]any)
-	entries := make([]map[string]any, 0, len(list))
-	for _, element := range list {
-		if entry, ok := element.(map[string]any); ok {
-			entries = append(entries, entry)
-		}
-	}
-	return entries
-}
-
 func applied(obj *unstructured.Unstructured, manager string) map[string]any {
-	for _, entry := range entriesOf(obj) {
-		if entry["manager"] == manager && entry["operation"] == "Apply" && entry["subresource"] == nil {
-			fields, _ := entry["fieldsV1"].(map[string]any)
-			return fields
+	for write := range Writes(obj) {
+		if write.Manager == manager && write.applied && write.Subresource == "" {
+			return write.fields
 		}
 	}
 	return nil

@@ -7,6 +7,14 @@ import (
 	"strings"
 )
 
+// Path leads to a field by map keys and list indexes.
+type Path []string
+
+// Within reports whether p is the field at parent, or lies beneath it.
+func (p Path) Within(parent Path) bool {
+	return len(p) >= len(parent) && slices.Equal(p[:len(parent)], parent)
+}
+
 // ParsePointer reads a JSON pointer (RFC 6901).
 func ParsePointer(pointer string) (Path, error) {
 	if !strings.HasPrefix(pointer, "/") || pointer == "/" {

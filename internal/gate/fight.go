@@ -11,6 +11,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"berth.dev/berth/health"
+	"berth.dev/berth/internal/fieldset"
 )
 
 const (
@@ -26,6 +29,24 @@ const (
 	// maxFoughtFields is how many fields a report names.
 	maxFoughtFields = 3
 )
+
+func (g *Gate) lookForFight(e *entry, live *unstructured.Unstructured, now time.Time) {
+	if !g.config.Logs {
+		return
+	}
+	if e.Contested && e.referee.began.IsZero() {
+		e.referee.suspect(now)
+	}
+	e.referee.see(live, e.NoWait == "" && (e.Written.IsZero() || e.Before != nil), now)
+	setCounted(&g.looking, &e.looking, e.referee.looking(now))
+}
+
+func withFight(e *entry, verdict health.Verdict) health.Verdict {
+	if e.status.Fight = e.referee.finding; e.status.Fight != "" && !slices.Contains(verdict.Warnings, e.status.Fight) {
+		verdict.Warnings = append(slices.Clip(verdict.Warnings), e.status.Fight)
+	}
+	return verdict
+}
 
 // referee tells from the versions of one object whether managers fight over a
 // field. Whoever changes a value takes the field from its owner, so
@@ -133,24 +154,9 @@ func (r *referee) describe() string {
 }
 
 // lastControllerWrite returns when anyone but berth, a person or Kubernetes
-// itself last wrote more than the status. It reads in place, since it is asked
-// of every version of every object.
+// itself last wrote more than the status.
 func lastControllerWrite(obj *unstructured.Unstructured) time.Time {
-	field, _, _ := unstructured.NestedFieldNoCopy(obj.Object, "metadata", "managedFields")
-	entries, _ := field.([]any)
-	var last time.Time
-	for _, element := range entries {
-		entry, _ := element.(map[string]any)
-		manager, _ := entry["manager"].(string)
-		if entry["subresource"] == "status" || isOrderly(manager) {
-			continue
-		}
-		text, _ := entry["time"].(string)
-		if written, _ := time.Parse(time.RFC3339, text); written.After(last) {
-			last = written
-		}
-	}
-	return last
+	return fieldset.LastWrite(obj, func(write fieldset.Write) bool { return !write.OfStatus() && !isOrderly(write.Manager) })
 }
 
 // isOrderly reports whether a write by the manager is, by itself, no ground for suspicion.

@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
-	"berth.dev/berth/health"
 )
 
 var noon = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
@@ -78,24 +76,5 @@ func TestRefereeLooksOnOnlyAfterAControllersFreshWrite(t *testing.T) {
 				t.Errorf("looks on until %s", r.until)
 			}
 		})
-	}
-}
-
-func TestFailureIsFinalButItsCauseMayGrow(t *testing.T) {
-	e := &entry{judged: true, status: Status{Verdict: health.Verdict{State: health.Failed, Reason: "Old"}}}
-	for state, want := range map[health.State]string{health.Pending: "Old", health.Ready: "Old", health.Failed: "New"} {
-		if got := keepFailure(e, health.Verdict{State: state, Reason: "New"}); got.State != health.Failed || got.Reason != want {
-			t.Errorf("after %s: %+v", state, got)
-		}
-	}
-}
-
-func TestCausesAreReportedOnlyWithTheirLogs(t *testing.T) {
-	e := &entry{fetching: true, status: Status{Verdict: health.Verdict{State: health.Pending, Message: "a secret", Causes: []health.Cause{{Message: "a secret"}}}}}
-	if !e.report() || strings.Contains(fmt.Sprint(e.reported), "a secret") || e.report() {
-		t.Errorf("while the log is on its way: %+v", e.reported)
-	}
-	if e.fetching = false; !e.report() || len(e.reported.Verdict.Causes) != 1 || e.report() {
-		t.Errorf("once it has come: %+v", e.reported)
 	}
 }

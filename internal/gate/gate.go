@@ -5,14 +5,11 @@ package gate
 
 import (
 	"context"
-	"reflect"
 	"sync"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 
 	"berth.dev/berth/health"
 	"berth.dev/berth/internal/cluster"
@@ -52,50 +49,6 @@ type Config struct {
 	OnNote func(string)
 }
 
-// Target is an object to judge.
-type Target struct {
-	Ref    object.Ref
-	Stream *poller.Stream
-	// Desired is the object as in the input, if there is one.
-	Desired *unstructured.Unstructured
-	// Unwritten asks whether Desired may be written yet. It needs no Stream.
-	Unwritten bool
-	// UID, when known, tells the object from another of the same name.
-	UID types.UID
-	// Written and Before are those of [health.Situation].
-	Written time.Time
-	Before  *unstructured.Unstructured
-	// Completed says that the record has the object as run to its end.
-	Completed bool
-	// MustFinish holds a Pod until it has run to its end, as a Job is held.
-	MustFinish bool
-	// Contested says that another manager is known to want a field of the object.
-	Contested bool
-	// NoWait, if set, is the reason why the object is not waited for.
-	NoWait string
-	// Timeout, if set, fails the object when it is pending for that long.
-	Timeout time.Duration
-	// Healing says that the run changed something the object depends on, so
-	// a failure from before gets the grace period to clear.
-	Healing bool
-}
-
-// Status is how a target stands.
-type Status struct {
-	Ref     object.Ref
-	Verdict health.Verdict
-	// Live is the object as last seen, or nil.
-	Live *unstructured.Unstructured
-	// ReadErr is why the verdict, which is as of AsOf, is not up to date.
-	ReadErr error
-	AsOf    time.Time
-	// Completed says that the object has run to its end and passed.
-	Completed bool
-	// Fight, which is among the verdict's warnings too, names managers that
-	// keep taking a field from each other.
-	Fight string
-}
-
 // Gate judges targets. Only Wake may be used concurrently with its other methods.
 type Gate struct {
 	config  Config
@@ -112,23 +65,6 @@ type Gate struct {
 	wake  chan struct{}
 	mu    sync.Mutex
 	dirty map[*entry]struct{}
-}
-
-type entry struct {
-	Target
-
-	own, related poller.Observer
-	timer        *time.Timer
-	added        time.Time
-	status       Status
-	reported     Status
-	judged       bool
-	replicas     int64
-	referee      referee
-	fetching     bool
-	looking      bool
-	// loading and paused are guarded by the gate's mutex.
-	loading, paused bool
 }
 
 // New returns an empty gate, which works in the background until ctx ends.
@@ -160,18 +96,10 @@ func (g *Gate) Add(target Target) {
 func (g *Gate) Remove(ref object.Ref) {
 	e := g.entries[ref]
 	delete(g.entries, ref)
-	e.rest()
+	e.standDown()
 	g.setLoading(e, false)
-	count(&g.fetching, &e.fetching, false)
-	count(&g.looking, &e.looking, false)
-}
-
-func (e *entry) rest() {
-	if e.timer != nil {
-		e.timer.Stop()
-	}
-	e.own.Waiting.Store(false)
-	e.related.Waiting.Store(false)
+	setCounted(&g.fetching, &e.fetching, false)
+	setCounted(&g.looking, &e.looking, false)
 }
 
 // Wake receives when Update has something to do.
@@ -194,22 +122,6 @@ func (g *Gate) Update() []Status {
 		}
 	}
 	return changed
-}
-
-// report brings what the caller knows of the entry up to date, and says whether it was not.
-func (e *entry) report() bool {
-	status := e.status
-	// A message or a cause may quote a Secret of its pod, which is known only once it has
-	// been read with the log. Until then only a change of state is news.
-	if e.fetching {
-		if status.Verdict.State == e.reported.Verdict.State {
-			return false
-		}
-		status.Verdict = health.Verdict{State: status.Verdict.State, Reason: status.Verdict.Reason}
-	}
-	same := sameStatus(e.reported, status)
-	e.reported = status
-	return !same
 }
 
 // Status returns a target's latest status.
@@ -242,7 +154,7 @@ func (g *Gate) Finish(ctx context.Context, expired bool) {
 		}
 	}
 	for _, e := range g.entries {
-		e.rest()
+		e.standDown()
 		if !e.judged && e.status.Verdict.State == "" {
 			e.status.Verdict = health.Verdict{State: health.Pending, Reason: "NotRead", Message: "its state has not been read yet"}
 		}
@@ -276,14 +188,4 @@ func (g *Gate) markSoon(e *entry) {
 	} else if schedule {
 		time.AfterFunc(relatedPause, func() { g.mark(e) })
 	}
-}
-
-func sameStatus(a, b Status) bool {
-	a.Verdict.Recheck, b.Verdict.Recheck = time.Time{}, time.Time{}
-	if a.Fight != "" {
-		// Each blow may be a new generation for the message to name.
-		a.Verdict.Message = b.Verdict.Message
-	}
-	return (a.ReadErr == nil) == (b.ReadErr == nil) && apierrors.IsUnauthorized(a.ReadErr) == apierrors.IsUnauthorized(b.ReadErr) &&
-		reflect.DeepEqual(a.Verdict, b.Verdict)
 }

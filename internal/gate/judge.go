@@ -2,7 +2,6 @@ package gate
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -50,24 +49,6 @@ func (g *Gate) judge(e *entry) {
 func keepFailure(e *entry, verdict health.Verdict) health.Verdict {
 	if e.judged && e.status.Verdict.State == health.Failed && verdict.State != health.Failed {
 		return e.status.Verdict
-	}
-	return verdict
-}
-
-func (g *Gate) lookForFight(e *entry, live *unstructured.Unstructured, now time.Time) {
-	if !g.config.Logs {
-		return
-	}
-	if e.Contested && e.referee.began.IsZero() {
-		e.referee.suspect(now)
-	}
-	e.referee.see(live, e.NoWait == "" && (e.Written.IsZero() || e.Before != nil), now)
-	count(&g.looking, &e.looking, e.referee.looking(now))
-}
-
-func withFight(e *entry, verdict health.Verdict) health.Verdict {
-	if e.status.Fight = e.referee.finding; e.status.Fight != "" && !slices.Contains(verdict.Warnings, e.status.Fight) {
-		verdict.Warnings = append(slices.Clip(verdict.Warnings), e.status.Fight)
 	}
 	return verdict
 }
@@ -198,11 +179,11 @@ func (g *Gate) recheck(e *entry, now time.Time) {
 func (g *Gate) setLoading(e *entry, loading bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	count(&g.loading, &e.loading, loading)
+	setCounted(&g.loading, &e.loading, loading)
 }
 
-// count sets a flag and keeps the total of such flags in step.
-func count(total *int, flag *bool, value bool) {
+// setCounted sets a flag and keeps the total of such flags in step.
+func setCounted(total *int, flag *bool, value bool) {
 	if *flag {
 		*total--
 	}

@@ -61,7 +61,7 @@ func (g *Gate) withLogs(e *entry, verdict health.Verdict) health.Verdict {
 		fetching = fetching || !log.done
 		cause.Logs, cause.LogsNote = log.lines, log.note
 	}
-	count(&g.fetching, &e.fetching, fetching)
+	setCounted(&g.fetching, &e.fetching, fetching)
 	return verdict
 }
 

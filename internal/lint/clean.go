@@ -4,10 +4,8 @@
 package lint
 
 import (
-	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -56,25 +54,6 @@ func Duplicates(objs []object.Object) error {
 	return mistakes.Join(errs)
 }
 
-// mistake is an error about the field of obj at path.
-func mistake(obj object.Object, path []string, format string, args ...any) *object.InputError {
-	origin := obj.Origin
-	if len(path) > 0 {
-		origin = obj.OriginOf(path...)
-	}
-	return &object.InputError{Origin: origin, Err: fmt.Errorf("%s: %w", nameOf(obj), fmt.Errorf(format, args...))}
-}
-
-func nameOf(obj object.Object) string {
-	ref := object.RefOf(obj.Unstructured)
-	if ref.Name == "" {
-		ref.Name = obj.GetGenerateName()
-	}
-	// Quoting keeps control characters out of the message.
-	quoted := strconv.Quote(ref.String())
-	return quoted[1 : len(quoted)-1]
-}
-
 // draft is an object being cleaned. Its maps are copied before they change.
 type draft struct {
 	object.Object
@@ -101,7 +80,7 @@ func (d *draft) fail(path []string, format string, args ...any) {
 	d.errs = append(d.errs, mistake(d.Object, path, format, args...))
 }
 
-func (d *draft) get(path ...string) any { return ValueAt(d.fields, path...) }
+func (d *draft) get(path ...string) any { return valueAt(d.fields, path...) }
 
 // remove deletes keys from the map at path, and reports whether that emptied it.
 func (d *draft) remove(path []string, keys ...string) (emptied bool) {
@@ -119,44 +98,4 @@ func (d *draft) remove(path []string, keys ...string) (emptied bool) {
 		delete(fields, key)
 	}
 	return len(fields) == 0
-}
-
-// ValueAt follows map keys and list indexes; it returns nil for what is not there.
-func ValueAt(value any, path ...string) any {
-	for _, step := range path {
-		switch parent := value.(type) {
-		case map[string]any:
-			value = parent[step]
-		case []any:
-			i, err := strconv.Atoi(step)
-			if err != nil || i < 0 || i >= len(parent) {
-				return nil
-			}
-			value = parent[i]
-		default:
-			return nil
-		}
-	}
-	return value
-}
-
-// extend returns a new path.
-func extend(path []string, steps ...string) []string { return slices.Concat(path, steps) }
-
-// typeName says what a value is without showing it.
-func typeName(value any) string {
-	switch value.(type) {
-	case nil:
-		return "null"
-	case string:
-		return "text"
-	case bool:
-		return "a boolean"
-	case map[string]any:
-		return "a map"
-	case []any:
-		return "a list"
-	default:
-		return "a number"
-	}
 }

@@ -5,7 +5,18 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"berth.dev/berth/internal/fieldset"
 )
+
+// valueAt follows map keys and list indexes; it returns nil for what is not there.
+func valueAt(value any, path ...string) any {
+	found, _ := fieldset.Path(path).Get(value)
+	return found
+}
+
+// extend returns a new path.
+func extend(path []string, steps ...string) []string { return slices.Concat(path, steps) }
 
 // locate turns a field path as the API server writes it, such as
 // `.spec.ports[port=80,protocol="TCP"].name` or `data[app.conf]`, into map keys
@@ -24,7 +35,7 @@ func locate(value any, text string) []string {
 			step = leadingKey(value, text)
 			text = text[len(step):]
 		}
-		path, value = append(path, step), ValueAt(value, step)
+		path, value = append(path, step), valueAt(value, step)
 	}
 	return path
 }
@@ -56,7 +67,7 @@ func hasKeys(item any, keys string) bool {
 			want = unquoted
 		}
 		// A key that the item lacks has been given its default.
-		if have := ValueAt(item, name); have != nil {
+		if have := valueAt(item, name); have != nil {
 			if fmt.Sprint(have) != want {
 				return false
 			}
@@ -102,7 +113,7 @@ func formatPath(value any, path []string) string {
 		} else {
 			text.WriteString("." + step)
 		}
-		value = ValueAt(value, step)
+		value = valueAt(value, step)
 	}
 	return strings.TrimPrefix(text.String(), ".")
 }

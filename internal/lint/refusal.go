@@ -114,7 +114,7 @@ func (e explainer) schemaFaults(list string) []fault {
 }
 
 func (e explainer) badItem(path []string, problem string) fault {
-	item, ok := ValueAt(e.obj.Object, path...).(map[string]any)
+	item, ok := valueAt(e.obj.Object, path...).(map[string]any)
 	if !ok {
 		return e.wrongType(path, "map")
 	}
@@ -158,7 +158,7 @@ func (e explainer) homeOf(parent []string, name string) string {
 	for up := 1; up <= 2 && up < len(parent); up++ {
 		places = append(places, parent[:len(parent)-up])
 	}
-	siblings, _ := ValueAt(e.obj.Object, parent...).(map[string]any)
+	siblings, _ := valueAt(e.obj.Object, parent...).(map[string]any)
 	for _, sibling := range slices.Sorted(maps.Keys(siblings)) {
 		places = append(places, extend(parent, sibling), extend(parent, sibling, "0"))
 	}
@@ -179,7 +179,7 @@ func (e explainer) wrongType(path []string, expected string) fault {
 		"list":    `a list; start each item with "- "`,
 		"map":     "a map; write it as key: value",
 	}[word]
-	return e.at(path, fmt.Sprintf("is %s, not %s", typeName(ValueAt(e.obj.Object, path...)), cmp.Or(want, expected)))
+	return e.at(path, fmt.Sprintf("is %s, not %s", typeName(valueAt(e.obj.Object, path...)), cmp.Or(want, expected)))
 }
 
 // undecodable finds the values that do not fit their Go type, such as a bad

@@ -30,10 +30,10 @@ func schemaOf(obj object.Object, crd *unstructured.Unstructured) shape {
 	// Every kind has the same metadata.
 	s := shape{goType: reflect.TypeFor[metav1.PartialObjectMetadata]()}
 	if crd != nil {
-		versions, _ := ValueAt(crd.Object, "spec", "versions").([]any)
+		versions, _ := valueAt(crd.Object, "spec", "versions").([]any)
 		for _, version := range versions {
-			if ValueAt(version, "name") == kind.Version {
-				s.openAPI, _ = ValueAt(version, "schema", "openAPIV3Schema").(map[string]any)
+			if valueAt(version, "name") == kind.Version {
+				s.openAPI, _ = valueAt(version, "schema", "openAPIV3Schema").(map[string]any)
 			}
 		}
 	}
@@ -61,7 +61,7 @@ func (s shape) child(step string) shape {
 		}
 	}
 	for _, path := range [][]string{{"properties", step}, {"items"}, {"additionalProperties"}} {
-		if child, ok := ValueAt(s.openAPI, path...).(map[string]any); ok {
+		if child, ok := valueAt(s.openAPI, path...).(map[string]any); ok {
 			return shape{openAPI: child}
 		}
 	}

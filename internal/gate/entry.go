@@ -1,0 +1,63 @@
+package gate
+
+import (
+	"reflect"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"berth.dev/berth/health"
+	"berth.dev/berth/internal/poller"
+)
+
+// entry is a target with what the gate has found of it.
+type entry struct {
+	Target
+
+	own, related poller.Observer
+	timer        *time.Timer
+	added        time.Time
+	status       Status
+	reported     Status
+	judged       bool
+	replicas     int64
+	referee      referee
+	fetching     bool
+	looking      bool
+	// loading and paused are guarded by the gate's mutex.
+	loading, paused bool
+}
+
+func (e *entry) standDown() {
+	if e.timer != nil {
+		e.timer.Stop()
+	}
+	e.own.Waiting.Store(false)
+	e.related.Waiting.Store(false)
+}
+
+// report brings what the caller knows of the entry up to date, and says whether it was not.
+func (e *entry) report() bool {
+	status := e.status
+	// A message or a cause may quote a Secret of its pod, which is known only once it has
+	// been read with the log. Until then only a change of state is news.
+	if e.fetching {
+		if status.Verdict.State == e.reported.Verdict.State {
+			return false
+		}
+		status.Verdict = health.Verdict{State: status.Verdict.State, Reason: status.Verdict.Reason}
+	}
+	same := sameStatus(e.reported, status)
+	e.reported = status
+	return !same
+}
+
+func sameStatus(a, b Status) bool {
+	a.Verdict.Recheck, b.Verdict.Recheck = time.Time{}, time.Time{}
+	if a.Fight != "" {
+		// Each blow may be a new generation for the message to name.
+		a.Verdict.Message = b.Verdict.Message
+	}
+	return (a.ReadErr == nil) == (b.ReadErr == nil) && apierrors.IsUnauthorized(a.ReadErr) == apierrors.IsUnauthorized(b.ReadErr) &&
+		reflect.DeepEqual(a.Verdict, b.Verdict)
+}

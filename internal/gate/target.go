@@ -1,0 +1,56 @@
+package gate
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"berth.dev/berth/health"
+	"berth.dev/berth/internal/poller"
+	"berth.dev/berth/object"
+)
+
+// Target is an object to judge.
+type Target struct {
+	Ref    object.Ref
+	Stream *poller.Stream
+	// Desired is the object as in the input, if there is one.
+	Desired *unstructured.Unstructured
+	// Unwritten asks whether Desired may be written yet. It needs no Stream.
+	Unwritten bool
+	// UID, when known, tells the object from another of the same name.
+	UID types.UID
+	// Written and Before are those of [health.Situation].
+	Written time.Time
+	Before  *unstructured.Unstructured
+	// Completed says that the record has the object as run to its end.
+	Completed bool
+	// MustFinish holds a Pod until it has run to its end, as a Job is held.
+	MustFinish bool
+	// Contested says that another manager is known to want a field of the object.
+	Contested bool
+	// NoWait, if set, is the reason why the object is not waited for.
+	NoWait string
+	// Timeout, if set, fails the object when it is pending for that long.
+	Timeout time.Duration
+	// Healing says that the run changed something the object depends on, so
+	// a failure from before gets the grace period to clear.
+	Healing bool
+}
+
+// Status is how a target stands.
+type Status struct {
+	Ref     object.Ref
+	Verdict health.Verdict
+	// Live is the object as last seen, or nil.
+	Live *unstructured.Unstructured
+	// ReadErr is why the verdict, which is as of AsOf, is not up to date.
+	ReadErr error
+	AsOf    time.Time
+	// Completed says that the object has run to its end and passed.
+	Completed bool
+	// Fight, which is among the verdict's warnings too, names managers that
+	// keep taking a field from each other.
+	Fight string
+}

@@ -1,0 +1,82 @@
+package lint
+
+import (
+	"encoding/base64"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// maxDataBytes is the API server's limit on the values of a Secret or ConfigMap.
+const maxDataBytes = 1 << 20
+
+// cleanData checks the values of a Secret or ConfigMap, never showing one.
+func (d *draft) cleanData() {
+	var size int
+	switch d.kind {
+	case "ConfigMap":
+		size = decodedSize(d.textMap("data", false), false) + decodedSize(d.textMap("binaryData", true), true)
+	case "Secret":
+		// The server moves stringData to data, where no later apply could remove a key.
+		data, plain := d.textMap("data", true), d.textMap("stringData", false)
+		delete(d.fields, "stringData")
+		if data == nil && len(plain) > 0 {
+			data = map[string]any{}
+			d.fields["data"] = data
+		}
+		for key, value := range plain {
+			text, _ := value.(string)
+			data[key] = base64.StdEncoding.EncodeToString([]byte(text))
+		}
+		size = decodedSize(data, true)
+	}
+	if size > maxDataBytes {
+		d.fail(nil, "its data is %d bytes, over Kubernetes' limit of %d; split it, or use a volume", size, maxDataBytes)
+	}
+}
+
+// textMap checks the top-level map called field and returns the draft's own
+// copy. As on the server, a null value is empty text.
+func (d *draft) textMap(field string, encoded bool) map[string]any {
+	shared, ok := d.fields[field].(map[string]any)
+	if !ok {
+		if value := d.fields[field]; value != nil {
+			d.fail([]string{field}, "%s is %s; write it as a map of key: value", field, typeName(value))
+		}
+		return nil
+	}
+	own := maps.Clone(shared)
+	d.fields[field] = own
+	for _, key := range slices.Sorted(maps.Keys(own)) {
+		switch value := own[key].(type) {
+		case nil:
+			own[key] = ""
+		case string:
+			if !encoded {
+				continue
+			}
+			decoded, err := base64.StdEncoding.DecodeString(value)
+			if err != nil {
+				d.fail([]string{field, key}, "the value of %q in %s is not base64; encode it, or move it to %s",
+					key, field, map[string]string{"data": "stringData", "binaryData": "data"}[field])
+			}
+			// The server returns it without the line breaks that base64(1) adds.
+			own[key] = base64.StdEncoding.EncodeToString(decoded)
+		default:
+			d.fail([]string{field, key}, "the value of %q in %s is %s, not text; put it in quotes", key, field, typeName(value))
+		}
+	}
+	return own
+}
+
+func decodedSize(values map[string]any, encoded bool) int {
+	size := 0
+	for _, value := range values {
+		if text, _ := value.(string); encoded {
+			size += base64.RawStdEncoding.DecodedLen(len(strings.TrimRight(text, "=")))
+		} else {
+			size += len(text)
+		}
+	}
+	return size
+}
