@@ -27,19 +27,21 @@ func kindRuleFor(obj *unstructured.Unstructured) (kindRule, bool) {
 	case "ReplicaSet", "ReplicationController":
 		return kindRule{judgeReplicaSet, assessWorkload}, true
 	case "StatefulSet":
-		return kindRule{judgeStatefulSet, assessWorkload}, true
+		return kindRule{judgeStatefulSet, assessStatefulSet}, true
 	case "DaemonSet":
 		return kindRule{judgeDaemonSet, assessWorkload}, true
 	case "Job":
 		return kindRule{judgeJob, assessWorkload}, true
 	case "Pod":
-		return kindRule{judgePod, assessWorkload}, true
+		return kindRule{judgePod, assessPod}, true
 	case "PersistentVolumeClaim":
 		return kindRule{judgeClaim, assessClaim}, true
 	case "Ingress":
 		return kindRule{judgeIngress, assessIngress}, true
 	case "APIService":
 		return kindRule{judgeAPIService, assessAPIService}, true
+	case "CustomResourceDefinition":
+		return kindRule{judgeDefinition, assessDefinition}, true
 	default:
 		return kindRule{judge: judgePlainKind}, true
 	}
@@ -90,8 +92,6 @@ func judgePlainKind(obj *unstructured.Unstructured) Verdict {
 		return judgeVolume(obj)
 	case "CronJob":
 		return judgeCronJob(obj)
-	case "CustomResourceDefinition":
-		return judgeDefinition(obj)
 	case "CertificateSigningRequest":
 		return judgeSigningRequest(obj)
 	case "Namespace":
@@ -157,16 +157,6 @@ func readyDespite(conditions ...kubeCondition) Verdict {
 		}
 	}
 	return v
-}
-
-func judgeDefinition(obj *unstructured.Unstructured) Verdict {
-	if names := kubeConditionOf(obj, "NamesAccepted"); names.denied() {
-		return stated(Failed, cmp.Or(names.Reason, "NamesNotAccepted"), "%s", joinParts("its names are not accepted", names.Message))
-	}
-	if kubeConditionOf(obj, "Established").holds() {
-		return Verdict{State: Ready}
-	}
-	return stated(Pending, "NotEstablished", "not established yet")
 }
 
 func judgeSigningRequest(obj *unstructured.Unstructured) Verdict {

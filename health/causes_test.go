@@ -10,7 +10,7 @@ const (
 	webRolling  = "apps/v1 Deployment web metadata: {annotations: {deployment.kubernetes.io/revision: '2'}}, " + webSpec + "status: {observedGeneration: 1, replicas: 1, updatedReplicas: 1"
 	webPending  = webRolling + "}"
 	webUp       = webRolling + ", availableReplicas: 1, conditions: [{type: Progressing, lastUpdateTime: @1}]}"
-	webSet      = "apps/v1 ReplicaSet web-2<web metadata: {annotations: {deployment.kubernetes.io/revision: '2'}}"
+	webSet      = "apps/v1 ReplicaSet web-2<web " + webSpec + "metadata: {annotations: {deployment.kubernetes.io/revision: '2'}}"
 	lastCrash   = "restartCount: 4, lastState: {terminated: {exitCode: 3, startedAt: @40, finishedAt: @41}}, "
 	inBackOff   = lastCrash + "state: {waiting: {reason: CrashLoopBackOff, message: back-off 40s restarting failed container=app}}"
 	podIsReady  = "conditions: [{type: Ready, status: 'True'}], "
@@ -42,6 +42,7 @@ func TestGrace(t *testing.T) {
 		{name: "no attempt since progress", objects: webWith(inBackOff), now: 200, progress: 50, want: []string{"pending CrashLoopBackOff"}},
 		{name: "an attempt under way", objects: webWith(lastCrash + "state: {running: {startedAt: @80}}"), now: 81, want: []string{"pending CrashLoopBackOff"}},
 		{name: "a late first crash", objects: webWith("state: {terminated: {exitCode: 1, startedAt: @90}}"), now: 91, want: []string{"pending"}},
+		{name: "an attempt being set up", objects: webWith(lastCrash + "state: {waiting: {}}"), now: 81, want: []string{"pending CrashLoopBackOff"}},
 		{name: "single look, early", objects: webWith(inBackOff), now: 50, look: true, want: []string{"pending"}},
 		{name: "single look, late", objects: webWith(inBackOff), now: 61, look: true, want: []string{"failed"}},
 		{name: "single look, restarted", objects: webWith(lastCrash + "state: {running: {startedAt: @80}}"), now: 81, look: true, want: []string{"failed"}},
@@ -110,6 +111,23 @@ func TestCauses(t *testing.T) {
 		{
 			name: "quota", now: 60, want: []string{"failed FailedCreate", "ReplicaSet/web-2+0 cannot create pods: exceeded quota: q\n"},
 			objects: []string{webPending, webSet + ", status: {conditions: [{type: ReplicaFailure, status: 'True', reason: FailedCreate, message: '" + quota + "'}]}"},
+		},
+		{
+			name: "quota of ReplicaSets", now: 60, want: []string{"failed FailedCreate", "Deployment/web+0 cannot create its ReplicaSet: exceeded quota: q\n"},
+			objects: []string{`apps/v1 Deployment web status: {conditions: [{type: Progressing, reason: ReplicaSetCreateError, lastUpdateTime: @0,
+				message: 'Failed to create new replica set "web-2": replicasets.apps "web-2" is forbidden: exceeded quota: q'}]}`},
+		},
+		{
+			name: "Recreate waits for an old pod", now: 42, want: []string{"pending RollingOut", "Pod/a+0 held by the finalizer example.com/keep"},
+			objects: []string{webPending, "apps/v1 ReplicaSet web-1<web", "v1 Pod a<web-1 metadata: {deletionTimestamp: @1, finalizers: [example.com/keep]}"},
+		},
+		{
+			name: "DaemonSet rolled back to this pod's template", now: 42, want: []string{crash},
+			objects: []string{
+				"apps/v1 DaemonSet d metadata: {annotations: {deprecated.daemonset.template.generation: '3'}}, " +
+					"status: {observedGeneration: 1, desiredNumberScheduled: 1, currentNumberScheduled: 1, updatedNumberScheduled: 1}",
+				podWith("a<d", "", inBackOff) + ", metadata: {labels: {pod-template-generation: '1'}}",
+			},
 		},
 		{name: "quota of a Job", objects: []string{"batch/v1 Job j", warningAt("j", 0, "FailedCreate", "Error creating: "+quota)}, now: 60, want: []string{"failed FailedCreate", "pods: exceeded quota"}},
 		{

@@ -3,10 +3,12 @@ package health
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 )
 
 const (
@@ -15,10 +17,6 @@ const (
 	reasonOutOfMemory = "OOMKilled"
 	reasonConfigError = "CreateContainerConfigError"
 )
-
-// stableRun is how long a container must have run for its crash to be a new
-// trouble. The kubelet forgets its back-off after as long.
-const stableRun = 10 * time.Minute
 
 // podContainer is one container of a pod: what was asked for and what became of it.
 type podContainer struct {
@@ -41,6 +39,15 @@ type containerSpec struct {
 // staysUp tells an app's containers and sidecars from those that run once before them.
 func (c podContainer) staysUp() bool {
 	return !c.init || c.spec.RestartPolicy == string(corev1.ContainerRestartPolicyAlways)
+}
+
+// awaitsNewImage reports whether the container's image has changed since it was
+// as before, and the kubelet has yet to act on that.
+func (c podContainer) awaitsNewImage(before podContainer) bool {
+	is, was := c.status, before.status
+	done := !c.restartsAfterSuccess() && is.State.Terminated != nil
+	return is.Name == was.Name && c.spec.Image != before.spec.Image && !done &&
+		is.Image == was.Image && is.ContainerID == was.ContainerID && equality.Semantic.DeepEqual(is.State, was.State)
 }
 
 func (c podContainer) title() string {
@@ -104,12 +111,13 @@ func (c podContainer) restartsAfterSuccess() bool {
 
 func (c podContainer) waiting(state *corev1.ContainerStateWaiting) []finding {
 	last := c.status.LastTerminationState.Terminated
-	switch state.Reason {
-	case "", "ContainerCreating", "PodInitializing":
+	if c.beingSetUp() {
 		if last != nil && last.ExitCode != 0 {
 			return c.crashed(last, true)
 		}
 		return nil
+	}
+	switch state.Reason {
 	case reasonCrashLoop, "RunContainerError":
 		if last != nil {
 			return c.crashed(last, true)
@@ -125,6 +133,13 @@ func (c podContainer) waiting(state *corev1.ContainerStateWaiting) []finding {
 		return []finding{c.finding(rarelyHeals, state.Reason, joinParts("cannot be created", state.Message))}
 	}
 	return []finding{c.finding(mayHeal, state.Reason, joinParts("cannot start", state.Message))}
+}
+
+// beingSetUp reports whether the container waits for nothing but the kubelet,
+// which gives no reason between creating it and starting it.
+func (c podContainer) beingSetUp() bool {
+	waiting := c.status.State.Waiting
+	return waiting != nil && slices.Contains([]string{"", "ContainerCreating", "PodInitializing"}, waiting.Reason)
 }
 
 func (c podContainer) image() string { return cmp.Or(c.spec.Image, c.status.Image) }
@@ -168,69 +183,6 @@ func pullError(message string) string {
 		}
 	}
 	return message
-}
-
-// crashed words a container's end in the same way whether it has just exited,
-// waits to be restarted or runs again. previous says that the kubelet has
-// moved on from it, so that its log is the previous one.
-func (c podContainer) crashed(end *corev1.ContainerStateTerminated, previous bool) []finding {
-	reason, what := reasonCrashLoop, fmt.Sprintf("exited with code %d", end.ExitCode)
-	if c.pod.restartPolicy() == string(corev1.RestartPolicyNever) || c.pod.ended() {
-		reason = cmp.Or(end.Reason, "Error")
-	}
-	neverRan := end.Reason == "StartError" || end.Reason == "ContainerCannotRun"
-	if neverRan {
-		what = joinParts("could not start", startError(end.Message))
-	}
-	if end.Reason == reasonOutOfMemory {
-		reason, what = reasonOutOfMemory, "ran out of memory and "+what
-		if limit, ok := c.spec.Resources.Limits[corev1.ResourceMemory]; ok {
-			what += " (limit " + limit.String() + ")"
-		}
-	}
-	f := c.finding(rarelyHeals, reason, what)
-	f.gist, f.Message = f.Message, f.Message+restartNote(c.status.RestartCount)
-	f.tried = end.StartedAt.Time
-	if f.tried.Unix() <= 0 { // a container that never ran started at the epoch
-		f.tried = end.FinishedAt.Time
-	}
-	// One crash is no loop: the kubelet's first restart follows at once.
-	backingOff := c.status.State.Waiting != nil && c.status.State.Waiting.Reason == reasonCrashLoop
-	restarts := c.pod.restartPolicy() != string(corev1.RestartPolicyNever)
-	f.retrying = c.status.State.Running != nil || c.status.RestartCount == 0 && restarts && !backingOff
-	if ran, running := end.FinishedAt.Sub(f.tried), c.status.State.Running; ran >= stableRun {
-		f.since = latestOf(f.since, end.FinishedAt.Time)
-	} else if running != nil && c.status.RestartCount > 1 {
-		f.doubtedUntil = running.StartedAt.Add(ran + maxEarlierRun)
-	}
-	if !restarts {
-		f.tried = time.Time{} // there will be no other attempt to wait for
-	}
-	if c.pod.restartPolicy() != string(corev1.RestartPolicyAlways) && c.pod.ownedByJob() {
-		f.outlook = mayHeal // the Job's backoffLimit decides
-	}
-	if neverRan {
-		return []finding{f}
-	}
-	return append([]finding{c.withLogs(f, previous)}, c.failingProbe(end.StartedAt.Time)...)
-}
-
-// startError strips the layers of the runtime from around the system's answer.
-func startError(message string) string {
-	if _, answer, ok := strings.Cut(message, "unable to start container process: "); ok {
-		return strings.TrimSuffix(answer, ": unknown")
-	}
-	return message
-}
-
-func restartNote(restarts int32) string {
-	switch restarts {
-	case 0:
-		return ""
-	case 1:
-		return ", restarted once"
-	}
-	return fmt.Sprintf(", restarted %d times", restarts)
 }
 
 // failingProbe never fails a pod: a slow starter fails its probes too.

@@ -12,10 +12,45 @@ import (
 
 func assessDeployment(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
 	// The controller keeps the last rollout's condition until the new one makes progress.
-	if v.Reason == reasonDeadlineExceeded && !s.Written.IsZero() && !kubeConditionOf(obj, "Progressing").Updated.After(s.Written) {
+	if v.Reason == reasonDeadlineExceeded && !kubeConditionOf(obj, "Progressing").Updated.After(attemptStart(obj, s)) {
 		v = stated(Pending, reasonRollingOut, "%s", strings.TrimSuffix(v.Message, deadlineNote))
 	}
 	return assessWorkload(obj, v, s)
+}
+
+// assessStatefulSet checks that the pods which count as updated are those that
+// the partition lets through. When a canary is taken back, they are the others.
+func assessStatefulSet(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
+	if v.Reason != reasonPartitioned {
+		return assessWorkload(obj, v, s)
+	}
+	spec := partOf[rolloutSpec](obj, "spec")
+	due := spec.desired() - spec.UpdateStrategy.RollingUpdate.Partition
+	if due > 0 {
+		if updated := updatedAbovePartition(obj, s); updated < due {
+			v = partlyUpdated(updated, due)
+		}
+	}
+	return assessWorkload(obj, v, s)
+}
+
+func updatedAbovePartition(set *unstructured.Unstructured, s Situation) (updated int64) {
+	pods := podsOf(set, s)
+	if !pods.known && stringOf(set, "status", "currentRevision") != stringOf(set, "status", "updateRevision") {
+		return partOf[rolloutStatus](set, "status").Updated
+	}
+	for _, pod := range pods.current {
+		if !heldByPartition(pod, set) && kubeConditionOf(pod, "Ready").holds() {
+			updated++
+		}
+	}
+	return updated
+}
+
+func heldByPartition(pod, set *unstructured.Unstructured) bool {
+	first, _ := leafOf[int64](set, "spec", "ordinals", "start")
+	ordinal, _ := strconv.ParseInt(strings.TrimPrefix(pod.GetName(), set.GetName()+"-"), 10, 64)
+	return ordinal-first < partOf[rolloutSpec](set, "spec").UpdateStrategy.RollingUpdate.Partition
 }
 
 // assessWorkload follows a pod, or anything that makes pods, down to its containers.
@@ -27,7 +62,7 @@ func assessWorkload(obj *unstructured.Unstructured, v Verdict, s Situation) Verd
 		return quiet
 	}
 	if v.Reason == reasonNotObserved {
-		return v
+		return conclude(v, replicaSetRefusal(obj), s)
 	}
 	if obj.GetKind() == "Pod" && v.State == Pending {
 		v.Message = "not ready" // the cause says the rest
@@ -70,12 +105,9 @@ func outdatedPodFindings(pod, set *unstructured.Unstructured, s Situation) []fin
 		return found
 	}
 	spec := partOf[rolloutSpec](set, "spec")
-	first, _ := leafOf[int64](set, "spec", "ordinals", "start")
-	ordinal, _ := strconv.ParseInt(strings.TrimPrefix(pod.GetName(), set.GetName()+"-"), 10, 64)
-	heldByPartition := ordinal-first < spec.UpdateStrategy.RollingUpdate.Partition
 	replacedAnyway := stringOf(set, "spec", "podManagementPolicy") == "Parallel" && !spec.onDelete()
 	switch {
-	case heldByPartition:
+	case heldByPartition(pod, set):
 		return found
 	case replacedAnyway:
 		return nil

@@ -35,6 +35,26 @@ func judgePod(obj *unstructured.Unstructured) Verdict {
 	return v
 }
 
+// assessPod disbelieves a status that is about an image which the run has
+// replaced in place. A pod's observedGeneration moves on before its containers do.
+func assessPod(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
+	if s.Before == nil || s.Before.GetUID() != obj.GetUID() || hasFinished(obj) {
+		return assessWorkload(obj, v, s)
+	}
+	before := viewPod(s.Before, s).containers
+	for _, c := range viewPod(obj, s).containers {
+		if slices.ContainsFunc(before, c.awaitsNewImage) {
+			return stated(Pending, reasonRollingOut, "%s still has its old image", c.title())
+		}
+	}
+	return assessWorkload(obj, v, s)
+}
+
+func hasFinished(pod *unstructured.Unstructured) bool {
+	phase := corev1.PodPhase(stringOf(pod, "status", "phase"))
+	return phase == corev1.PodSucceeded || phase == corev1.PodFailed
+}
+
 // podView is a pod, decoded as far as its causes need.
 type podView struct {
 	obj        *unstructured.Unstructured
@@ -79,6 +99,8 @@ func (p *podView) add(specs []containerSpec, statuses []corev1.ContainerStatus, 
 func (p *podView) restartPolicy() string {
 	return cmp.Or(stringOf(p.obj, "spec", "restartPolicy"), string(corev1.RestartPolicyAlways))
 }
+
+func (p *podView) restarts() bool { return p.restartPolicy() != string(corev1.RestartPolicyNever) }
 
 func (p *podView) ended() bool { return stringOf(p.obj, "status", "phase") == string(corev1.PodFailed) }
 

@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
@@ -56,18 +59,32 @@ func podsOf(obj *unstructured.Unstructured, s Situation) podSet {
 }
 
 func deploymentPods(obj *unstructured.Unstructured, s Situation) podSet {
-	const revision = "deployment.kubernetes.io/revision"
 	sets, known := ownedBy(obj, "apps", "ReplicaSet", s)
 	if !known {
 		return podSet{maker: obj} // it repeats its ReplicaSet's failure to create pods
 	}
-	for _, set := range sets {
-		// While Recreate removes the old pods, their revision is still the latest.
-		if annotationOf(set, revision) == annotationOf(obj, revision) && podsWanted(set) > 0 {
-			return podsOf(set, s)
-		}
+	if i := slices.IndexFunc(sets, func(set *unstructured.Unstructured) bool { return isCurrentSet(set, obj) }); i >= 0 && podsWanted(sets[i]) > 0 {
+		return podsOf(sets[i], s)
 	}
-	return podSet{known: true}
+	// Recreate makes no pod until the old ones are gone.
+	pods := podSet{known: true}
+	for _, set := range sets {
+		pods.leaving = append(pods.leaving, podsOf(set, s).leaving...)
+	}
+	return pods
+}
+
+// isCurrentSet compares templates, as the controller does. The revision alone
+// still names the old set while a change is first scaled, rolled back or recreated.
+func isCurrentSet(set, deployment *unstructured.Unstructured) bool {
+	const revision = "deployment.kubernetes.io/revision"
+	return annotationOf(set, revision) == annotationOf(deployment, revision) && equality.Semantic.DeepEqual(templateOf(set), templateOf(deployment))
+}
+
+func templateOf(obj *unstructured.Unstructured) corev1.PodTemplateSpec {
+	template := partOf[corev1.PodTemplateSpec](obj, "spec", "template")
+	delete(template.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
+	return template
 }
 
 func ofCurrentRevision(pod, owner *unstructured.Unstructured) bool {
@@ -75,7 +92,11 @@ func ofCurrentRevision(pod, owner *unstructured.Unstructured) bool {
 	case "StatefulSet":
 		return labelOf(pod, "controller-revision-hash") == stringOf(owner, "status", "updateRevision")
 	case "DaemonSet":
-		return labelOf(pod, "pod-template-generation") == annotationOf(owner, "deprecated.daemonset.template.generation") ||
+		// After a rollback, pods of an earlier generation can have the current template.
+		scheduled, _ := leafOf[int64](owner, "status", "currentNumberScheduled")
+		updated, _ := leafOf[int64](owner, "status", "updatedNumberScheduled")
+		return scheduled > 0 && updated == scheduled ||
+			labelOf(pod, "pod-template-generation") == annotationOf(owner, "deprecated.daemonset.template.generation") ||
 			stringOf(owner, "spec", "updateStrategy", "type") == "OnDelete"
 	}
 	return true

@@ -27,6 +27,19 @@ func creationFindings(obj *unstructured.Unstructured, pods podSet, s Situation) 
 	return append([]finding{f}, webhookFindings(message, s)...)
 }
 
+// replicaSetRefusal explains a Deployment whose ReplicaSet the API server
+// refuses. Its controller then leaves the generation unobserved.
+func replicaSetRefusal(obj *unstructured.Unstructured) []finding {
+	c := kubeConditionOf(obj, "Progressing")
+	if c.Reason != "ReplicaSetCreateError" {
+		return nil
+	}
+	_, answer, _ := strings.Cut(c.Message, `": `)
+	f := findingAt(object.RefOf(obj), rarelyHeals, reasonFailedCreate, joinParts("cannot create its ReplicaSet", refusalOf(answer)))
+	f.since = c.Updated.Time
+	return []finding{f}
+}
+
 func refusedCreation(obj *unstructured.Unstructured, pods podSet, s Situation) (warningEvent, bool) {
 	switch pods.maker.GetKind() {
 	case "Deployment", "ReplicaSet", "ReplicationController":
@@ -70,7 +83,7 @@ func refusalOf(message string) string {
 	if _, answer, ok := strings.Cut(message, " failed error: "); ok {
 		message = answer
 	}
-	if _, why, ok := strings.Cut(message, `" is forbidden: `); ok && strings.HasPrefix(message, `pods "`) {
+	if _, why, ok := strings.Cut(message, `" is forbidden: `); ok && (strings.HasPrefix(message, `pods "`) || strings.HasPrefix(message, `replicasets.apps "`)) {
 		return why
 	}
 	return message

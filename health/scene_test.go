@@ -107,7 +107,8 @@ type story struct {
 	passed float64
 	// unchanged leaves out the write at second 0, and look the whole run.
 	unchanged, look bool
-	forbidden       string
+	// before is the object as it was before that write.
+	before, forbidden string
 	// want holds parts of the verdict as [spell] writes it.
 	want []string
 	// silent wants no question put to the cluster.
@@ -126,6 +127,9 @@ func (st story) verdict(t *testing.T) (Verdict, *scene) {
 	}
 	if !st.look && !st.unchanged {
 		s.Written = second(0)
+	}
+	if st.before != "" {
+		s.Before = sketch(t, st.before)
 	}
 	if st.passed != 0 {
 		s.Passed = second(st.passed)

@@ -9,6 +9,7 @@ import (
 const (
 	reasonNotObserved      = "GenerationNotObserved"
 	reasonPaused           = "DeploymentPaused"
+	reasonPartitioned      = "Partitioned"
 	reasonRollingOut       = "RollingOut"
 	reasonDeadlineExceeded = "ProgressDeadlineExceeded"
 )
@@ -132,7 +133,11 @@ func judgeUpdate(v Verdict, spec rolloutSpec, want, updated int64) Verdict {
 	case spec.onDelete():
 		return stated(Paused, "OnDelete", "the change has not rolled out to %d of %d pods: they are updated when deleted", want-updated, want)
 	case updated < want-partition:
-		return stated(Pending, reasonRollingOut, "%d of %d pods updated", updated, want-partition)
+		return partlyUpdated(updated, want-partition)
 	}
-	return stated(Paused, "Partitioned", "the change has not rolled out to %d of %d pods: partition %d holds them", want-updated, want, partition)
+	return stated(Paused, reasonPartitioned, "the change has not rolled out to %d of %d pods: partition %d holds them", want-updated, want, partition)
+}
+
+func partlyUpdated(updated, due int64) Verdict {
+	return stated(Pending, reasonRollingOut, "%d of %d pods updated", updated, due)
 }

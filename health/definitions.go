@@ -1,0 +1,40 @@
+package health
+
+import (
+	"cmp"
+	"reflect"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// namingDelay is ample time for the API server to check a definition's new names.
+const namingDelay = 10 * time.Second
+
+func judgeDefinition(obj *unstructured.Unstructured) Verdict {
+	if names := kubeConditionOf(obj, "NamesAccepted"); names.denied() {
+		return stated(Failed, cmp.Or(names.Reason, "NamesNotAccepted"), "%s", joinParts("its names are not accepted", names.Message))
+	}
+	if kubeConditionOf(obj, "Established").holds() {
+		return Verdict{State: Ready}
+	}
+	return stated(Pending, "NotEstablished", "not established yet")
+}
+
+// assessDefinition disbelieves a status that is about the names from before
+// the write. It may stay as it is, when the new names meet the same conflict.
+func assessDefinition(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
+	if s.Before == nil {
+		return v
+	}
+	kept := func(path ...string) bool {
+		was, _ := leafOf[any](s.Before, path...)
+		is, _ := leafOf[any](obj, path...)
+		return reflect.DeepEqual(was, is)
+	}
+	unchecked := !kept("spec", "names") && kept("status", "acceptedNames") && kept("status", "conditions")
+	if end := s.Written.Add(namingDelay); unchecked && s.Now.Before(end) {
+		return recheckBy(stated(Pending, "NamesNotChecked", "its new names have not been checked yet"), end)
+	}
+	return v
+}
