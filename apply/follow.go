@@ -90,7 +90,9 @@ func (l *look) openAndJudge(ctx context.Context) (runMark, error) {
 
 // follow announces the items' verdicts as they change, until ctx ends.
 func (l *look) follow(ctx context.Context) {
-	g := gate.New(ctx, l.gateConfig())
+	config := l.gateConfig()
+	config.Recovers = true
+	g := gate.New(ctx, config)
 	for _, it := range l.items {
 		if it.stream == nil {
 			l.announce(it)

@@ -18,6 +18,7 @@ func unprobed(workload string) string {
 func TestPodsThatAreRefusedFailTheirOwner(t *testing.T) {
 	tests := map[string]struct{ given, kind, podSpec, want string }{
 		"quota":   {given: "{apiVersion: v1, kind: ResourceQuota, metadata: {name: q}, spec: {hard: {pods: 0}}}", kind: "Deployment", want: "quota"},
+		"sets":    {given: "{apiVersion: v1, kind: ResourceQuota, metadata: {name: q}, spec: {hard: {count/replicasets.apps: 0}}}", kind: "Deployment", want: "quota"},
 		"account": {given: "{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot}}", kind: "StatefulSet", podSpec: "serviceAccountName: robto,", want: `did you mean "robot"`},
 		"security": {
 			given: "{apiVersion: v1, kind: Namespace, metadata: {name: $NS, labels: {pod-security.kubernetes.io/enforce: restricted}}}",
@@ -29,7 +30,7 @@ func TestPodsThatAreRefusedFailTheirOwner(t *testing.T) {
 			e := setup(t)
 			e.Apply("test", tt.given)
 			report := applyAndReport(e, 3, probedWorkload(tt.kind, "web", "app", "", tt.podSpec), "--grace=2s")
-			wantVerdict(t, report, tt.kind+"/web", "failed FailedCreate.*cannot create pods: .*"+tt.want)
+			wantVerdict(t, report, tt.kind+"/web", "failed FailedCreate.*cannot create (pods|its ReplicaSet): .*"+tt.want)
 		})
 	}
 }

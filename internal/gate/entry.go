@@ -22,8 +22,10 @@ type entry struct {
 	judged       bool
 	replicas     int64
 	referee      referee
-	fetching     bool
-	looking      bool
+	// doubted is when its streams were last asked to be read again.
+	doubted time.Time
+	// fetching and looking say that it waits for logs, and for a fight to show.
+	fetching, looking bool
 	// loading and paused are guarded by the gate's mutex.
 	loading, paused bool
 }

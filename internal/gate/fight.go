@@ -38,7 +38,7 @@ func (g *Gate) lookForFight(e *entry, live *unstructured.Unstructured, now time.
 		e.referee.suspect(now)
 	}
 	e.referee.see(live, e.NoWait == "" && (e.Written.IsZero() || e.Before != nil), now)
-	setCounted(&g.looking, &e.looking, e.referee.looking(now))
+	e.looking = e.referee.looking(now)
 }
 
 func withFight(e *entry, verdict health.Verdict) health.Verdict {

@@ -5,6 +5,9 @@ package gate
 
 import (
 	"context"
+	"errors"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -33,6 +36,8 @@ type Config struct {
 	Passed time.Time
 	// Waits is false for a single look, which opens no watch.
 	Waits bool
+	// Recovers lets an object that has failed pass later. Without it a failure is final.
+	Recovers bool
 	// Logs is false when only states are wanted, and neither logs nor fights.
 	Logs bool
 	// UncheckedLogs allows logs of a pod whose Secrets cannot be read, and so
@@ -54,13 +59,13 @@ type Gate struct {
 	config  Config
 	entries map[object.Ref]*entry
 	logs    *logFetcher
+	rereads *rereader
 	noted   map[string]bool
 	// progress is the last time that an object or a replica became ready.
 	progress time.Time
 	expired  bool
-	// loading, fetching and looking count the entries that wait for a read, for
-	// logs, and for a fight to show.
-	loading, fetching, looking int
+	// busy holds the entries of which more is about to be known.
+	busy map[*entry]struct{}
 
 	wake  chan struct{}
 	mu    sync.Mutex
@@ -72,11 +77,13 @@ func New(ctx context.Context, config Config) *Gate {
 	g := &Gate{
 		config:  config,
 		entries: map[object.Ref]*entry{},
+		logs:    newLogFetcher(ctx, config.Client, config.UncheckedLogs),
+		rereads: newRereader(ctx, config.Client),
+		busy:    map[*entry]struct{}{},
 		noted:   map[string]bool{},
 		wake:    make(chan struct{}, 1),
 		dirty:   map[*entry]struct{}{},
 	}
-	g.logs = newLogFetcher(ctx, config.Client, config.UncheckedLogs)
 	if config.Waits {
 		g.progress = config.Client.Now()
 	}
@@ -96,10 +103,8 @@ func (g *Gate) Add(target Target) {
 func (g *Gate) Remove(ref object.Ref) {
 	e := g.entries[ref]
 	delete(g.entries, ref)
+	delete(g.busy, e)
 	e.standDown()
-	g.setLoading(e, false)
-	setCounted(&g.fetching, &e.fetching, false)
-	setCounted(&g.looking, &e.looking, false)
 }
 
 // Wake receives when Update has something to do.
@@ -147,16 +152,27 @@ func (g *Gate) Finish(ctx context.Context, expired bool) {
 			g.mark(e)
 		}
 	}
-	for g.Update(); g.loading+g.fetching+g.looking > 0 && ctx.Err() == nil; g.Update() {
-		select {
-		case <-g.wake:
-		case <-ctx.Done():
-		}
+	g.updateWhile(ctx, func(*entry) bool { return true })
+	if !errors.Is(ctx.Err(), context.Canceled) {
+		// The log of a failure is what the user came for, so it has its own time.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), logTimeout)
+		defer cancel()
+		g.updateWhile(ctx, func(e *entry) bool { return e.fetching && e.status.Verdict.State == health.Failed })
 	}
 	for _, e := range g.entries {
 		e.standDown()
 		if !e.judged && e.status.Verdict.State == "" {
 			e.status.Verdict = health.Verdict{State: health.Pending, Reason: "NotRead", Message: "its state has not been read yet"}
+		}
+	}
+}
+
+// updateWhile returns once no busy entry is awaited, or ctx ends.
+func (g *Gate) updateWhile(ctx context.Context, awaited func(*entry) bool) {
+	for g.Update(); slices.ContainsFunc(slices.Collect(maps.Keys(g.busy)), awaited) && ctx.Err() == nil; g.Update() {
+		select {
+		case <-g.wake:
+		case <-ctx.Done():
 		}
 	}
 }

@@ -24,15 +24,36 @@ func (g *Gate) judge(e *entry) {
 
 	g.setLoading(e, around.loading)
 	e.status.ReadErr, e.status.AsOf = view.Err, view.AsOf
-	if !around.loading {
-		verdict = withFight(e, g.withLogs(e, keepFailure(e, withDeadline(e, verdict, now))))
-		g.noteProgress(e, verdict, view.Object(), now)
-		e.status.Verdict, e.status.Live, e.judged = verdict, view.Object(), true
-	} else {
+	doubtful := !around.loading && g.restsOnSilence(e, verdict, view, around, now)
+	if doubtful {
+		verdict = e.status.Verdict
+		verdict.Recheck = time.Time{}
+	}
+	if around.loading {
 		holdFor(e, verdict)
+	} else {
+		g.accept(e, verdict, view.Object(), now)
+	}
+	delete(g.busy, e)
+	if around.loading || doubtful || e.fetching || e.looking {
+		g.busy[e] = struct{}{}
 	}
 	g.recheck(e, now)
+	g.follow(e, around)
+}
 
+func (g *Gate) accept(e *entry, verdict health.Verdict, live *unstructured.Unstructured, now time.Time) {
+	verdict = withDeadline(e, verdict, now)
+	if !g.config.Recovers {
+		verdict = keepFailure(e, verdict)
+	}
+	verdict = withFight(e, g.withLogs(e, verdict))
+	g.noteProgress(e, verdict, live, now)
+	e.status.Verdict, e.status.Live, e.judged = verdict, live, true
+}
+
+// follow keeps up with what an entry is waiting for.
+func (g *Gate) follow(e *entry, around *surroundings) {
 	waiting := g.config.Waits && (!e.judged || !e.status.Verdict.State.Passes())
 	e.own.Waiting.Store(waiting)
 	e.related.Waiting.Store(waiting)
@@ -179,15 +200,5 @@ func (g *Gate) recheck(e *entry, now time.Time) {
 func (g *Gate) setLoading(e *entry, loading bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	setCounted(&g.loading, &e.loading, loading)
-}
-
-// setCounted sets a flag and keeps the total of such flags in step.
-func setCounted(total *int, flag *bool, value bool) {
-	if *flag {
-		*total--
-	}
-	if *flag = value; value {
-		*total++
-	}
+	e.loading = loading
 }

@@ -16,7 +16,7 @@ import (
 
 const (
 	logLines   = 10
-	logTimeout = 5 * time.Second
+	logTimeout = 10 * time.Second
 	// maxLogs bounds the requests for logs when a great many objects fail alike.
 	maxLogs = 200
 )
@@ -61,7 +61,7 @@ func (g *Gate) withLogs(e *entry, verdict health.Verdict) health.Verdict {
 		fetching = fetching || !log.done
 		cause.Logs, cause.LogsNote = log.lines, log.note
 	}
-	setCounted(&g.fetching, &e.fetching, fetching)
+	e.fetching = fetching
 	return verdict
 }
 

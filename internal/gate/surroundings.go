@@ -22,8 +22,9 @@ var eventKind = schema.GroupKind{Kind: "Event"}
 type surroundings struct {
 	gate     *Gate
 	observer *poller.Observer
-	streams  []*poller.Stream
-	loading  bool
+	// streams were asked, and answered are those of them that knew.
+	streams, answered []*poller.Stream
+	loading           bool
 }
 
 type selection struct {
@@ -110,6 +111,7 @@ func (s *surroundings) read(query cluster.Query, key poller.Key) ([]*unstructure
 	s.streams = append(s.streams, stream)
 	switch {
 	case view.Known:
+		s.answered = append(s.answered, stream)
 	case apierrors.IsForbidden(view.Err):
 		s.gate.noteOnce(fmt.Sprintf("you may not read %s, so some detail is missing", resource.Plural))
 	case view.Overdue:

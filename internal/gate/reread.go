@@ -1,0 +1,107 @@
+package gate
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"berth.dev/berth/health"
+	"berth.dev/berth/internal/cluster"
+	"berth.dev/berth/internal/poller"
+)
+
+// restsOnSilence reports whether a verdict ends an entry's wait only because time
+// has passed since its streams were last known to be current, and if so has them
+// read again. A watch that has stalled or lags looks like one with no news, and
+// would let a container settle that has crashed, or fail one that has recovered.
+func (g *Gate) restsOnSilence(e *entry, verdict health.Verdict, view poller.View, around *surroundings, now time.Time) bool {
+	if !g.config.Waits || !e.judged || e.status.Verdict.State != health.Pending || verdict.State == health.Pending {
+		return false
+	}
+	streams := around.answered
+	if !e.Unwritten {
+		streams = append(streams, e.Stream)
+	}
+	current := now
+	for _, stream := range streams {
+		if read := g.rereads.last(stream); read.Before(current) {
+			current = read
+		}
+	}
+	if current.Before(e.added) {
+		current = e.added
+	}
+	if g.verdictOf(e, view, &surroundings{gate: g}, current).State != health.Pending {
+		return false
+	}
+	if !current.Before(e.doubted) {
+		e.doubted = now
+	}
+	for _, stream := range streams {
+		if g.rereads.last(stream).Before(e.doubted) {
+			g.rereads.start(stream, &e.own)
+		}
+	}
+	return true
+}
+
+// rereader lists streams again in the background, one list at a time for each,
+// whose answer serves all who wait for it.
+type rereader struct {
+	life   context.Context //nolint:containedctx // reads outlive the verdicts that start them
+	client *cluster.Client
+
+	mu sync.Mutex
+	// began is when the last read that has been answered did.
+	began map[*poller.Stream]time.Time
+	// waiters has a stream while it is being read.
+	waiters map[*poller.Stream][]*poller.Observer
+}
+
+func newRereader(life context.Context, client *cluster.Client) *rereader {
+	return &rereader{life: life, client: client, began: map[*poller.Stream]time.Time{}, waiters: map[*poller.Stream][]*poller.Observer{}}
+}
+
+func (r *rereader) last(stream *poller.Stream) time.Time {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.began[stream]
+}
+
+func (r *rereader) start(stream *poller.Stream, waiter *poller.Observer) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.waiters[stream] == nil {
+		go r.read(stream)
+	}
+	r.waiters[stream] = append(r.waiters[stream], waiter)
+}
+
+func (r *rereader) read(stream *poller.Stream) {
+	for failures := 1; r.life.Err() == nil; failures++ {
+		began := r.client.Now()
+		objs, _, err := r.client.List(r.life, stream.Query())
+		// What may not be listed is polled by name, and has no watch to stall.
+		if err == nil || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
+			for _, obj := range objs {
+				stream.Put(obj)
+			}
+			r.finish(stream, began)
+			return
+		}
+		_ = cluster.Sleep(r.life, cluster.Backoff(failures))
+	}
+}
+
+func (r *rereader) finish(stream *poller.Stream, began time.Time) {
+	r.mu.Lock()
+	waiters := r.waiters[stream]
+	r.began[stream] = began
+	delete(r.waiters, stream)
+	r.mu.Unlock()
+	for _, waiter := range waiters {
+		waiter.Changed()
+	}
+}
