@@ -102,6 +102,8 @@ webhooks:
 func TestFailureStandsWhileTheContainerRunsAgain(t *testing.T) {
 	e := setup(t)
 	run := startApply(e, unprobed(probedWorkload("Deployment", "web", "manual", "", "")), "--grace=0s")
+	// Only an attempt made since the wait began can fail it.
+	run.AwaitOutput("Deployment/web created, pending")
 	pod := e.AwaitPod("app=web")
 	const crashed = "restartCount: 3, lastState: {terminated: {exitCode: 1, startedAt: $NOW, finishedAt: $NOW}}, "
 	setContainer(e, pod, false, crashed+"state: {waiting: {reason: CrashLoopBackOff}}")
@@ -117,7 +119,11 @@ func TestSettlingIsDoneOnce(t *testing.T) {
 	e := setup(t)
 	input := unprobed(probedWorkload("Deployment", "web", "app", "", "") + probedWorkload("StatefulSet", "db", "app", "", ""))
 	applyAndReport(e, 0, input, "--wait=false")
-	e.AwaitField("deployment/web", ".status.availableReplicas", "1")
+	for _, ref := range []string{"deployment/web", "statefulset/db"} {
+		e.AwaitField(ref, ".status.availableReplicas", "1")
+		// A status from the very second in which a run passed is not taken as seen by it.
+		awaitAge(e, ref, time.Second)
+	}
 	held := startApply(e, input, "--settle=1h")
 	held.AwaitOutput("Deployment/web.*must stay up")
 	held.Signal(syscall.SIGINT)
@@ -140,7 +146,7 @@ func TestLogsCoverTheInstancesPodsAndNoOthers(t *testing.T) {
 	e.Berth("logs", "app").Exits(0).Says(`^lone` + line + `migrate-\S+` + line + `web-\S+` + line + "$")
 	e.Berth("logs", "ap").Exits(1).Says(`did you mean "app"`)
 
-	follow := e.Start("logs", "app", "--follow", "--timeout=5s")
+	follow := e.Start("logs", "app", "--follow")
 	follow.AwaitOutput(`web-\S+` + line)
 	e.Patch("kubectl", "deployment/web", "{spec: {replicas: 2}}")
 	follow.AwaitOutput(`(?s)web-.*web-`)

@@ -2,11 +2,15 @@ package e2e
 
 import (
 	"fmt"
+	"syscall"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"berth.dev/berth/e2e/rig"
 )
 
 const widgetRef = "widgets.$NS.example.com/a"
@@ -29,10 +33,11 @@ func TestCustomResourceWaitsForItsController(t *testing.T) {
 	e := setup(t)
 	installKind(e, "$NS.example.com", "Widget", true)
 	installKind(e, "$NS.example.com", "Setting", false)
-	input := widget("1") + "---\n{apiVersion: $NS.example.com/v1, kind: Setting, metadata: {name: a}}"
-	report := applyAndReport(e, 4, input, "--grace=0s", "--timeout=4s")
-	wantVerdict(t, report, "Widget/a", "pending .*no controller has reported.*berth.dev/wait: disabled")
-	wantVerdict(t, report, "Setting/a", "ready")
+	const setting = "---\n{apiVersion: $NS.example.com/v1, kind: Setting, metadata: {name: a}}"
+	wantVerdict(t, applyAndReport(e, 0, setting), "Setting/a", "ready")
+	input := widget("1") + setting
+	waited := untilItsTimeout(e, []string{"apply", "app", "-f", e.Write("app.yaml", input), "-o", "json", "--grace=0s"}, "Widget/a.*berth.dev/wait")
+	wantVerdict(t, waited.Exits(4).Report(), "Widget/a", "pending .*no controller has reported.*berth.dev/wait: disabled")
 
 	run := startApply(e, input)
 	run.AwaitOutput("no controller has reported")
@@ -68,19 +73,24 @@ func TestStatusOfAnyShapeIsJudged(t *testing.T) {
 }
 
 func TestStatusThatNamesNoGenerationIsDoubtedAfterAChange(t *testing.T) {
-	for _, tt := range []struct {
-		ready string
-		code  int
-		want  string
-	}{{"True", 0, "unverified StatusUnchanged"}, {"False", 4, "pending .*has not changed"}} {
-		t.Run(tt.ready, func(t *testing.T) {
-			e := setup(t)
-			installKind(e, "$NS.example.com", "Widget", true)
-			applyAndReport(e, 0, widget("1"), "--wait=false")
-			e.SetStatus(widgetRef, `{conditions: [{type: Ready, status: "`+tt.ready+`"}]}`)
-			wantVerdict(t, applyAndReport(e, tt.code, widget("2"), "--timeout=15s"), "Widget/a", tt.want)
-		})
+	change := func(t *testing.T, ready string) (*rig.Env, *rig.Process) {
+		e := setup(t)
+		installKind(e, "$NS.example.com", "Widget", true)
+		applyAndReport(e, 0, widget("1"), "--wait=false")
+		e.SetStatus(widgetRef, `{conditions: [{type: Ready, status: "`+ready+`"}]}`)
+		return e, startApply(e, widget("2"))
 	}
+	t.Run("good", func(t *testing.T) {
+		_, run := change(t, "True")
+		wantVerdict(t, run.Wait().Exits(0).Report(), "Widget/a", "unverified StatusUnchanged")
+	})
+	t.Run("bad", func(t *testing.T) {
+		e, run := change(t, "False")
+		run.AwaitOutput("has not changed")
+		awaitAge(e, widgetRef, 12*time.Second) // longer than a good status is doubted
+		run.Signal(syscall.SIGINT)
+		wantVerdict(t, run.Wait().Exits(130).Report(), "Widget/a", "pending .*has not changed")
+	})
 }
 
 func TestRouteIsAwaitedOnlyWhereAGatewayMayAnswer(t *testing.T) {
@@ -93,11 +103,11 @@ func TestRouteIsAwaitedOnlyWhereAGatewayMayAnswer(t *testing.T) {
   spec: {group: `+group+`, scope: Cluster, names: {kind: GatewayClass, plural: gatewayclasses},
     versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`)
 	e.List("gatewayclasses", "")
-	wantVerdict(t, applyAndReport(e, 0, route, "--grace=1h"), "HTTPRoute/web", "unverified NoController")
+	wantVerdict(t, applyAndReport(e, 0, route), "HTTPRoute/web", "unverified NoController")
 
 	e.Apply("test", "{apiVersion: "+group+"/v1, kind: GatewayClass, metadata: {name: $NS}}")
 	defer e.Delete("gatewayclass/$NS")
-	wantVerdict(t, statusReport(e, 4, "--grace=1h"), "HTTPRoute/web", "pending")
+	wantVerdict(t, statusReport(e, 4), "HTTPRoute/web", "pending")
 	wantVerdict(t, applyAndReport(e, 0, route, "--grace=2s"), "HTTPRoute/web", "unverified")
 	startApply(e, route, "--grace=2s").Wait().Exits(0).NeverSays("pending")
 

@@ -2,7 +2,10 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"testing"
+
+	"berth.dev/berth/object"
 )
 
 func TestJobsAndPodsAreJudgedByTheirEnd(t *testing.T) {
@@ -17,7 +20,7 @@ func TestJobsAndPodsAreJudgedByTheirEnd(t *testing.T) {
 	wantVerdict(t, report, "Pod/done", "ready")
 
 	// The grace period is longer than the timeout, so only a final state gives exit 3.
-	wantVerdict(t, applyAndReport(e, 3, barePod("bad", "fail", "Never"), "--grace=1h"), "Pod/bad", "failed .*exited with code 3")
+	wantVerdict(t, applyAndReport(e, 3, barePod("bad", "fail", "Never")), "Pod/bad", "failed .*exited with code 3")
 }
 
 func TestJobThatItsTTLRemovesKeepsItsOutcome(t *testing.T) {
@@ -94,7 +97,7 @@ func TestPodThatRecoversWithinGracePasses(t *testing.T) {
 
 func TestInvalidImageNameFailsAtOnce(t *testing.T) {
 	e := setup(t)
-	run := startApply(e, probedWorkload("Deployment", "web", "manual", "", ""), "--grace=1h")
+	run := startApply(e, probedWorkload("Deployment", "web", "manual", "", ""))
 	setContainer(e, e.AwaitPod("app=web"), false, "restartCount: 0, state: {waiting: {reason: InvalidImageName}}")
 	wantVerdict(t, run.Wait().Exits(3).Report(), "Deployment/web", "failed InvalidImageName")
 }
@@ -102,13 +105,13 @@ func TestInvalidImageNameFailsAtOnce(t *testing.T) {
 func TestFixGoesThroughAfterARolloutThatGaveUp(t *testing.T) {
 	e := setup(t)
 	broken := probedWorkload("Deployment", "web", "crash", "progressDeadlineSeconds: 1,", "")
-	wantVerdict(t, applyAndReport(e, 3, broken, "--grace=1h"), "Deployment/web", "failed .*ProgressDeadlineExceeded")
+	wantVerdict(t, applyAndReport(e, 3, broken), "Deployment/web", "failed .*ProgressDeadlineExceeded")
 
 	run := startApply(e, probedWorkload("Deployment", "web", "manual", "", ""), "--grace=0s")
 	run.AwaitOutput("containers have not started yet")
 	for _, pod := range e.List("pods", "app=web") {
-		if ref := "pod/" + pod.GetName(); e.Field(ref, ".spec.containers[0].image") == "manual" {
-			setContainer(e, ref, true, containerUp)
+		if slices.Contains(object.Images(&pod), "manual") {
+			setContainer(e, "pod/"+pod.GetName(), true, containerUp)
 		}
 	}
 	wantVerdict(t, run.Wait().Exits(0).NeverSays("exited with code").Report(), "Deployment/web", "ready")
@@ -142,12 +145,13 @@ func TestSilentIngressIsUnverified(t *testing.T) {
 ---
 {apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: web},
   spec: {ingressClassName: $NS, defaultBackend: {service: {name: web, port: {number: 80}}}}}`
-	wantVerdict(t, applyAndReport(e, 0, ingress, "--grace=1h"), "Ingress/web", "unverified NoIngressClass")
+	wantVerdict(t, applyAndReport(e, 0, ingress), "Ingress/web", "unverified NoIngressClass")
 	statusReport(e, 3, "--strict")
 
 	e.Apply("test", "{apiVersion: networking.k8s.io/v1, kind: IngressClass, metadata: {name: $NS}, spec: {controller: example.com/silent}}")
-	wantVerdict(t, statusReport(e, 4, "--grace=1h"), "Ingress/web", "pending NoAddress")
-	wantVerdict(t, statusReport(e, 0, "--wait", "--grace=1h", "--timeout=3s"), "Ingress/web", "unverified NoAddress")
+	wantVerdict(t, statusReport(e, 4), "Ingress/web", "pending NoAddress")
+	waited := untilItsTimeout(e, []string{"status", "app", "--wait", "-o", "json", endlessGrace}, "Ingress/web pending")
+	wantVerdict(t, waited.Exits(0).Report(), "Ingress/web", "unverified NoAddress")
 	// By now the object has been silent for longer than this grace period.
 	startApply(e, ingress, "--grace=2s").Wait().Exits(0).NeverSays("pending").Says("unverified")
 }

@@ -113,7 +113,7 @@ func TestTheActionTakesItsInputsAsText(t *testing.T) {
 	e.Write(awkward, plainSettings)
 	e.Write("more.yaml", strings.Replace(plainSettings, "settings", "more", 1))
 	e.Vars = append(e.Vars, "RUNNER_TEMP="+e.Dir, "GITHUB_OUTPUT="+e.Write("outputs", ""), "INPUT_COMMAND=apply", "INPUT_NAME=shop",
-		"INPUT_NAMESPACE="+e.Namespace, "INPUT_FILES="+awkward+"\n\nmore.yaml\n", "INPUT_FLAGS=--timeout=1m\n--strict")
+		"INPUT_NAMESPACE="+e.Namespace, "INPUT_FILES="+awkward+"\n\nmore.yaml\n", "INPUT_FLAGS=--timeout=10m\n--strict")
 
 	e.Shell(script).Exits(0).Says(`^shop ready.*2 ready`)
 	report, _, _ := strings.Cut(strings.TrimPrefix(e.Read("outputs"), "json="+e.Dir), "\n")

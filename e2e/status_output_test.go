@@ -63,7 +63,14 @@ func TestListCostsNoMoreForAHundredInstancesThanForTen(t *testing.T) {
 		if ready := len(regexp.MustCompile(`app-\d+ +ready +2/2`).FindAllString(list.Stdout, -1)); ready != instances {
 			t.Fatalf("%d instances are ready, want %d, from %s", ready, instances, list)
 		}
-		return len(e.Requests())
+		// Discovery follows the kinds that other tests install, and a retry is no further request.
+		distinct := map[string]bool{}
+		for _, request := range e.Requests() {
+			if request.Resource != "" {
+				distinct[request.URI] = true
+			}
+		}
+		return len(distinct)
 	}
 	ten, hundred := listOf(10), listOf(100)
 	if t.Logf("%d requests for 10 instances, %d for 100", ten, hundred); ten == 0 || hundred > ten {

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"regexp"
 	"strings"
@@ -17,8 +18,8 @@ import (
 func TestLiveViewSurvivesAResizeAndCtrlC(t *testing.T) {
 	e := setup(t)
 	e.Write("apps.yaml", apps.Set{Count: 2, FirstImage: "registry.example/missing:1"}.YAML())
-	terminal := e.Terminal(160, 24, "apply", "shop", "-f", "apps.yaml")
-	screen := terminal.Shows(`(?s)^shop +█+░+ +9/10 +waiting \d+s +1 pending, 9 ready\npending +Deployment/app-0.*└ Pod/app-0.*missing:1`)
+	terminal := e.Terminal(160, 24, "apply", "shop", "-f", "apps.yaml", endlessGrace)
+	screen := terminal.Shows(`(?s)^shop +█+░+ +9/10 +waiting \w+ +1 pending, 9 ready\npending +Deployment/app-0.*└ Pod/app-0.*missing:1`)
 	if strings.Contains(screen, "app-1") {
 		t.Errorf("ready objects are not folded away:\n%s", screen)
 	}
@@ -68,7 +69,7 @@ func TestWatchEndsAtAGivenTimeoutOrWithTheInstance(t *testing.T) {
 	e := setup(t)
 	e.Berth("status", "shop", "--watch").Exits(1).Says(`no instance "shop"`)
 	e.Pipe(plainSettings, "apply", "shop", "-f", "-").Exits(0)
-	e.Berth("status", "shop", "--watch", "--timeout", "2s").Exits(0).Says(`^shop ready`)
+	untilItsTimeout(e, []string{"status", "shop", "--watch"}, "revision 1 ready").Exits(0).Says(`^shop ready`)
 
 	watch := e.Start("status", "shop", "--watch")
 	watch.AwaitOutput(`revision 1 ready`)
@@ -83,7 +84,13 @@ func TestCompletionAndSuggestionsComeFromTheCluster(t *testing.T) {
 		"status ": `\Ashop\n:4`, "rollback shop ": `\A1\n:4`, "list -n ": `^` + e.Namespace + `$`,
 		"list --context ": `\Aberth-e2e\n:4`, "list -o ": `\Atext\njson\nyaml\n:4`, "status -n default ": `\A:4`,
 	} {
-		e.Berth(strings.Split("__complete "+line, " ")...).Exits(0).Says(want)
+		// Completion gives up on a slow cluster, and offers nothing.
+		e.Eventually(func() error {
+			if result := e.Berth(strings.Split("__complete "+line, " ")...).Exits(0); !regexp.MustCompile("(?m)" + want).MatchString(result.Stdout) {
+				return fmt.Errorf("no match for %#q from %s", want, result)
+			}
+			return nil
+		})
 	}
 	e.Shell(`berth __complete status ""`, "BERTH_NAMESPACE=default").Exits(0).NeverSays(`shop`)
 	e.Berth("status", "shpo").Exits(1).Says(`no instance "shpo".*did you mean "?shop`)

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -63,9 +64,12 @@ spec:
 	e.List(plural+"."+group, "") // waits for discovery
 }
 
+// endlessGrace keeps a slow test from failing what it holds pending. A later --grace overrides it.
+const endlessGrace = "--grace=1h"
+
 // startApply applies manifests as the instance "app", in the background, with a report in JSON.
 func startApply(e *rig.Env, manifests string, flags ...string) *rig.Process {
-	return e.Start(append([]string{"apply", "app", "-f", e.Write("app.yaml", manifests), "-o", "json"}, flags...)...)
+	return e.Start(append([]string{"apply", "app", "-f", e.Write("app.yaml", manifests), "-o", "json", endlessGrace}, flags...)...)
 }
 
 func applyAndReport(e *rig.Env, code int, manifests string, flags ...string) rig.Report {
@@ -73,7 +77,31 @@ func applyAndReport(e *rig.Env, code int, manifests string, flags ...string) rig
 }
 
 func statusReport(e *rig.Env, code int, flags ...string) rig.Report {
-	return e.Berth(append([]string{"status", "app", "-o", "json"}, flags...)...).Exits(code).Report()
+	return e.Berth(append([]string{"status", "app", "-o", "json", endlessGrace}, flags...)...).Exits(code).Report()
+}
+
+// untilItsTimeout runs berth to its --timeout. A run that was too slow to print
+// all the patterns by then is repeated with twice the time.
+func untilItsTimeout(e *rig.Env, args []string, patterns ...string) rig.Result {
+	for timeout := 2 * time.Second; ; timeout *= 2 {
+		result := e.Berth(append(args, "--timeout="+timeout.String())...)
+		missing := func(pattern string) bool { return !regexp.MustCompile(pattern).MatchString(result.Stderr) }
+		if timeout > rig.Patience/2 || !slices.ContainsFunc(patterns, missing) {
+			return result.Says(patterns...)
+		}
+	}
+}
+
+// awaitAge returns once an object's last write is older than age, by the rounded time in it.
+func awaitAge(e *rig.Env, ref string, age time.Duration) {
+	e.Eventually(func() error {
+		for _, entry := range e.Get(ref).GetManagedFields() {
+			if entry.Time != nil && time.Since(entry.Time.Time) <= age {
+				return fmt.Errorf("%s has just been written by %s", ref, entry.Manager)
+			}
+		}
+		return nil
+	})
 }
 
 // wantVerdict matches a pattern against "STATE REASON: MESSAGE", followed by a

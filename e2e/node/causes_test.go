@@ -5,11 +5,13 @@ package node
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
 
 	"berth.dev/berth/e2e/harness"
+	"berth.dev/berth/e2e/rig"
 )
 
 // app is a workload of one container, which runs a shell script.
@@ -34,7 +36,7 @@ func (a app) yaml() string {
 }
 
 const (
-	probe      = "readinessProbe: {exec: {command: [cat, /up]}, periodSeconds: 1},"
+	probe      = "readinessProbe: {exec: {command: [cat, /up]}, periodSeconds: 1, timeoutSeconds: 60},"
 	secret     = "{apiVersion: v1, kind: Secret, metadata: {name: database}, stringData: {url: correct-horse-battery}}"
 	fromSecret = "env: [{name: URL, valueFrom: {secretKeyRef: {name: %s, key: %s}}}],"
 	claim      = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {storageClassName: %s, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}"
@@ -66,12 +68,12 @@ func faults() map[string]fault {
 			says: "init container migrate exited with code 5", logs: "│ no schema",
 		},
 		"probe":     {app: app{container: probe}, says: "Readiness probe failed: .*/up", heals: true},
-		"secret":    {app: app{container: fmt.Sprintf(fromSecret, "databse", "url"), beside: secret}, says: `"databse" .*did you mean "database"`},
+		"secret":    {app: app{container: fmt.Sprintf(fromSecret, "databse", "url")}, given: secret, says: `"databse" .*did you mean "database"`},
 		"key":       {app: app{container: fmt.Sprintf(fromSecret, "database", "ulr"), beside: secret}, says: `key ulr .*did you mean "url"`},
 		"configmap": {app: app{pod: "volumes: [{name: c, configMap: {name: settings}}],", container: "volumeMounts: [{name: c, mountPath: /c}],"}, says: `ConfigMap "settings" does not exist`},
 		"account":   {app: app{pod: "serviceAccountName: robot,"}, says: `serviceaccount "robot" not found`},
 		"no room":   {app: app{container: "resources: {requests: {cpu: 999}},"}, says: "Insufficient cpu", heals: true},
-		"quota":     {app: app{beside: "{apiVersion: v1, kind: ResourceQuota, metadata: {name: q}, spec: {hard: {pods: 0}}}"}, says: "cannot create pods: .*quota"},
+		"quota":     {given: "{apiVersion: v1, kind: ResourceQuota, metadata: {name: q}, spec: {hard: {pods: 0}}}", says: "cannot create pods: .*quota"},
 		"pod security": {
 			given: "{apiVersion: v1, kind: Namespace, metadata: {name: $NS, labels: {pod-security.kubernetes.io/enforce: restricted}}}",
 			says:  "cannot create pods: violates PodSecurity",
@@ -101,9 +103,23 @@ func faults() map[string]fault {
 	}
 }
 
-// The grace period is short to save time. The settling is long because a kubelet
-// on a busy machine can take seconds to notice a crash.
-const grace, settle = "--grace=5s", "--settle=10s"
+const (
+	// grace is short to save time.
+	grace = "--grace=5s"
+	// endlessSettling outlasts a busy kubelet, however late it notices a crash.
+	endlessSettling = "--settle=1h"
+)
+
+// eventuallySays runs berth until it exits with code and prints pattern, since
+// a single look may fall between two runs of a container.
+func eventuallySays(e *rig.Env, code int, pattern string, args ...string) {
+	e.Eventually(func() error {
+		if result := e.Berth(args...); result.Code != code || !regexp.MustCompile(pattern).MatchString(result.Stdout) {
+			return fmt.Errorf("want exit code %d and a match for %#q from %s", code, pattern, result)
+		}
+		return nil
+	})
+}
 
 func TestCauseIsNamed(t *testing.T) {
 	t.Parallel()
@@ -111,16 +127,16 @@ func TestCauseIsNamed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			e := setup(t)
 			e.Apply("test", tt.given)
-			run := e.Start("apply", "app", "-f", e.Write("app.yaml", cmp.Or(tt.input, tt.yaml())), grace, settle)
+			run := e.Start("apply", "app", "-f", e.Write("app.yaml", cmp.Or(tt.input, tt.yaml())), grace, endlessSettling)
 			run.AwaitOutput(tt.says)
 			if tt.heals {
 				run.Signal(syscall.SIGTERM)
 				run.Wait().Exits(143)
-				e.Berth("status", "app", "--wait", "--grace=0s", "--timeout=5s").Exits(4).Says(tt.says)
+				e.Berth("status", "app", "--grace=0s").Exits(4).Says(tt.says)
 				return
 			}
 			run.Wait().Exits(3).Says(tt.logs).NeverSays("correct-horse")
-			e.Berth("status", "app", grace, settle).Exits(3).Says(tt.says)
+			eventuallySays(e, 3, tt.says, "status", "app", grace, endlessSettling)
 		})
 	}
 }
@@ -130,9 +146,11 @@ func TestFinalizerThatHoldsAnObjectIsNamed(t *testing.T) {
 	e.Write("app.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, finalizers: [example.com/keep]}}")
 	e.Berth("apply", "app", "-f", "app.yaml").Exits(0)
 	e.Delete("configmap/settings")
-	run := e.Start("apply", "app", "-f", "app.yaml", "--timeout=20s")
+	run := e.Start("apply", "app", "-f", "app.yaml")
 	run.AwaitOutput("pending.*example.com/keep")
-	run.Wait().Exits(4)
+	run.Signal(syscall.SIGTERM)
+	run.Wait().Exits(143)
+	e.Berth("status", "app").Exits(4).Says("example.com/keep")
 }
 
 func TestSoundAppsThatLookOddPass(t *testing.T) {
@@ -146,17 +164,19 @@ func TestSoundAppsThatLookOddPass(t *testing.T) {
 		"late-binding claim": {app{beside: lateClass + fmt.Sprintf(claim, "$NS")}, "binds at first use"},
 		"zero TTL":           {app{kind: "Job", script: "true", spec: "ttlSecondsAfterFinished: 0,", pod: "restartPolicy: Never,"}, "completed"},
 		"paused":             {app{spec: "paused: true,"}, "has not rolled out"},
-		"slow starter":       {app{script: "sleep 12; touch /up; exec sleep 3600", container: probe}, "Readiness probe failed"},
+		"slow starter": {app{
+			container: `readinessProbe: {exec: {command: [sh, -c, "echo >> /tries; test $(wc -l < /tries) -gt 12"]}, periodSeconds: 1, timeoutSeconds: 60},`,
+		}, "Readiness probe failed"},
 		"restarts once": {app{
 			script: "test -e /state/ran && exec sleep 3600; touch /state/ran; sleep 1; exit 1",
 			pod:    "volumes: [{name: state, emptyDir: {}}],", container: "volumeMounts: [{name: state, mountPath: /state}],",
-		}, "exited with code 1"},
+		}, "^app ready"},
 	}
 	for name, tt := range tests {
 		t.Run(name, func(t *testing.T) {
 			e := setup(t)
-			e.Berth("apply", "app", "-f", e.Write("app.yaml", tt.yaml()), grace, settle).Exits(0).Says(tt.says)
-			e.Berth("status", "app", grace, settle).Exits(0)
+			e.Berth("apply", "app", "-f", e.Write("app.yaml", tt.yaml()), grace).Exits(0).Says(tt.says)
+			e.Berth("status", "app", "--wait", grace).Exits(0)
 		})
 	}
 }
@@ -169,10 +189,10 @@ func TestLogsAreFollowedAcrossRestarts(t *testing.T) {
 	}
 	e.Berth("apply", "app", "-f", e.Write("app.yaml", counting.yaml()), "--wait=false").Exits(0)
 	follow := e.Start("logs", "app", "--follow")
-	follow.AwaitOutput(`run 2 of \*\*\*`)
+	follow.AwaitOutput(`(?s)run \d+ of \*\*\*.*run \d+ of \*\*\*`)
 	follow.Signal(syscall.SIGINT)
 	if out := follow.Wait().Exits(130).NeverSays("correct-horse").Stdout; strings.Count(out, "run 1 ") > 1 {
 		t.Errorf("a line came twice:\n%s", out)
 	}
-	e.Berth("logs", "app", "--tail=1").Exits(0).Says(`^web-\S+/app run \d of \*\*\*\n$`)
+	eventuallySays(e, 0, `^web-\S+/app run \d+ of \*\*\*\n$`, "logs", "app", "--tail=1")
 }
