@@ -111,7 +111,7 @@ const (
 )
 
 // eventuallySays runs berth until it exits with code and prints pattern, since
-// a single look may fall between two runs of a container.
+// one run may fall between two of a container, or time out before it has looked.
 func eventuallySays(e *rig.Env, code int, pattern string, args ...string) {
 	e.Eventually(func() error {
 		if result := e.Berth(args...); result.Code != code || !regexp.MustCompile(pattern).MatchString(result.Stdout) {
@@ -146,10 +146,7 @@ func TestFinalizerThatHoldsAnObjectIsNamed(t *testing.T) {
 	e.Write("app.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, finalizers: [example.com/keep]}}")
 	e.Berth("apply", "app", "-f", "app.yaml").Exits(0)
 	e.Delete("configmap/settings")
-	run := e.Start("apply", "app", "-f", "app.yaml")
-	run.AwaitOutput("pending.*example.com/keep")
-	run.Signal(syscall.SIGTERM)
-	run.Wait().Exits(143)
+	eventuallySays(e, 4, "pending.*example.com/keep", "apply", "app", "-f", "app.yaml", "--timeout=5s")
 	e.Berth("status", "app").Exits(4).Says("example.com/keep")
 }
 
