@@ -18,17 +18,15 @@ type poolKey struct{ kind, manager, subresource string }
 // Share changes how obj is held, not what it holds. Nothing else may be using obj
 // yet, and its field sets must be copied before they are changed.
 func (p *Pool) Share(obj *unstructured.Unstructured) {
-	for _, entry := range entriesOf(obj) {
-		set, ok := entry["fieldsV1"].(map[string]any)
-		if !ok {
+	for write := range Writes(obj) {
+		set := write.fields
+		if set == nil {
 			continue
 		}
-		key := poolKey{kind: obj.GetKind()}
-		key.manager, _ = entry["manager"].(string)
-		key.subresource, _ = entry["subresource"].(string)
+		key := poolKey{obj.GetKind(), write.Manager, write.Subresource}
 		latest, _ := p.latest.Load(key)
 		if model, known := latest.(map[string]any); known && borrow(set, model) {
-			entry["fieldsV1"] = model
+			write.entry["fieldsV1"] = model
 		} else {
 			p.latest.Store(key, set)
 		}

@@ -14,7 +14,8 @@ type Write struct {
 
 	applied bool
 	stamp   string
-	fields  map[string]any
+	// fields is the field set of entry. Both are part of the object.
+	entry, fields map[string]any
 }
 
 // Writes reads an object's managedFields in place. GetManagedFields would turn
@@ -25,7 +26,7 @@ func Writes(obj *unstructured.Unstructured) iter.Seq[Write] {
 	return func(yield func(Write) bool) {
 		for _, element := range entries {
 			entry, _ := element.(map[string]any)
-			write := Write{applied: entry["operation"] == "Apply"}
+			write := Write{entry: entry, applied: entry["operation"] == "Apply"}
 			write.Manager, _ = entry["manager"].(string)
 			write.Subresource, _ = entry["subresource"].(string)
 			write.stamp, _ = entry["time"].(string)
