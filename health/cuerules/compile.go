@@ -4,7 +4,6 @@ package cuerules
 
 import (
 	"cmp"
-	"context"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -32,7 +31,7 @@ func Compile(sets []object.HealthRules) ([]health.Rule, error) {
 	var rules []health.Rule
 	var errs []error
 	for _, set := range sets {
-		compiled, err := cuelimit.Within(context.Background(), func() ([]*rule, error) { return compileSet(set) })
+		compiled, err := bounded(func() ([]*rule, error) { return compileSet(set) })
 		if errors.Is(err, cuelimit.ErrLimit) {
 			return nil, mistakeAt(set.File, token.NoPos, err)
 		}
@@ -48,8 +47,8 @@ func Compile(sets []object.HealthRules) ([]health.Rule, error) {
 }
 
 func compileSet(set object.HealthRules) ([]*rule, error) {
-	ctx := &sharedContext{Context: cuecontext.New()}
-	checks, err := checksOf(ctx.Context, set)
+	ctx, shared := cuecontext.New(), &evaluator{}
+	checks, err := checksOf(ctx, set)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +59,7 @@ func compileSet(set object.HealthRules) ([]*rule, error) {
 	var rules []*rule
 	names := map[schema.GroupKind]string{}
 	for entries.Next() {
-		r := &rule{name: entries.Selector().Unquoted(), check: entries.Value(), file: set.File, context: ctx}
+		r := &rule{name: entries.Selector().Unquoted(), check: entries.Value(), file: set.File, context: ctx, evaluator: shared}
 		if r.kind, err = targetOf(r.check); err != nil {
 			return nil, mistakeAt(set.File, r.check.Pos(), fmt.Errorf("health check %q: %w", r.name, err))
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
-	"sync"
 
 	"cuelang.org/go/cue"
 	"cuelang.org/go/cue/ast"
@@ -16,17 +15,12 @@ import (
 
 // rule is one check. An empty kind covers the whole group.
 type rule struct {
-	name    string
-	file    string
-	kind    schema.GroupKind
-	check   cue.Value
-	context *sharedContext
-}
-
-// sharedContext is the CUE context of one set. It is not safe for concurrent use.
-type sharedContext struct {
-	*cue.Context
-	sync.Mutex
+	name      string
+	file      string
+	kind      schema.GroupKind
+	check     cue.Value
+	context   *cue.Context
+	evaluator *evaluator
 }
 
 // question is a field of a check, and what it means for it to be true.
@@ -51,8 +45,15 @@ func (r *rule) Covers(kind schema.GroupKind) bool {
 }
 
 func (r *rule) Judge(obj *unstructured.Unstructured) health.Verdict {
-	r.context.Lock()
-	defer r.context.Unlock()
+	verdict, err := r.evaluator.run(r.name, func() health.Verdict { return r.evaluate(obj) })
+	if err != nil {
+		// The evaluation runs on and grows, so the run must not wait any longer.
+		return r.verdict(health.Failed, "RuleError", r.file+": "+err.Error())
+	}
+	return verdict
+}
+
+func (r *rule) evaluate(obj *unstructured.Unstructured) health.Verdict {
 	check := r.check.FillPath(cue.MakePath(cue.Def("#object")), openSyntax(r.context.Encode(obj.Object)))
 	for _, q := range questions() {
 		yes, err := holds(field(check, q.field))
