@@ -119,6 +119,3 @@ func blank(value any) bool {
 	text := scalar(value)
 	return text == "" || text == "0" || text == "false"
 }
-
-// oneLine joins the lines of a message.
-func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

@@ -2,7 +2,6 @@ package custom
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -90,10 +89,4 @@ func (s subject) unreached(name string) string {
 		return ""
 	}
 	return fmt.Sprintf("%s is %s, and is to become %s", name, current, goal)
-}
-
-// unfinished reports whether a piece of work has a status but no sign of an end.
-func (s subject) unfinished() bool {
-	ends := func(name string) bool { return s.words.Ending.hasAny(split(name)) && !blank(s.status[name]) }
-	return s.runsOnce && !s.words.Done[fold(s.status.text("reason"))] && !slices.ContainsFunc(s.status.names(), ends)
 }

@@ -17,7 +17,8 @@ const (
 	never     expectation = "never"
 	sometimes expectation = "sometimes"
 	routed    expectation = "routed"
-	unknown   expectation = "unknown"
+	// noRule stands for a kind that rules.yaml does not cover.
+	noRule expectation = "no rule"
 )
 
 // kindRule is an entry of rules.yaml, which describes the fields.
@@ -57,7 +58,7 @@ func (r *Reader) ruleFor(kind schema.GroupKind) kindRule {
 			return rule
 		}
 	}
-	return kindRule{Status: unknown}
+	return kindRule{Status: noRule}
 }
 
 // NeverReports reports whether a kind is known to be ready once it is applied.
@@ -65,8 +66,8 @@ func (r *Reader) NeverReports(kind schema.GroupKind) bool { return r.ruleFor(kin
 
 func (k kindRule) label() string { return "builtin/" + k.Name }
 
-func (k kindRule) quiet(basis Basis) Reading {
-	return Reading{State: Ready, Reason: "Applied", Message: "applied; no status is expected", Rule: k.label(), Basis: basis}
+func (k kindRule) quiet() Reading {
+	return Reading{State: Ready, Reason: "Applied", Message: "applied; no status is expected", Rule: k.label(), Basis: Declared}
 }
 
 func (s subject) firstMatch(checks []check) (Reading, bool) {
@@ -121,14 +122,14 @@ func (s subject) condition(kind string) (condition, bool) {
 // tighten adds what the kind's rule knows to a reading by convention: whether
 // a status is to come, and which conditions it must hold.
 func (s subject) tighten(reading Reading) Reading {
-	if s.rule.Status == unknown {
+	if s.rule.Status == noRule {
 		return reading
 	}
 	reading.Rule = s.rule.label()
 	unsaid := reading.Basis == Silent || reading.Basis == Opaque
 	switch {
 	case s.rule.Status == sometimes && unsaid:
-		return s.rule.quiet(Declared)
+		return s.rule.quiet()
 	case s.rule.Status == routed && unsaid:
 		return Reading{State: Pending, Reason: "NoStatus", Message: "no gateway has reported", Rule: reading.Rule, Basis: Unrouted}
 	case unsaid:

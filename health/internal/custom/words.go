@@ -3,7 +3,6 @@ package custom
 import (
 	"slices"
 	"strings"
-	"unicode"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -47,31 +46,6 @@ const (
 	busy
 	bad
 )
-
-// split breaks CamelCase, snake_case, kebab-case and prose into lower-case words.
-func split(phrase string) []string {
-	var spaced strings.Builder
-	runes := []rune(phrase)
-	for i, r := range runes {
-		startsWord := i > 0 && unicode.IsUpper(r) &&
-			(!unicode.IsUpper(runes[i-1]) || i+1 < len(runes) && unicode.IsLower(runes[i+1]))
-		if startsWord {
-			spaced.WriteByte(' ')
-		}
-		spaced.WriteRune(unicode.ToLower(r))
-	}
-	return strings.FieldsFunc(spaced.String(), func(r rune) bool { return !unicode.IsLetter(r) })
-}
-
-// fold gives one spelling to UpToDate, UP_TO_DATE and "up to date".
-func fold(phrase string) string { return strings.Join(split(phrase), "") }
-
-func last(words []string) string {
-	if len(words) == 0 {
-		return ""
-	}
-	return words[len(words)-1]
-}
 
 // toneOf reads a phase or a reason. A word of failure or of waiting counts
 // wherever it stands; else the last known word does, as in UpgradeComplete.
@@ -133,12 +107,4 @@ func (v *vocabulary) wordTone(word string) tone {
 		}
 	}
 	return neutral
-}
-
-// workOf reports whether a kind's name is that of a piece of work that ends,
-// or of one that is started again and again.
-func (v *vocabulary) workOf(kind string) (once, recurring bool) {
-	words := split(strings.TrimSuffix(kind, "Session"))
-	work, repeated := v.Work[last(words)] || v.Work[fold(kind)], v.Recurring.hasAny(words)
-	return work && !repeated, work && repeated
 }

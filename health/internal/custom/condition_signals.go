@@ -10,17 +10,17 @@ func (s subject) conditionSignals(conditions []condition, vouched bool) []signal
 		// It goes first, because it has the message that its operator wants shown.
 		signals = append(signals, summary.signal(s.summaryTone(summary)))
 	}
-	settled := summed && summary.status == "true"
+	summaryTrue := summed && summary.status == "true"
 	for _, c := range conditions {
 		essential := s.words.Essential[c.name()]
 		leftOver := c.superseded || s.stale(c.generation)
-		if (summed && c.kind == summary.kind) || (leftOver && !essential && (settled || vouched)) {
+		if (summed && c.kind == summary.kind) || (leftOver && !essential && (summaryTrue || vouched)) {
 			continue
 		}
 		t := s.conditionTone(c)
-		minor := s.words.polarity(c) == good && !essential && (settled || vouched && !s.words.Essential[last(c.words())])
+		minor := s.words.polarity(c) == good && !essential && (summaryTrue || vouched && !s.words.Essential[last(c.words())])
 		// Some leave every step true that they have been through.
-		if t == busy && c.status == "true" && s.ended() && (settled || vouched) {
+		if t == busy && c.status == "true" && s.ended() && (summaryTrue || vouched) {
 			continue
 		}
 		if minor && (t == busy || s.words.Aside.hasAny(c.words())) {
@@ -67,9 +67,9 @@ func (s subject) conditionTone(c condition) tone {
 		return held
 	case polarity != bad && s.endsBadly(c.reason), polarity == busy && strings.HasSuffix(c.reason, "Exceeded"):
 		return bad
-	case polarity == busy && c.status == "unknown" && !c.bare && !s.settled:
+	case polarity == busy && c.status == "unknown" && !c.bare && !s.summaryTrue:
 		return busy
-	case polarity == good, s.words.Milestone[c.name()] && !s.settled:
+	case polarity == good, s.words.Milestone[c.name()] && !s.summaryTrue:
 		return busy
 	case polarity == bad && c.status == "false" && !s.runsOnce, polarity == busy && s.words.Done[last(split(c.reason))]:
 		return good
@@ -96,33 +96,4 @@ func (s subject) trueTone(c condition, polarity, reason tone) tone {
 		return neutral
 	}
 	return polarity
-}
-
-// unmetAlone reports a false condition in an unknown word, such as WellFormed,
-// that gives no reason and has no summary or phase above it.
-func (s subject) unmetAlone(c condition) bool {
-	end := last(c.words())
-	return c.status == "false" && c.reason == "" && !s.settled && len(s.phaseSignals(s.status, "")) == 0 &&
-		s.words.polarity(c) == neutral && !s.words.advises(c) && s.words.isAchievement(end)
-}
-
-// minorComplaints returns the false conditions that a true summary outweighs,
-// but whose type or reason says that something is wrong.
-func (s subject) minorComplaints() []signal {
-	var signals []signal
-	for _, c := range s.conditions {
-		if c.superseded || s.stale(c.generation) || s.words.Aside.hasAny(c.words()) {
-			continue
-		}
-		if s.unmetAlone(c) {
-			signals = append(signals, c.signal(busy))
-		}
-		if c.status != "false" || s.conditionTone(c) < busy {
-			continue
-		}
-		if s.words.toneOf(c.reason) == bad || s.words.Busy[last(split(c.reason))] || s.words.isVital(c) {
-			signals = append(signals, c.signal(bad))
-		}
-	}
-	return signals
 }
