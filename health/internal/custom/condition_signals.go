@@ -38,10 +38,20 @@ func (s subject) summaryTone(c condition) tone {
 		return bad
 	case c.status == "true":
 		return good
+	case s.statusTone(c) != neutral:
+		return s.statusTone(c)
 	case reason == bad, reason == held:
 		return reason
 	}
 	return busy
+}
+
+// statusTone reads a status that is a word such as Failed, in place of true or false.
+func (s subject) statusTone(c condition) tone {
+	if c.status == "true" || c.status == "false" || c.status == "unknown" {
+		return neutral
+	}
+	return s.words.toneOf(c.status)
 }
 
 // endsBadly reports whether a reason such as JobFailed belies its condition.
@@ -59,6 +69,8 @@ func (s subject) conditionTone(c condition) tone {
 		return s.trueTone(c, polarity, reason)
 	}
 	switch {
+	case s.statusTone(c) != neutral:
+		return s.statusTone(c)
 	case c.bare && polarity == bad:
 		return bad
 	case s.words.Idle[fold(c.reason)], s.words.Idle[last(split(c.reason))]:

@@ -9,7 +9,7 @@ import (
 // condition is one entry of a status's conditions.
 type condition struct {
 	kind     string
-	status   string // true, false or unknown
+	status   string // in lower case: true, false, unknown or a word of the operator's
 	reason   string
 	message  string
 	severity string
@@ -52,19 +52,34 @@ func conditionsOf(status fields, ignore []string) []condition {
 
 // conditionEntries also takes conditions that are kept in a map by type.
 func conditionEntries(status fields) []fields {
-	byType := status.child("conditions")
-	if byType == nil || byType["type"] != nil {
-		return objects(status["conditions"])
+	name := conditionsField(status)
+	byType := status.child(name)
+	if byType == nil || byType["type"] != nil || name != "conditions" {
+		return objects(status[name])
 	}
 	var entries []fields
-	for _, name := range byType.names() {
-		c := byType.child(name)
+	for _, kind := range byType.names() {
+		c := byType.child(kind)
 		entries = append(entries, fields{
-			"type": name, "status": c["status"], "reason": c["reason"],
+			"type": kind, "status": c["status"], "reason": c["reason"],
 			"message": c["message"], "observedGeneration": c["observedGeneration"],
 		})
 	}
 	return entries
+}
+
+// conditionsField returns the name under which a status keeps its conditions:
+// the usual one, or else one such as clusterConditions.
+func conditionsField(status fields) string {
+	if status["conditions"] == nil {
+		for _, name := range status.names() {
+			entries := objects(status[name])
+			if (name == "condition" || strings.HasSuffix(name, "Conditions")) && len(entries) > 0 && entries[0].text("type") != "" {
+				return name
+			}
+		}
+	}
+	return "conditions"
 }
 
 // words returns the words of the type, without a prefix such as "example.com/".

@@ -17,7 +17,7 @@ func countSignal(have, want int64, what string) signal {
 
 // replicaSignals compares the counts in the status with the one that is wanted.
 func (s subject) replicaSignals(vouched bool) []signal {
-	if s.runsOnce || s.object.child("spec")["scaleTargetRef"] != nil { // An autoscaler's counts are of something else.
+	if s.runsOnce || s.isAutoscaler() { // An autoscaler's counts are of something else.
 		return nil
 	}
 	signals := ratioSignals(s.status, "")
@@ -32,7 +32,7 @@ func (s subject) replicaSignals(vouched bool) []signal {
 	}{
 		{"ready", []string{"readyReplicas", "readyInstances", "numberReady", "readyNodes", "readyMembers", "ready"}},
 		{"available", []string{"availableReplicas", "numberAvailable", "availableNodes", "available"}},
-		{"updated", []string{"updatedReplicas", "upToDateReplicas", "updatedNumberScheduled", "upToDateNodes"}},
+		{"updated", []string{"updatedReplicas", "upToDateReplicas", "updatedNumberScheduled", "upToDateNodes", "upToDate"}},
 		{"updated and ready", []string{"updatedReadyReplicas", "updatedAvailableReplicas"}},
 	} {
 		if have, ok := s.status.count(counter.names...); ok {
@@ -58,6 +58,10 @@ func (s subject) replicaSignals(vouched bool) []signal {
 		signals = append(signals, countSignal(total, want, "created"))
 	}
 	return signals
+}
+
+func (s subject) isAutoscaler() bool {
+	return s.object.child("spec")["scaleTargetRef"] != nil || strings.HasSuffix(s.kind, "Autoscaler")
 }
 
 // wantedReplicas prefers what the controller says it aims at, which an
@@ -89,34 +93,6 @@ func partCount(part fields, path string) []signal {
 	return []signal{g}
 }
 
-// namedCounts finds shortfalls in counts of anything, by their names:
-// readyWorkers beside workers, desiredWorkers or totalWorkers.
-func (s subject) namedCounts(status fields, path string) []signal {
-	counts := map[string]int64{}
-	for name := range status {
-		if n, ok := status.count(name); ok {
-			counts[fold(name)] = max(n, counts[fold(name)])
-		}
-	}
-	var signals []signal
-	for _, name := range status.names() {
-		words := split(name)
-		rest := slices.DeleteFunc(slices.Clone(words), func(word string) bool { return word == "ready" || word == "healthy" })
-		stem := strings.Join(rest, "")
-		have, counted := status.count(name)
-		// Plain replicas are weighed against the spec.
-		if len(rest) == len(words) || !counted || stem == "" || name == "readyReplicas" || s.runsOnce {
-			continue
-		}
-		want := cmp.Or(counts["desired"+stem], counts["expected"+stem], counts["total"+stem], counts[stem+"total"], counts[stem])
-		if have < want {
-			message := fmt.Sprintf("%s%s is %d of %d", path, name, have, want)
-			signals = append(signals, signal{tone: busy, reason: "ReplicasNotReady", message: message, source: "replicas"})
-		}
-	}
-	return signals
-}
-
 // ratioSignals reads counts that are written for a column, such as "2/3".
 func ratioSignals(status fields, path string) []signal {
 	var signals []signal
@@ -131,4 +107,45 @@ func ratioSignals(status fields, path string) []signal {
 		}
 	}
 	return signals
+}
+
+// namedCounts finds shortfalls in counts of anything, by their names.
+func (s subject) namedCounts(status fields, path string) []signal {
+	if s.runsOnce {
+		return nil
+	}
+	counts := map[string]int64{}
+	for name := range status {
+		if n, ok := status.count(name); ok {
+			counts[fold(name)] = max(n, counts[fold(name)])
+		}
+	}
+	var signals []signal
+	for _, name := range status.names() {
+		have, counted := status.count(name)
+		if want := s.words.wantedCount(name, counts); counted && have < want && want > 0 {
+			message := fmt.Sprintf("%s%s is %d of %d", path, name, have, want)
+			signals = append(signals, signal{tone: busy, reason: "ReplicasNotReady", message: message, source: "replicas"})
+		}
+	}
+	return signals
+}
+
+// wantedCount returns what a count such as readyWorkers is to reach: that of
+// desiredWorkers, totalWorkers or workers. It is 0 for any other count.
+func (v *vocabulary) wantedCount(name string, counts map[string]int64) int64 {
+	words := split(name)
+	i := slices.IndexFunc(words, func(word string) bool { return v.Up[word] || v.Reached[word] })
+	if i < 0 {
+		return 0
+	}
+	stem := strings.Join(words[:i], "") + strings.Join(words[i+1:], "")
+	if stem == "replicas" { // These are weighed against the spec.
+		return 0
+	}
+	want := cmp.Or(counts["desired"+fold(name)], counts["desired"+stem], counts["expected"+stem])
+	if words[i] == "available" { // A pool has fewer available than it has in all.
+		return want
+	}
+	return cmp.Or(want, counts["total"+stem], counts[stem+"total"], counts[stem])
 }

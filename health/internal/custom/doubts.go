@@ -12,11 +12,11 @@ func (s subject) unlessDoubted(reading Reading) Reading {
 		return reading
 	}
 	parts := slices.DeleteFunc(s.detailSignals(s.status, "", 0), func(g signal) bool {
-		return g.source != "phase" || g.reason == "Unknown" || s.words.Aside.hasAny(split(strings.TrimPrefix(g.path, "lastOperation.")))
+		return g.source == "error" || g.reason == "Unknown" || s.words.Aside.hasAny(split(strings.TrimPrefix(g.path, "lastOperation.")))
 	})
 	phases := s.phaseSignals(s.status, "")
 	hints := s.hints(s.summaryTrue || has(phases, good))
-	if g, ok := first(slices.Concat(s.minorComplaints(), parts, s.labelSignals(), hints, s.namedCounts(s.status, "")), bad, busy); ok {
+	if g, ok := first(slices.Concat(s.conditionDoubts(), parts, s.labelSignals(), hints, s.namedCounts(s.status, "")), bad, busy); ok {
 		return g.doubt()
 	}
 	// Minor conditions turn true one by one on the way, so the phase is the better witness.
@@ -27,27 +27,6 @@ func (s subject) unlessDoubted(reading Reading) Reading {
 		return phases[0].doubt()
 	}
 	return reading
-}
-
-// minorComplaints returns the false conditions that a true summary outweighs,
-// but whose type or reason says that something is wrong.
-func (s subject) minorComplaints() []signal {
-	var signals []signal
-	for _, c := range s.conditions {
-		if c.superseded || s.stale(c.generation) || s.words.Aside.hasAny(c.words()) {
-			continue
-		}
-		if s.unmetAlone(c) {
-			signals = append(signals, c.signal(busy))
-		}
-		if c.status != "false" || s.conditionTone(c) < busy {
-			continue
-		}
-		if s.words.toneOf(c.reason) == bad || s.words.Busy[last(split(c.reason))] || s.words.isVital(c) {
-			signals = append(signals, c.signal(bad))
-		}
-	}
-	return signals
 }
 
 // unmetAlone reports a false condition in an unknown word, such as WellFormed,
@@ -69,4 +48,50 @@ func (s subject) labelSignals() []signal {
 		}
 	}
 	return signals
+}
+
+// conditionDoubts returns the conditions that do not decide, but whose type or
+// reason says that something is wrong or under way.
+func (s subject) conditionDoubts() []signal {
+	var signals []signal
+	for _, c := range s.conditions {
+		if c.superseded || s.stale(c.generation) || s.words.Aside.hasAny(c.words()) {
+			continue
+		}
+		if s.unmetAlone(c) || s.failsAside(c) || s.gaveUp(c) || s.belied(c) || s.namesWorkInHand(c) {
+			signals = append(signals, c.signal(busy))
+		}
+	}
+	return signals
+}
+
+// failsAside reports a false condition that a good summary outweighs, although
+// it is vital or gives trouble or work in hand as its reason.
+func (s subject) failsAside(c condition) bool {
+	reason := split(c.reason)
+	return c.status == "false" && s.conditionTone(c) >= busy && (s.words.isVital(c) ||
+		s.words.toneOf(c.reason) == bad || s.words.Busy[last(reason)] || slices.ContainsFunc(reason, s.words.isOngoing))
+}
+
+// gaveUp reports work that is not under way for a bad reason, as in Progressing=False: RolloutCancelled.
+func (s subject) gaveUp(c condition) bool {
+	reason := split(c.reason)
+	return c.status == "false" && s.words.polarity(c) == busy && s.words.Bad[last(reason)] &&
+		!s.words.Negation.hasAny(reason) && last(reason) != "down" // ScaledDown is no trouble.
+}
+
+// belied reports a true summary whose reason says otherwise, as in Available=True: Degraded.
+func (s subject) belied(c condition) bool {
+	reason := split(c.reason)
+	return c.status == "true" && s.words.Summary[c.name()] && s.words.isAlarm(last(reason)) && !s.words.Negation.hasAny(reason)
+}
+
+// namesWorkInHand reports a true condition such as RollingRestart or UpdateRequired.
+func (s subject) namesWorkInHand(c condition) bool {
+	words := c.words()
+	if c.status != "true" || len(words) == 0 || len(words) > 2 || s.conditionTone(c) != neutral || s.words.advises(c) || c.severity == "Info" {
+		return false
+	}
+	return s.words.Activity[last(words)] && !s.words.Good[words[0]] && words[0] != "can" ||
+		s.words.Activity[words[0]] && (last(words) == "required" || last(words) == "needed")
 }

@@ -1,92 +1,132 @@
 package custom
 
 import (
+	"cmp"
 	"fmt"
-	"strconv"
 	"strings"
 )
 
+// field is one field of a status, or of a part of one.
+type field struct {
+	name  string
+	words []string
+	value any
+	// text is the value if that is a scalar.
+	text string
+}
+
 // hints reads the fields that no convention names, by the words in their names
 // and values. A hint can only speak against an object, and is not conclusive.
+// Each way of reading returns the words that are to follow the field's name, or "".
 func (s subject) hints(vouched bool) []signal {
 	var signals []signal
-	for _, name := range s.status.names() {
-		words := split(name)
-		if len(words) == 0 || name == "conditions" || s.words.Aside.hasAny(words) {
-			continue
+	for _, f := range s.hintFields(s.status) {
+		complaint := cmp.Or(s.unreached(f), s.alarming(f, vouched))
+		if !vouched {
+			complaint = cmp.Or(complaint, s.unsettled(f), s.lagsWithin(f, 1))
 		}
-		if message := s.hint(name, words, vouched); message != "" {
-			signals = append(signals, signal{tone: busy, reason: camel(name), message: message, source: "hint"})
+		if complaint != "" {
+			signals = append(signals, signal{tone: busy, reason: camel(f.name), message: f.name + complaint, source: "hint"})
 		}
 	}
 	return signals
 }
 
-func (s subject) hint(name string, words []string, vouched bool) string {
-	if message := s.shortfall(name, words, vouched); message != "" || s.words.Past.hasAny(words) || blank(s.status[name]) {
-		return message
+func (s subject) hintFields(status fields) []field {
+	var found []field
+	for _, name := range status.names() {
+		if words := split(name); len(words) > 0 && name != "conditions" && !s.words.Aside.hasAny(words) {
+			found = append(found, field{name, words, status[name], status.text(name)})
+		}
 	}
-	switch value := s.status[name].(type) {
-	case bool: // As in isUpgrading.
-		if s.words.polarity(condition{kind: strings.TrimPrefix(name, "is"), status: "true"}) >= busy {
-			return name + " is true"
-		}
+	return found
+}
+
+// alarming reads a field whose name or value speaks of trouble or of work in hand.
+func (s subject) alarming(f field, vouched bool) string {
+	if s.words.Past.hasAny(f.words) || blank(f.value) {
+		return ""
+	}
+	var alarming bool
+	switch value := f.value.(type) {
+	case bool: // As in isUpgrading and needsRestart.
+		polarity := s.words.polarity(condition{kind: strings.TrimPrefix(f.name, "is"), status: "true"})
+		alarming = polarity >= busy && f.words[0] != "non" || f.words[0] == "needs"
 	case string: // As in robustness: degraded.
-		if word := fold(value); !s.words.Naming[last(words)] && (s.words.Alarm[word] || s.words.Busy[word] && strings.HasSuffix(word, "ing")) {
-			return name + " is " + value
-		}
-	case []any: // As in failedNamespaces.
-		if s.words.Alarm[words[0]] || len(words) == 1 && s.words.Busy[name] {
-			return name + " is not empty"
-		}
-	case map[string]any: // As in tasks: {total: 2, failed: 2}.
-		if code := fields(value).text("code"); s.words.Phase[last(words)] && s.words.toneOf(code) == bad {
-			return name + ".code is " + code
-		}
-		total, _ := fields(value).count("total")
-		if failed, _ := fields(value).count("failed"); failed > 0 && total > 0 && !s.runsOnce && !s.recurs {
-			return fmt.Sprintf("%s: %d of %d failed", name, failed, total)
-		}
-	default: // As in failedRunners. Beside a good summary it may well count the past.
-		if s.words.Alarm[words[0]] && !vouched && !s.runsOnce && !s.recurs {
-			return name + " is " + scalar(value)
+		alarming = s.words.isAlarm(fold(value)) && !s.words.Naming[last(f.words)]
+	case []any: // As in failedNamespaces. Work may fail in part and yet end well.
+		alarming = s.words.Alarm[f.words[0]] && (!s.ended() || !vouched) || len(f.words) == 1 && s.words.Busy[f.name]
+	case map[string]any:
+		return cmp.Or(s.failedShare(value), s.alarmingState(f, value))
+	default: // As in failedRunners, which beside a good summary may well count the past.
+		lacking := s.words.Lacking[f.words[0]] && (len(f.words) == 1 || s.words.Member.hasAny(f.words))
+		alarming = !s.runsOnce && !s.recurs && (lacking || s.words.Alarm[f.words[0]] && !vouched)
+	}
+	if !alarming {
+		return ""
+	}
+	return " is " + cmp.Or(f.text, "not empty")
+}
+
+// failedShare reads the likes of tasks: {total: 2, failed: 2}.
+func (s subject) failedShare(counts fields) string {
+	total, _ := counts.count("total")
+	if failed, _ := counts.count("failed"); failed > 0 && total > 0 && !s.runsOnce && !s.recurs {
+		return fmt.Sprintf(": %d of %d failed", failed, total)
+	}
+	return ""
+}
+
+// maxStateWords tells the name of a state from a sentence.
+const maxStateWords = 3
+
+// alarmingState reads states that are kept by name, as in nodeStatus: {a: DownloadError}.
+func (s subject) alarmingState(f field, states fields) string {
+	if !s.words.Phase[last(f.words)] {
+		return ""
+	}
+	for _, state := range s.hintFields(states) {
+		words := split(state.text)
+		isState := len(words) <= maxStateWords && !s.words.Naming[last(state.words)] && !s.words.Past.hasAny(state.words)
+		if isState && s.words.isAlarm(last(words)) && !s.words.Negation.hasAny(words) || state.name == "code" && s.words.toneOf(state.text) == bad {
+			return "." + state.name + " is " + state.text
 		}
 	}
 	return ""
 }
 
-// shortfall reads a field that says that something is still to come.
-func (s subject) shortfall(name string, words []string, vouched bool) string {
-	text := s.status.text(name)
+// unsettled reads a field that matters only where nothing sums the status up.
+func (s subject) unsettled(f field) string {
 	switch {
-	case name == "progress" && isPartway(text):
-		return name + " is " + text
-	case vouched:
-	case name == "phase" && s.status[name] == "" && len(s.conditions) == 0:
-		return "it has no phase yet"
-	case len(words) > 1 && strings.EqualFold(text, "false") && (last(words) == "ready" || last(words) == "healthy" || s.words.Made[last(words)]):
-		return name + " is " + text
-	case (name == "message" || name == "reason") && len(s.conditions) == 0 && s.words.toneOf(text) >= busy:
-		return text
+	case f.name == "phase" && f.value == "" && len(s.conditions) == 0:
+		return " is not set yet"
+	case (last(f.words) == "message" || f.name == "reason") && len(s.conditions) == 0 && s.words.toneOf(f.text) >= busy:
+		return ": " + f.text
+	case len(f.words) > 1 && s.words.Made[last(f.words)] && strings.EqualFold(f.text, "false"):
+		return " is false"
 	}
-	return s.unreached(name)
+	return ""
 }
 
-// isPartway reads progress that is written as 2/5 or 40%.
-func isPartway(text string) bool {
-	done, all, _ := strings.Cut(strings.Replace(text, "%", "/100", 1), "/")
-	have, haveErr := strconv.ParseFloat(done, 64)
-	want, wantErr := strconv.ParseFloat(all, 64)
-	return haveErr == nil && wantErr == nil && have < want
-}
-
-// unreached compares a field such as currentVersion with the one that it aims
-// at. Numbers are left out: an autoscaler's are always on the move.
-func (s subject) unreached(name string) string {
-	stem, ok := strings.CutPrefix(name, "current")
-	current, goal := s.status.text(name), s.status.text("desired"+stem, "target"+stem)
-	if _, isCount := number(current); !ok || isCount || current == "" || goal == "" || strings.EqualFold(current, goal) {
+// lagsWithin looks for something that is not up yet, in a field and below it.
+func (s subject) lagsWithin(f field, depth int) string {
+	_, isList := f.value.([]any)
+	switch {
+	case s.words.Past.hasAny(f.words):
+		return ""
+	case len(f.words) > 1 && s.words.Up[last(f.words)] && strings.EqualFold(f.text, "false"): // As in podIsReady.
+		return " is false"
+	case isList && !blank(f.value) && s.words.isAlarm(f.name): // As in pods: {starting: [a]}.
+		return " is not empty"
+	case depth > maxDepth:
 		return ""
 	}
-	return fmt.Sprintf("%s is %s, and is to become %s", name, current, goal)
+	for _, part := range objects(f.value) {
+		for _, inner := range s.hintFields(part) {
+			if complaint := s.lagsWithin(inner, depth+1); complaint != "" {
+				return "." + inner.name + complaint
+			}
+		}
+	}
+	return ""
 }

@@ -46,9 +46,10 @@ func (s subject) partSignals(p part) []signal {
 // jobManagerStatus, and the states of its parts.
 func (s subject) detailSignals(status fields, path string, depth int) []signal {
 	var signals []signal
+	conditions := conditionsField(status)
 	for _, name := range status.names() {
 		words := split(name)
-		if name == "conditions" || s.words.Past.hasAny(words) {
+		if name == conditions || s.words.Past.hasAny(words) {
 			continue
 		}
 		if phrase, ok := status[name].(string); ok {
@@ -74,6 +75,9 @@ func (s subject) innerSignals(inner fields, path string, depth int) []signal {
 	}
 	signals := slices.Concat(conditions, phases, s.flagSignals(inner, path), ratioSignals(inner, path), partCount(inner, path), s.namedCounts(inner, path))
 	signals = append(signals, s.errorSignals(inner, path, has(signals, good))...)
+	for i := range signals {
+		signals[i].path = cmp.Or(signals[i].path, path)
+	}
 	if has(phases, good) {
 		return signals
 	}

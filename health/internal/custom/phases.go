@@ -27,9 +27,9 @@ func (s subject) phraseSignal(holder fields, path, phrase string) signal {
 	t := s.words.toneOf(phrase)
 	end := last(split(phrase))
 	switch {
-	case t == neutral && (s.words.Resting[end] || s.recurs && end == "scheduled"):
+	case t == neutral && (s.words.Resting[fold(phrase)] || s.recurs && end == "scheduled"):
 		t = good
-	case t == neutral && (s.words.Activity[end] || s.words.Milestone[end]):
+	case t == neutral && (s.words.Activity[end] || s.words.Milestone[end] && !s.words.Resting[end]):
 		t = busy
 	case t == good && s.isStep(phrase):
 		t = neutral

@@ -13,7 +13,7 @@ type signal struct {
 	message string
 	// source names the convention that read it.
 	source string
-	// path is the field that a phase was read from.
+	// path is the field, or the part, that it was read from.
 	path string
 }
 

@@ -31,7 +31,7 @@ type vocabulary struct {
 	Good, Done, Milestone, Bad, Busy, Waiting, Held, Idle, Negation wordSet
 	Summary, Essential, Advisory                                    wordSet
 	Activity, Alarm, Naming, Ending, Member, Made                   wordSet
-	Resting, Plain, Aside                                           wordSet
+	Resting, Plain, Aside, Up, Reached, Lacking                     wordSet
 	Work, Recurring                                                 wordSet
 	Phase, Flag, Error, Past                                        wordSet
 }
@@ -62,11 +62,11 @@ func (v *vocabulary) toneOf(phrase string) tone {
 		return bad
 	case v.Waiting.hasAny(words), negated:
 		return busy
-	case len(words) > 1 && v.Activity[words[len(words)-2]] && v.isUnderWay(last(words)): // BuildRunning
+	case len(words) > 1 && v.Activity[words[len(words)-2]] && v.hasOnlyBegun(last(words)): // BuildRunning
 		return busy
 	case len(words) > 1 && words[0] == "running" && v.wordTone(last(words)) == neutral: // RunningUpgrade
 		return neutral
-	case len(words) > 1 && v.Busy[words[0]] && !v.Done[last(words)] && strings.HasSuffix(words[0], "ing"):
+	case len(words) > 1 && v.isOngoing(words[0]) && !v.Done[last(words)]:
 		return busy
 	}
 	for i := 1; i < len(words)-1; i++ { // An ending of several words, as in ConfigOutOfSync.
@@ -85,8 +85,8 @@ func (v *vocabulary) toneOf(phrase string) tone {
 	return neutral
 }
 
-// isUnderWay reports whether a word says of an activity that it has only begun.
-func (v *vocabulary) isUnderWay(word string) bool {
+// hasOnlyBegun reports whether a word says of an activity that it has only begun.
+func (v *vocabulary) hasOnlyBegun(word string) bool {
 	return word == "running" || word == "required" || word == "needed" || v.Milestone[word]
 }
 
@@ -107,4 +107,14 @@ func (v *vocabulary) wordTone(word string) tone {
 		}
 	}
 	return neutral
+}
+
+// isAlarm reports whether a word alone tells of trouble or of work in hand.
+func (v *vocabulary) isAlarm(word string) bool {
+	return v.Alarm[word] || v.isOngoing(word) || word == "pending"
+}
+
+// isOngoing reports whether a word is the likes of "upgrading".
+func (v *vocabulary) isOngoing(word string) bool {
+	return v.Busy[word] && strings.HasSuffix(word, "ing")
 }

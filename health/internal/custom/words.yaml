@@ -17,7 +17,7 @@ good: >-
   discovered unchanged nochanges nodrift trusted secured granted cached stored
   uploaded downloaded built mirrored replicated merged resumed recovered
   migrated activated exported generated rendered stabilized settled errorfree
-  reserved injected managing enforcing accepting primary secondary passive ran
+  accessible correct reserved injected managing enforcing accepting primary secondary passive ran
 # Brought to a good end.
 done: >-
   succeeded success successful successfully succeed complete completed done
@@ -46,7 +46,7 @@ bad: >-
   exception problem problems unable cannot insufficient incompatible
   unschedulable unrecoverable terminal rollback rolledback corrupt corrupted
   recoverable throttled interrupted disrupted pressure duplicate duplicated
-  impaired orphaned bad oom fallback unsatisfiable exhausted
+  impaired orphan orphaned bad oom fallback unsatisfiable exhausted
   loop poweroff abnormal malformed inconclusive unsupported
 # Under way. Any other word in -ing that opens a phase is read the same.
 busy: >-
@@ -59,17 +59,17 @@ busy: >-
   synchronizing rebuilding downloading uploading cloning importing loading pulling
   inspecting validating verifying registering attaching detaching expanding
   decommissioning uninstalling suspending reconfiguring redeploying
-  reconciliation new init initial yellow unknown false deleted terminated
+  doing reconciliation new init initial yellow unknown false deleted terminated
 # Work in hand, when a phase ends in one or says that one has begun.
 activity: >-
   initialization initialisation installation creation deletion provision build
   bootstrap setup upgrade update rollout restart migration recovery failover
   switchover maintenance validation allocation resize rebalance reconcile
-  scale prepare
+  scale prepare decommission create install upload download
 # Not yet, wherever in a phrase they stand.
 waiting: >-
   pending waiting wait awaiting queued requested needs partially partial warning
-  warn already being almost pre be deferred delayed postponed
+  warn already being almost pre be awaited todo deferred delayed postponed
 # Held on purpose.
 held: paused suspended hibernated hibernating hibernation stopped halted
 # Reasons for which a condition is false because it does not apply.
@@ -94,7 +94,7 @@ advisory: >-
 # A kind whose name ends in one of these is a piece of work, and must finish,
 work: >-
   run job jobset task workflow backup restore experiment build migration upload download
-  batch scan rebalance operation execution opsrequest
+  batch scan rebalance operation execution opsrequest trial
 # unless its name also holds one of these.
 recurring: cron scheduled schedule scaled periodic session recurring
 
@@ -118,13 +118,19 @@ error: >-
 aside: last backup backups snapshot snapshots restore job jobs run runs test tests
 # A field with one of these words is about the past or about something else.
 past: >-
-  history previous prev old events related desired target spec config
+  history recent previous prev old events related desired target spec config
   transitions timestamps log logs attempts revisions versions audit
   template initial expected labels annotations deprecated
 # Words that mean trouble as the value, or at the head of the name, of any field,
 alarm: failed failing error errored degraded unhealthy faulted broken invalid unavailable unready notready
 # unless its name ends in one of these.
 naming: name namespace id type kind mode policy strategy level severity action reason message
+# Said of a part, as in podReady or readyWorkers, these show that it is up,
+up: ready healthy
+# these that it is as it was asked to be,
+reached: available updated reconciled synced
+# and these that it is lacking now, and not at some time in the past.
+lacking: unavailable unready unhealthy
 # What a workload is made of.
 member: >-
   pod pods replica replicas node nodes member members instance instances
