@@ -80,6 +80,7 @@ func TestConventions(t *testing.T) {
 			withConditions("Ready=True", "phase: Purple", "backupError: gone by"),
 			withConditions("Ready=True/NotDegraded AutoUpgrade=True/Enabled CanUpgrade=True AbleToScale=True"),
 			withConditions("Ready=Healthy"),
+			withConditions("Ready=True", `members: [{conditions: [{type: Leader, status: "False"}]}]`),
 			withConditions("Available=True Progressing=False/ScaledDown"),
 			`status: {phase: Running, backups: [{ready: false}]}`,
 			withConditions("Ready=True", "recentChecks: [{result: Failed}]", "unhealthyThreshold: 3", "nonModified: true"),
