@@ -22,10 +22,7 @@ require (
 	sigs.k8s.io/kustomize/api v0.21.2
 )
 
-require (
-	github.com/onsi/gomega v1.43.0 // indirect
-	k8s.io/cli-runtime v0.37.2 // indirect
-)
+require github.com/onsi/gomega v1.43.0 // indirect
 
 require (
 	al.essio.dev/pkg/shellescape v1.6.1
@@ -99,7 +96,6 @@ require (
 	k8s.io/api v0.37.2
 	k8s.io/klog/v2 v2.140.0
 	k8s.io/kube-openapi v0.0.0-20260821135717-be32def86098 // indirect
-	k8s.io/kubectl v0.37.2 // indirect
 	k8s.io/utils v0.0.0-20260707023825-cf1189d6abe3 // indirect
 	sigs.k8s.io/json v0.0.0-20250730193827-2d320260d730
 	sigs.k8s.io/kustomize/kyaml v0.21.2

@@ -11,7 +11,6 @@ import (
 	"unicode"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/cli-utils/pkg/object/dependson"
 
 	"berth.dev/berth/internal/fieldset"
 	"berth.dev/berth/internal/nearest"
@@ -54,7 +53,7 @@ var readings = map[string]reading{
 	"berth.dev/timeout":     readTimeout,
 	"berth.dev/ignore":      readIgnored,
 
-	dependson.Annotation:                      readDependsOn,
+	"config.kubernetes.io/depends-on":         readDependsOn,
 	"config.kubernetes.io/local-config":       readLocalConfig,
 	"cli-utils.sigs.k8s.io/on-remove":         oneOf{"keep": keep}.leniently,
 	"client.lifecycle.config.k8s.io/deletion": oneOf{"detach": keep}.leniently,
@@ -211,13 +210,17 @@ func readIgnored(p *policy, _, value string) error {
 	return nil
 }
 
+// readDependsOn reads kpt's list of references, in which the core group is empty.
 func readDependsOn(p *policy, _, value string) error {
-	set, err := dependson.ParseDependencySet(value)
-	if err != nil {
-		return fmt.Errorf("%w; write GROUP/KIND/NAME or GROUP/namespaces/NAMESPACE/KIND/NAME", err)
-	}
-	for _, id := range set {
-		p.dependsOn = append(p.dependsOn, object.Ref{Group: id.GroupKind.Group, Kind: id.GroupKind.Kind, Namespace: id.Namespace, Name: id.Name})
+	for reference := range strings.SplitSeq(value, ",") {
+		switch parts := strings.Split(strings.TrimSpace(reference), "/"); {
+		case len(parts) == 3:
+			p.dependsOn = append(p.dependsOn, object.Ref{Group: parts[0], Kind: parts[1], Name: parts[2]})
+		case len(parts) == 5 && parts[1] == "namespaces":
+			p.dependsOn = append(p.dependsOn, object.Ref{Group: parts[0], Namespace: parts[2], Kind: parts[3], Name: parts[4]})
+		default:
+			return fmt.Errorf("%q names no object; write GROUP/KIND/NAME or GROUP/namespaces/NAMESPACE/KIND/NAME", reference)
+		}
 	}
 	return nil
 }

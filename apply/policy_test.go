@@ -8,6 +8,7 @@ import (
 
 	"berth.dev/berth/bundles/manifest"
 	"berth.dev/berth/internal/fieldset"
+	"berth.dev/berth/object"
 )
 
 func policyFor(t *testing.T, metadata string) (policy, error) {
@@ -22,25 +23,26 @@ func policyFor(t *testing.T, metadata string) (policy, error) {
 func TestAnnotationsOfAllToolsMeanTheSame(t *testing.T) {
 	kept := func(mark string) policy { return policy{keepOnPrune: mark, keepOnDelete: mark} }
 	for metadata, want := range map[string]policy{
-		`annotations: {berth.dev/wait: disabled}`:                              {noWait: true},
-		`labels: {action.timoni.sh/wait: Disabled}`:                            {noWait: true},
-		`annotations: {kapp.k14s.io/disable-wait: ""}`:                         {noWait: true},
-		`annotations: {berth.dev/prune: enabled}`:                              {expendable: true},
-		`annotations: {helm.sh/resource-policy: keep}`:                         kept("helm.sh/resource-policy: keep"),
-		`annotations: {kapp.k14s.io/delete-strategy: orphan}`:                  kept("kapp.k14s.io/delete-strategy: orphan"),
-		`labels: {kustomize.toolkit.fluxcd.io/prune: disabled}`:                kept("kustomize.toolkit.fluxcd.io/prune: disabled"),
-		`annotations: {argocd.argoproj.io/sync-options: "A=b,Prune=false"}`:    {keepOnPrune: "argocd.argoproj.io/sync-options: Prune=false"},
-		`annotations: {action.timoni.sh/one-off: enabled}`:                     {createOnly: true},
-		`annotations: {kustomize.toolkit.fluxcd.io/ssa: IfNotPresent}`:         {createOnly: true},
-		`annotations: {kapp.k14s.io/update-strategy: always-replace}`:          {replace: true, recreate: true},
-		`annotations: {config.kubernetes.io/local-config: "false"}`:            {},
-		`annotations: {config.kubernetes.io/local-config: "yes"}`:              {skip: true},
-		`annotations: {argocd.argoproj.io/sync-wave: "-2"}`:                    {wave: -2},
-		`annotations: {berth.dev/timeout: 90s}`:                                {timeout: 90 * time.Second},
-		`annotations: {berth.dev/ignore: "/a/0, /b~1c"}`:                       {ignored: []fieldset.Path{{"a", "0"}, {"b/c"}}},
-		`annotations: {helm.sh/hook: "pre-install, post-upgrade, test"}`:       {hook: hook{is: true, serial: true, before: onInstall, after: onUpgrade}},
-		`annotations: {argocd.argoproj.io/hook: SyncFail}`:                     {hook: hook{is: true}},
-		`annotations: {kapp.k14s.io/change-rule.x: delete before deleting db}`: {rules: []changeRule{{group: "db", follows: true}}},
+		`annotations: {berth.dev/wait: disabled}`:                                      {noWait: true},
+		`labels: {action.timoni.sh/wait: Disabled}`:                                    {noWait: true},
+		`annotations: {kapp.k14s.io/disable-wait: ""}`:                                 {noWait: true},
+		`annotations: {berth.dev/prune: enabled}`:                                      {expendable: true},
+		`annotations: {helm.sh/resource-policy: keep}`:                                 kept("helm.sh/resource-policy: keep"),
+		`annotations: {kapp.k14s.io/delete-strategy: orphan}`:                          kept("kapp.k14s.io/delete-strategy: orphan"),
+		`labels: {kustomize.toolkit.fluxcd.io/prune: disabled}`:                        kept("kustomize.toolkit.fluxcd.io/prune: disabled"),
+		`annotations: {argocd.argoproj.io/sync-options: "A=b,Prune=false"}`:            {keepOnPrune: "argocd.argoproj.io/sync-options: Prune=false"},
+		`annotations: {action.timoni.sh/one-off: enabled}`:                             {createOnly: true},
+		`annotations: {kustomize.toolkit.fluxcd.io/ssa: IfNotPresent}`:                 {createOnly: true},
+		`annotations: {kapp.k14s.io/update-strategy: always-replace}`:                  {replace: true, recreate: true},
+		`annotations: {config.kubernetes.io/local-config: "false"}`:                    {},
+		`annotations: {config.kubernetes.io/local-config: "yes"}`:                      {skip: true},
+		`annotations: {argocd.argoproj.io/sync-wave: "-2"}`:                            {wave: -2},
+		`annotations: {config.kubernetes.io/depends-on: "g/K/a, /namespaces/n/Pod/b"}`: {dependsOn: []object.Ref{{Group: "g", Kind: "K", Name: "a"}, {Kind: "Pod", Namespace: "n", Name: "b"}}},
+		`annotations: {berth.dev/timeout: 90s}`:                                        {timeout: 90 * time.Second},
+		`annotations: {berth.dev/ignore: "/a/0, /b~1c"}`:                               {ignored: []fieldset.Path{{"a", "0"}, {"b/c"}}},
+		`annotations: {helm.sh/hook: "pre-install, post-upgrade, test"}`:               {hook: hook{is: true, serial: true, before: onInstall, after: onUpgrade}},
+		`annotations: {argocd.argoproj.io/hook: SyncFail}`:                             {hook: hook{is: true}},
+		`annotations: {kapp.k14s.io/change-rule.x: delete before deleting db}`:         {rules: []changeRule{{group: "db", follows: true}}},
 	} {
 		if got, err := policyFor(t, metadata); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, %v; want %+v", metadata, got, err, want)
@@ -58,6 +60,7 @@ func TestAnnotationsThatCannotBeHonouredAreErrors(t *testing.T) {
 		`helm.sh/hook: pre-instal`:                            `cannot honour "pre-instal"`,
 		`kapp.k14s.io/exists: ""`:                             "cannot honour",
 		`kapp.k14s.io/change-rule: upsert after deleting old`: "--prune-first",
+		`config.kubernetes.io/depends-on: /ns/n/Pod/b`:        "names no object",
 		`config.kubernetes.io/depends-on: db`:                 "GROUP/KIND/NAME",
 	} {
 		_, err := policyFor(t, "annotations:\n    "+annotation)

@@ -53,7 +53,7 @@ func (l *Lease) writeBlob(ctx context.Context, blob Blob, data []byte) error {
 		if err := l.Assure(ctx); err != nil {
 			return err
 		}
-		_, err := l.store.secrets.Secrets(r.Namespace).Create(ctx, &corev1.Secret{
+		_, err := l.store.secrets(r.Namespace).Create(ctx, &corev1.Secret{
 			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{recordLabel: "part", partLabel: r.Name}},
 			Type:       partType,
 			Immutable:  new(true),
@@ -70,7 +70,7 @@ func (l *Lease) writeBlob(ctx context.Context, blob Blob, data []byte) error {
 func (s *Store) readBlob(ctx context.Context, r *Record, blob Blob) ([]byte, error) {
 	chunks := make([][]byte, min(max(blob.Parts, 0), maxParts))
 	err := blob.eachPart(ctx, r, func(ctx context.Context, index int, name string) error {
-		part, err := s.secrets.Secrets(r.Namespace).Get(ctx, name, metav1.GetOptions{})
+		part, err := s.secrets(r.Namespace).Get(ctx, name, metav1.GetOptions{})
 		if err == nil {
 			chunks[index] = part.Data[partKey]
 		}
@@ -85,7 +85,7 @@ func (s *Store) deleteBlobs(ctx context.Context, r *Record, blobs []Blob) error 
 	for _, blob := range blobs {
 		group.Go(func() error {
 			return blob.eachPart(ctx, r, func(ctx context.Context, _ int, name string) error {
-				return ignoreNotFound(s.secrets.Secrets(r.Namespace).Delete(ctx, name, metav1.DeleteOptions{}))
+				return ignoreNotFound(s.secrets(r.Namespace).Delete(ctx, name, metav1.DeleteOptions{}))
 			})
 		})
 	}

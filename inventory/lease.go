@@ -167,7 +167,7 @@ func (l *Lease) Erase(ctx context.Context) error {
 	defer l.mu.Unlock()
 	for {
 		meta := l.record.stored.meta
-		err := l.store.secrets.Secrets(meta.Namespace).Delete(ctx, meta.Name, metav1.DeleteOptions{
+		err := l.store.secrets(meta.Namespace).Delete(ctx, meta.Name, metav1.DeleteOptions{
 			Preconditions: &metav1.Preconditions{UID: &meta.UID, ResourceVersion: &meta.ResourceVersion},
 		})
 		if apierrors.IsConflict(err) {

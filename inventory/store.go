@@ -11,7 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 )
 
 const (
@@ -24,12 +23,21 @@ var ErrChanged = errors.New("the record was changed by another run")
 
 // Store reads and writes records.
 type Store struct {
-	secrets corev1client.SecretsGetter
+	secrets func(namespace string) SecretClient
+}
+
+// SecretClient is the part of client-go's SecretInterface that a store uses.
+type SecretClient interface {
+	Get(ctx context.Context, name string, opts metav1.GetOptions) (*corev1.Secret, error)
+	List(ctx context.Context, opts metav1.ListOptions) (*corev1.SecretList, error)
+	Create(ctx context.Context, secret *corev1.Secret, opts metav1.CreateOptions) (*corev1.Secret, error)
+	Update(ctx context.Context, secret *corev1.Secret, opts metav1.UpdateOptions) (*corev1.Secret, error)
+	Delete(ctx context.Context, name string, opts metav1.DeleteOptions) error
 }
 
 // NewStore returns a store on the given client, such as a clientset's CoreV1().
-func NewStore(secrets corev1client.SecretsGetter) *Store {
-	return &Store{secrets: secrets}
+func NewStore[C SecretClient](core interface{ Secrets(namespace string) C }) *Store {
+	return &Store{secrets: func(namespace string) SecretClient { return core.Secrets(namespace) }}
 }
 
 // Get returns an instance's record. For an instance that has none it returns
@@ -44,7 +52,7 @@ func (s *Store) Get(ctx context.Context, namespace, name string) (*Record, error
 
 // getHead is Get without the contents, which are costly to poll for.
 func (s *Store) getHead(ctx context.Context, namespace, name string) (*Record, error) {
-	secret, err := s.secrets.Secrets(namespace).Get(ctx, SecretName(name), metav1.GetOptions{})
+	secret, err := s.secrets(namespace).Get(ctx, SecretName(name), metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return &Record{Name: name, Namespace: namespace}, nil
 	}
@@ -111,7 +119,7 @@ func (s *Store) List(ctx context.Context, namespace, bundle string) ([]Listed, e
 	}
 	var secrets []corev1.Secret
 	for opts := (metav1.ListOptions{LabelSelector: selector.String(), Limit: listPage}); ; {
-		page, err := s.secrets.Secrets(namespace).List(ctx, opts)
+		page, err := s.secrets(namespace).List(ctx, opts)
 		if err != nil {
 			return nil, err
 		}
@@ -160,7 +168,7 @@ func (s *Store) swap(ctx context.Context, record *Record) error {
 	if err != nil {
 		return err
 	}
-	client := s.secrets.Secrets(record.Namespace)
+	client := s.secrets(record.Namespace)
 	var written *corev1.Secret
 	if record.Exists() {
 		written, err = client.Update(ctx, secret, metav1.UpdateOptions{FieldManager: fieldManager})

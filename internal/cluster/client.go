@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
 	"berth.dev/berth/internal/fieldset"
@@ -22,7 +21,7 @@ import (
 // Client talks to one API server. It is safe for concurrent use.
 type Client struct {
 	rest      *rest.RESTClient
-	core      corev1client.CoreV1Interface
+	core      *Core
 	transport *transport
 	discovery discovery
 	onSecret  func(*unstructured.Unstructured)
@@ -51,7 +50,7 @@ func New(config *rest.Config, qps float64, trace func(string)) (*Client, error) 
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 
-	core, err := corev1client.NewForConfigAndClient(config, shared)
+	core, err := newCore(config, shared)
 	if err != nil {
 		return nil, err
 	}
@@ -61,24 +60,15 @@ func New(config *rest.Config, qps float64, trace func(string)) (*Client, error) 
 	if err != nil {
 		return nil, err
 	}
-	return &Client{
-		rest: raw, core: corev1client.New(readsOnce{core.RESTClient()}), transport: retrying,
-		discovery: discovery{turn: make(chan struct{}, 1)},
-	}, nil
+	return &Client{rest: raw, core: core, transport: retrying, discovery: discovery{turn: make(chan struct{}, 1)}}, nil
 }
-
-// readsOnce keeps client-go from repeating a read ten times over after the
-// transport has given up on it.
-type readsOnce struct{ rest.Interface }
-
-func (r readsOnce) Get() *rest.Request { return r.Interface.Get().MaxRetries(0) }
 
 // OnSecret has each Secret that is read with its data shown to learn before the
 // reader gets it. Core is exempt. It must be called before the first request.
 func (c *Client) OnSecret(learn func(*unstructured.Unstructured)) { c.onSecret = learn }
 
 // Core returns a typed client for the core group, behind the same limit.
-func (c *Client) Core() corev1client.CoreV1Interface { return c.core }
+func (c *Client) Core() *Core { return c.core }
 
 // Now returns the time on the API server's clock.
 func (c *Client) Now() time.Time { return time.Now().Add(c.transport.clock.offset()) }

@@ -7,6 +7,7 @@ import (
 	"go/token"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path"
 	"slices"
 	"strings"
@@ -85,6 +86,18 @@ func TestDataGoesOneWay(t *testing.T) {
 				visit(dir, dir)
 			}
 		}
+	}
+}
+
+// client-go's scheme registers every built-in kind before main begins, which
+// would be a fifth of berth's start.
+func TestTheBinaryLinksNoClientset(t *testing.T) {
+	linked, err := exec.CommandContext(t.Context(), "go", "list", "-deps", module+"cmd/berth").Output()
+	if err != nil || !strings.Contains(string(linked), "k8s.io/client-go/rest\n") {
+		t.Fatalf("listing the packages: %v", err)
+	}
+	if strings.Contains(string(linked), "k8s.io/client-go/kubernetes/scheme\n") {
+		t.Error(`berth links client-go's scheme; "go mod why k8s.io/client-go/kubernetes/scheme" may say through what`)
 	}
 }
 

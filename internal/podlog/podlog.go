@@ -43,9 +43,9 @@ func (r *Reader) Read(ctx context.Context, namespace, pod string, opts corev1.Po
 	case err != nil && !r.unchecked:
 		return fmt.Errorf("the pod's Secrets cannot be read, so they could not be kept out of its log: %w", err)
 	}
-	log, err := r.client.Core().Pods(namespace).GetLogs(pod, &opts).Stream(cluster.Streaming(ctx))
+	log, err := r.client.Core().Log(ctx, namespace, pod, opts)
 	if err != nil {
-		return cluster.Plain(ctx, err)
+		return err
 	}
 	defer func() { _ = log.Close() }()
 	lines := bufio.NewScanner(log)
