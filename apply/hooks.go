@@ -58,7 +58,7 @@ func (d *deploy) scheduleHooks() {
 		// An install that is tried again must not make a second password, say.
 		case h.occasions()&now == 0, h.occasions()&^onRollback == onInstall && it.entry.Completed && it.entry.Desired == it.hash:
 			it.action, it.note = Skipped, "a hook that this run does not call for"
-			if it.live != nil && runsToEnd(it.desired) && d.judge.Judge(it.live).State == health.Pending {
+			if it.live != nil && runsToEnd(it.desired) && d.isRunning(it) {
 				// Whether to cut a migration short is not berth's to decide.
 				it.warnings = []string{"this hook of an earlier run is still running; delete it to stop it"}
 			}
@@ -108,7 +108,7 @@ func (d *deploy) wasCutShort() bool {
 // from this input, and has not failed.
 func (d *deploy) standsAsApplied(it *item) bool {
 	return it.live != nil && it.live.GetDeletionTimestamp() == nil && it.live.GetUID() == it.entry.UID && it.entry.Desired == it.hash &&
-		(!runsToEnd(it.desired) || d.judge.Judge(it.live).State != health.Failed)
+		(!runsToEnd(it.desired) || !d.hasFailed(it))
 }
 
 // rerunHook plans a hook whose object is still there from an earlier run.

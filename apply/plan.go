@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"berth.dev/berth/health"
 	"berth.dev/berth/internal/fieldset"
 	"berth.dev/berth/inventory"
 	"berth.dev/berth/inventory/foreign"
@@ -187,7 +186,7 @@ func (d *deploy) classify(it *item) error {
 		it.rerunHook()
 	case d.rollbackTo != 0 && it.ref.GroupKind() == crdKind:
 		it.keepLive("a rollback leaves a CRD at its newer form; apply the old manifests to downgrade it")
-	case it.ref.GroupKind() == jobKind && d.judge.Judge(it.live).State == health.Failed:
+	case it.ref.GroupKind() == jobKind && d.hasFailed(it):
 		it.action, it.note = Recreated, "it had failed, and is run again"
 	case sameInput && it.live.GetUID() == it.entry.UID && it.liveFields() == it.entry.Fields:
 		it.action, it.entry.ResourceVersion = Unchanged, it.live.GetResourceVersion()

@@ -45,7 +45,7 @@ func (d *deploy) planPrune() {
 			it.keep("it holds the record of the instance")
 		case it.ref.GroupKind() == namespaceKind && d.otherInstanceIn(it.ref.Name) != "":
 			it.keep("the instance " + d.otherInstanceIn(it.ref.Name) + " has objects in it")
-		case it.entry.Generated && it.whole && d.judge.Judge(it.live).State == health.Pending:
+		case it.entry.Generated && it.whole && d.isRunning(it):
 			it.keep("it is still running")
 		}
 	}

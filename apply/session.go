@@ -71,8 +71,9 @@ type job struct {
 	selector string
 	catalog  *cluster.Catalog
 	record   *inventory.Record
-	judge    *health.Judge
 	lease    *inventory.Lease
+	// judge has the user's rules, and ownJudge only berth's.
+	judge, ownJudge *health.Judge
 	// recorded says that the record holds the job's outcome.
 	recorded bool
 
@@ -135,7 +136,7 @@ func (j *job) useRules(sets []object.HealthRules) error {
 			return err
 		}
 	}
-	j.judge = health.NewJudge(rules...)
+	j.judge, j.ownJudge = health.NewJudge(rules...), health.NewJudge()
 	return nil
 }
 

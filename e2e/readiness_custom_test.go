@@ -136,3 +136,13 @@ func TestStatusJudgesByTheRulesOfTheApply(t *testing.T) {
 	wantVerdict(t, applyAndReport(e, 0, widget("1")), "Widget/a", "ready")
 	wantVerdict(t, statusReport(e, 0), "Widget/a", "ready")
 }
+
+func TestJobThatOnlyARuleFailsIsNotRunAgain(t *testing.T) {
+	e := setup(t)
+	job := oneOffJob("slow", "manual", "")
+	rules := e.Write("rules.cue", `healthChecks: job: {group: "batch", kind: "Job", failed: true, current: false}`)
+	applyAndReport(e, 3, job, "--health-rules", rules)
+	if action := applyAndReport(e, 3, job, "--health-rules", rules).Object("Job/slow").Action; action != "unchanged" {
+		t.Errorf("the running Job was %s", action)
+	}
+}
