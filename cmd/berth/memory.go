@@ -1,19 +1,24 @@
 package main
 
 import (
+	"runtime"
 	"runtime/debug"
-
-	"berth.dev/berth/object"
+	"runtime/metrics"
 )
 
-// manyObjects is the size of input from which memory matters more than CPU: such
-// a run spends its time waiting for the server.
-const manyObjects = 4000
+const (
+	// spareHeap is enough for most runs to end before they need a collection.
+	spareHeap = 32 << 20
+	// leastHeap is the size that the runtime takes a smaller heap to have.
+	leastHeap = 4 << 20
+)
 
-// collectOftenIfLarge lets the heap of a large run grow by 40% between
-// collections, where Go's default lets it double.
-func collectOftenIfLarge(instance object.Instance) {
-	if len(instance.Objects) >= manyObjects {
-		debug.SetGCPercent(40)
-	}
+// paceCollections lets the heap grow by spareHeap before each collection, or
+// double as is Go's default if that is more.
+func paceCollections() {
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	debug.SetGCPercent(max(100, int(100*spareHeap/max(live[0].Value.Uint64(), leastHeap))))
+	// The cleanup of an object that nothing holds runs after the next collection.
+	runtime.AddCleanup(new(*int), func(struct{}) { paceCollections() }, struct{}{})
 }
