@@ -31,7 +31,7 @@ func newLink(config *rest.Config, onClose func()) (http.RoundTripper, error) {
 			config.Dial = (&net.Dialer{Timeout: dialTimeout, KeepAlive: 30 * time.Second}).DialContext
 		}
 		config.Dial = tellingOfClose(config.Dial, onClose)
-		config.WrapTransport = clienttransport.Wrappers(quicken, config.WrapTransport)
+		config.WrapTransport = clienttransport.Wrappers(quicken, newOneHandshake, config.WrapTransport)
 	}
 	rereadTokenOnRefusal(config)
 	link, err := rest.TransportFor(config)
