@@ -1,6 +1,7 @@
 package health
 
 import (
+	"reflect"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,6 +34,12 @@ func leafOf[T any](obj *unstructured.Unstructured, path ...string) (T, bool) {
 func stringOf(obj *unstructured.Unstructured, path ...string) string {
 	text, _ := leafOf[string](obj, path...)
 	return text
+}
+
+func unchangedAt(obj, before *unstructured.Unstructured, path ...string) bool {
+	is, _ := leafOf[any](obj, path...)
+	was, _ := leafOf[any](before, path...)
+	return reflect.DeepEqual(is, was)
 }
 
 func annotationOf(obj *unstructured.Unstructured, key string) string {

@@ -2,7 +2,6 @@ package health
 
 import (
 	"cmp"
-	"reflect"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -27,12 +26,8 @@ func assessDefinition(obj *unstructured.Unstructured, v Verdict, s Situation) Ve
 	if s.Before == nil {
 		return v
 	}
-	kept := func(path ...string) bool {
-		was, _ := leafOf[any](s.Before, path...)
-		is, _ := leafOf[any](obj, path...)
-		return reflect.DeepEqual(was, is)
-	}
-	unchecked := !kept("spec", "names") && kept("status", "acceptedNames") && kept("status", "conditions")
+	unchecked := !unchangedAt(obj, s.Before, "spec", "names") &&
+		unchangedAt(obj, s.Before, "status", "acceptedNames") && unchangedAt(obj, s.Before, "status", "conditions")
 	if end := s.Written.Add(namingDelay); unchecked && s.Now.Before(end) {
 		return recheckBy(stated(Pending, "NamesNotChecked", "its new names have not been checked yet"), end)
 	}

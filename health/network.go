@@ -64,15 +64,27 @@ func judgeAPIService(obj *unstructured.Unstructured) Verdict {
 }
 
 func assessAPIService(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
+	// The aggregator writes nothing if the new Service is as available as the old.
+	if v.State == Ready && s.Before != nil && !unchangedAt(obj, s.Before, "spec", "service") && unchangedAt(obj, s.Before, "status") {
+		if found := serviceFindings(obj, s); len(found) > 0 {
+			return conclude(stated(Pending, "NotAvailable", "its status is about the Service from before"), found, s)
+		}
+	}
 	if quiet, ok := leftAlone(v, s); ok || v.State != Pending {
 		return quiet
 	}
 	reason := v.Reason
-	for _, service := range object.References(obj) {
-		v = conclude(v, backendFindings(service.Ref, attemptStart(obj, s), s), s)
-	}
+	v = conclude(v, serviceFindings(obj, s), s)
 	v.Reason = reason // the aggregator's own word says which link is broken
 	return v
+}
+
+func serviceFindings(apiService *unstructured.Unstructured, s Situation) []finding {
+	var found []finding
+	for _, service := range object.References(apiService) {
+		found = append(found, backendFindings(service.Ref, attemptStart(apiService, s), s)...)
+	}
+	return found
 }
 
 // webhookFindings follows the server's complaint of a webhook that it could not

@@ -18,7 +18,15 @@ func TestStatusOfAnEarlierSpecDecidesNothing(t *testing.T) {
 	definition := func(shortName, status string) string {
 		return "apiextensions.k8s.io/v1 CustomResourceDefinition d spec: {names: {shortNames: [" + shortName + "]}}, " + status
 	}
+	api := func(service string) string {
+		return "apiregistration.k8s.io/v1 APIService a spec: {service: {name: " + service + "}}, status: {conditions: [{type: Available, status: 'True'}]}"
+	}
+	const served = "discovery.k8s.io/v1 EndpointSlice e metadata: {labels: {kubernetes.io/service-name: new}}, endpoints: [{}]"
 	tell(t, []story{
+		{name: "API moved to an empty Service", objects: []string{api("new"), "v1 Service new"}, before: api("old"), want: []string{"pending MissingEndpoints"}},
+		{name: "API moved to a sound Service", objects: []string{api("new"), "v1 Service new", served}, before: api("old"), want: []string{"ready"}},
+		{name: "API not moved", objects: []string{api("old")}, before: api("old"), silent: true, want: []string{"ready"}},
+
 		{name: "pod still on its old image", objects: []string{up}, before: earlier(up), now: 30, want: []string{"pending RollingOut: container app still has its old image"}},
 		{name: "pod with its image unchanged", objects: []string{up}, before: up, now: 30, want: []string{"ready"}},
 		{name: "pod restarted", objects: []string{strings.Replace(up, "containerID: a", "containerID: b", 1)}, before: earlier(up), now: 30, want: []string{"ready"}},
