@@ -63,7 +63,7 @@ func newBundleVetCommand(a *app) *cobra.Command {
 				}
 				vetted, lines = append(vetted, entry), append(lines, line)
 			}
-			return a.printer.Said(vetted, strings.Join(lines, "\n"))
+			return a.printer.ValueOrText(vetted, strings.Join(lines, "\n"))
 		},
 	}
 	a.bindOutput(cmd)

@@ -98,7 +98,7 @@ func (a *app) inspectValues(ctx context.Context, cluster *apply.Cluster, namespa
 	if err != nil {
 		return err
 	}
-	return a.printer.Said(inspectedValues{masked}, "values: "+masked)
+	return a.printer.ValueOrText(inspectedValues{masked}, "values: "+masked)
 }
 
 func (a *app) inspectModule(ctx context.Context, cluster *apply.Cluster, namespace string, args []string) error {

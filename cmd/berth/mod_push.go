@@ -32,7 +32,7 @@ func newModPushCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.printer.Said(pushed, fmt.Sprintf("pushed %s%s:%s\ndigest %s", oci.Scheme, pushed.Repository, pushed.Version, pushed.Digest))
+		return a.printer.ValueOrText(pushed, fmt.Sprintf("pushed %s%s:%s\ndigest %s", oci.Scheme, pushed.Repository, pushed.Version, pushed.Digest))
 	})
 	flags := cmd.Flags()
 	flags.StringVarP(&request.Version, "version", "v", "", "the version to publish, such as 1.2.0 (required)")

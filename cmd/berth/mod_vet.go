@@ -78,5 +78,5 @@ func (a *app) vetModule(ctx context.Context, request module.Request) error {
 	for _, obj := range objects {
 		vetted.Objects = append(vetted.Objects, object.RefOf(obj.Unstructured))
 	}
-	return a.printer.Said(vetted, fmt.Sprintf("module %q is valid; objects: %d", vetted.Module, len(objects)))
+	return a.printer.ValueOrText(vetted, fmt.Sprintf("module %q is valid; objects: %d", vetted.Module, len(objects)))
 }

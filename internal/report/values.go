@@ -29,8 +29,8 @@ func (p *Printer) Value(value any, table Table) error {
 	return p.print(p.options.style(p.options.Stdout).Table(plain.Copy(p.filter, table)))
 }
 
-// Said prints value as JSON or YAML if one was asked for, and else the text.
-func (p *Printer) Said(value any, text string) error {
+// ValueOrText prints value as JSON or YAML if one was asked for, and else the text.
+func (p *Printer) ValueOrText(value any, text string) error {
 	if p.Structured() {
 		return p.Value(value, Table{})
 	}

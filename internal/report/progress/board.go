@@ -3,8 +3,9 @@ package progress
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"berth.dev/berth/apply"
 	"berth.dev/berth/health"
@@ -73,11 +74,7 @@ func (b *board) begin(key [2]string, event apply.Event) *job {
 }
 
 func refOf(o *apply.ObjectResult) object.Ref {
-	group, _, versioned := strings.Cut(o.APIVersion, "/")
-	if !versioned {
-		group = ""
-	}
-	return object.Ref{Group: group, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name}
+	return object.Ref{Group: schema.FromAPIVersionAndKind(o.APIVersion, o.Kind).Group, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name}
 }
 
 func (j *job) blocking() int { return j.counts[health.Failed] + j.counts[health.Pending] }
