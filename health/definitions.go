@@ -2,13 +2,9 @@ package health
 
 import (
 	"cmp"
-	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
-
-// namingDelay is ample time for the API server to check a definition's new names.
-const namingDelay = 10 * time.Second
 
 func judgeDefinition(obj *unstructured.Unstructured) Verdict {
 	if names := kubeConditionOf(obj, "NamesAccepted"); names.denied() {
@@ -21,15 +17,22 @@ func judgeDefinition(obj *unstructured.Unstructured) Verdict {
 }
 
 // assessDefinition disbelieves a status that is about the names from before
-// the write. It may stay as it is, when the new names meet the same conflict.
+// the write. A refusal may stay as it is, when the new names meet the same conflict.
 func assessDefinition(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
 	if s.Before == nil {
 		return v
 	}
 	unchecked := !unchangedAt(obj, s.Before, "spec", "names") &&
 		unchangedAt(obj, s.Before, "status", "acceptedNames") && unchangedAt(obj, s.Before, "status", "conditions")
-	if end := s.Written.Add(namingDelay); unchecked && s.Now.Before(end) {
-		return recheckBy(stated(Pending, "NamesNotChecked", "its new names have not been checked yet"), end)
+	if !unchecked {
+		return v
+	}
+	waiting := stated(Pending, "NamesNotChecked", "its new names have not been checked yet")
+	if v.State != Failed {
+		return waiting
+	}
+	if end := s.Written.Add(s.Grace); s.Now.Before(end) {
+		return recheckBy(waiting, end)
 	}
 	return v
 }

@@ -34,7 +34,7 @@ func TestStatusOfAnEarlierSpecDecidesNothing(t *testing.T) {
 		{name: "pod that has ended", objects: []string{podWith("a", "phase: Failed, ", running)}, before: earlier(up), want: []string{"failed"}},
 
 		{name: "names mended", objects: []string{definition("b", conflict)}, before: definition("a", conflict), want: []string{"pending"}},
-		{name: "names no better", objects: []string{definition("b", conflict)}, before: definition("a", conflict), now: 10, want: []string{"failed"}},
+		{name: "names no better", objects: []string{definition("b", conflict)}, before: definition("a", conflict), now: 60, want: []string{"failed"}},
 		{name: "names not checked yet", objects: []string{definition("b", accepted)}, before: definition("a", accepted), want: []string{"pending"}},
 		{name: "names refused", objects: []string{definition("b", conflict)}, before: definition("a", accepted), want: []string{"failed"}},
 		{name: "names unchanged", objects: []string{definition("a", accepted)}, before: definition("a", accepted), want: []string{"ready"}},
