@@ -7,6 +7,10 @@ GOLANGCI_LINT := $(or $(shell command -v golangci-lint),$(PINNED_LINT))
 
 KUBELET := $(CACHE)/kubelet-1.34
 
+# Of the property tests, and of test-scale. For example: make test SEED=7
+SEED ?= 1
+export RAPID_SEED := $(SEED)
+
 .PHONY: build test test-node test-peers test-scale test-chaos lint demo bench cluster programs
 
 build:
@@ -24,9 +28,9 @@ test-node: build programs
 test-peers: programs
 	go test -count 1 -tags peers -run '^TestPeer' ./e2e
 
-# An instance of 10,000 objects, and longer runs of the seeded tests. For example: make test-scale SEED=7
+# An instance of 10,000 objects, and longer runs of the seeded tests.
 test-scale: programs
-	go test -count 1 -timeout 60m -v ./e2e -run 'TestHugeInstance|TestRunCutOff|TestRandomHistory' -scale -seed $(or $(SEED),1)
+	go test -count 1 -timeout 60m -v ./e2e -run 'TestHugeInstance|TestRunCutOff|TestRandomHistory' -scale -seed $(SEED)
 	go test -count 1 -v ./e2e -run TestUnchangedApplyCostsTheSame -unchanged-objects 1000
 
 # 100 seeded deploys of 100 objects over a link where 30% of requests fail.
