@@ -157,5 +157,7 @@ func (d *deploy) clearAway(ctx context.Context, it *item) error {
 			return err
 		}
 	}
+	// A copy, since the verdict is on the old object.
+	d.announceTerminating(new(*it))
 	return awaitGone(ctx, it)
 }

@@ -125,14 +125,18 @@ func (j *job) removeBatch(ctx context.Context, batch []*item, await bool) error 
 		if err != nil || gone || !await {
 			return j.endRemoval(ctx, it, err)
 		}
-		it.setVerdict(health.Pending, "Terminating", "it is being deleted")
-		if finalizers := it.live.GetFinalizers(); len(finalizers) > 0 {
-			it.status.Verdict.Message = (&heldError{finalizers: finalizers}).Error()
-		}
-		j.announce(it)
+		j.announceTerminating(it)
 		return nil
 	})
 	return errors.Join(err, j.awaitRemoval(ctx, batch))
+}
+
+func (j *job) announceTerminating(it *item) {
+	it.setVerdict(health.Pending, "Terminating", "it is being deleted")
+	if finalizers := it.live.GetFinalizers(); len(finalizers) > 0 {
+		it.status.Verdict.Message = (&heldError{finalizers: finalizers}).Error()
+	}
+	j.announce(it)
 }
 
 // awaitRemoval waits for the items that are being deleted.

@@ -111,3 +111,15 @@ func TestGeneratedNameRunsAnewOnEveryApply(t *testing.T) {
 		t.Errorf("the runs were named %q", names)
 	}
 }
+
+func TestFinalizerThatDelaysARecreationIsNamedAtOnce(t *testing.T) {
+	e := setup(t)
+	const settings = "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}"
+	applyAndReport(e, 0, settings)
+	e.Patch("keeper", "configmap/settings", `{metadata: {finalizers: [example.com/keep]}}`)
+	e.Delete("configmap/settings")
+	run := startApply(e, settings)
+	run.AwaitOutput(`ConfigMap/settings.*example.com/keep`)
+	e.Patch("keeper", "configmap/settings", `{metadata: {finalizers: null}}`)
+	wantVerdict(t, run.Wait().Exits(0).Report(), "ConfigMap/settings", "ready")
+}

@@ -81,7 +81,7 @@ func TestCompletionAndSuggestionsComeFromTheCluster(t *testing.T) {
 	e := setup(t)
 	e.Pipe(plainSettings, "apply", "shop", "-f", "-").Exits(0)
 	for line, want := range map[string]string{
-		"status ": `\Ashop\n:4`, "rollback shop ": `\A1\n:4`, "list -n ": `^` + e.Namespace + `$`,
+		"status ": `\Ashop\n:4`, "status sh": `^shop`, "rollback shop ": `\A1\n:4`, "list -n ": `^` + e.Namespace + `$`,
 		"list --context ": `\Aberth-e2e\n:4`, "list -o ": `\Atext\njson\nyaml\n:4`, "status -n default ": `\A:4`,
 	} {
 		// Completion gives up on a slow cluster, and offers nothing.
