@@ -1,6 +1,7 @@
 package health
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -21,6 +22,9 @@ func assessDeployment(obj *unstructured.Unstructured, v Verdict, s Situation) Ve
 // assessStatefulSet checks that the pods which count as updated are those that
 // the partition lets through. When a canary is taken back, they are the others.
 func assessStatefulSet(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
+	if v.State.Passes() && s.Before != nil && firstOrdinal(s.Before) != firstOrdinal(obj) {
+		v = renumbered(obj, v, s)
+	}
 	if v.Reason != reasonPartitioned {
 		return assessWorkload(obj, v, s)
 	}
@@ -48,9 +52,33 @@ func updatedAbovePartition(set *unstructured.Unstructured, s Situation) (updated
 }
 
 func heldByPartition(pod, set *unstructured.Unstructured) bool {
+	return indexIn(set, pod) < partOf[rolloutSpec](set, "spec").UpdateStrategy.RollingUpdate.Partition
+}
+
+// renumbered doubts the counts of a StatefulSet whose ordinals have moved: its
+// first status still counts the pods that are to go.
+func renumbered(set *unstructured.Unstructured, v Verdict, s Situation) Verdict {
+	pods, want := podsOf(set, s), partOf[rolloutSpec](set, "spec").desired()
+	var ready int64
+	for _, pod := range slices.Concat(pods.current, pods.outdated) {
+		if index := indexIn(set, pod); index >= 0 && index < want && kubeConditionOf(pod, "Ready").holds() {
+			ready++
+		}
+	}
+	if pods.known && ready < want {
+		return judgeCounts("replicas", want, want, ready)
+	}
+	return v
+}
+
+func firstOrdinal(set *unstructured.Unstructured) int64 {
 	first, _ := leafOf[int64](set, "spec", "ordinals", "start")
+	return first
+}
+
+func indexIn(set, pod *unstructured.Unstructured) int64 {
 	ordinal, _ := strconv.ParseInt(strings.TrimPrefix(pod.GetName(), set.GetName()+"-"), 10, 64)
-	return ordinal-first < partOf[rolloutSpec](set, "spec").UpdateStrategy.RollingUpdate.Partition
+	return ordinal - firstOrdinal(set)
 }
 
 // assessWorkload follows a pod, or anything that makes pods, down to its containers.

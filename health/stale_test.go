@@ -64,3 +64,17 @@ func TestPartitionIsReachedByThePodsAboveIt(t *testing.T) {
 		{name: "canary still there, pods unreadable", objects: []string{set + "new}"}, forbidden: "Pod", want: []string{"pending RollingOut"}},
 	})
 }
+
+func TestMovedOrdinalsAreReachedByTheirPods(t *testing.T) {
+	const (
+		before = `apps/v1 StatefulSet db spec: {replicas: 1}`
+		set    = `apps/v1 StatefulSet db spec: {replicas: 1, ordinals: {start: 5}},
+			status: {observedGeneration: 1, replicas: 1, availableReplicas: 1, updatedReplicas: 1}`
+	)
+	pod := func(name string) string { return "v1 Pod " + name + "<db status: {" + podIsReady + "}" }
+	tell(t, []story{
+		{name: "the old pod is counted", before: before, objects: []string{set, pod("db-0")}, want: []string{"pending RollingOut: 0 of 1 replicas"}},
+		{name: "reached", before: before, objects: []string{set, pod("db-5")}, want: []string{"ready"}},
+		{name: "pods unreadable", before: before, objects: []string{set}, forbidden: "Pod", want: []string{"ready"}},
+	})
+}
