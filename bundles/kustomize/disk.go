@@ -1,6 +1,7 @@
 package kustomize
 
 import (
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,17 +23,29 @@ type disk struct {
 	resources map[string]bool
 	// patches holds those listed as patches.
 	patches map[string]bool
+	// texts holds the files that have been checked: a base that several overlays
+	// share is read once for each.
+	texts   map[string][]byte
 	sources sources
 	errs    []error
 }
 
 func newDisk() *disk {
-	return &disk{FileSystem: filesys.MakeFsOnDisk(), resources: map[string]bool{}, patches: map[string]bool{}, sources: sources{}}
+	return &disk{
+		FileSystem: filesys.MakeFsOnDisk(),
+		resources:  map[string]bool{},
+		patches:    map[string]bool{},
+		texts:      map[string][]byte{},
+		sources:    sources{},
+	}
 }
 
 // ReadFile implements [filesys.FileSystem]. Files that generators embed are
 // returned byte for byte.
 func (d *disk) ReadFile(path string) ([]byte, error) {
+	if text, checked := d.texts[path]; checked {
+		return text, nil
+	}
 	data, err := d.FileSystem.ReadFile(path)
 	isKustomization := slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path))
 	if err != nil || !isKustomization && !d.resources[path] && !d.patches[path] {
@@ -43,10 +56,13 @@ func (d *disk) ReadFile(path string) ([]byte, error) {
 	case err != nil:
 		d.errs = append(d.errs, &object.InputError{Origin: object.Origin{File: shortPath(path)}, Err: err})
 	case d.resources[path]:
-		return d.readResource(path, text), nil
+		text = d.readResource(path, text)
 	case isKustomization:
 		d.noteKustomization(path, text)
+	default:
+		return text, nil // A patch may yet be listed as a resource.
 	}
+	d.texts[path] = text
 	return text, nil
 }
 
@@ -81,11 +97,24 @@ func (d *disk) noteKustomization(path string, text []byte) {
 	for _, patch := range k.Patches {
 		note(d.patches, patch.Path)
 	}
-	for _, generator := range k.ConfigMapGenerator {
-		d.sources.addGenerated("ConfigMap", generator.GeneratorArgs, shortPath(path))
+	for kind, generator := range generatorsOf(&k) {
+		d.sources.addGenerated(kind, generator, shortPath(path))
 	}
-	for _, generator := range k.SecretGenerator {
-		d.sources.addGenerated("Secret", generator.GeneratorArgs, shortPath(path))
+}
+
+// generatorsOf yields each generator with the kind that it makes.
+func generatorsOf(k *types.Kustomization) iter.Seq2[string, types.GeneratorArgs] {
+	return func(yield func(string, types.GeneratorArgs) bool) {
+		for _, generator := range k.ConfigMapGenerator {
+			if !yield("ConfigMap", generator.GeneratorArgs) {
+				return
+			}
+		}
+		for _, generator := range k.SecretGenerator {
+			if !yield("Secret", generator.GeneratorArgs) {
+				return
+			}
+		}
 	}
 }
 

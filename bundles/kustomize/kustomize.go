@@ -10,9 +10,6 @@ import (
 	"errors"
 	"fmt"
 
-	"sigs.k8s.io/kustomize/api/krusty"
-	"sigs.k8s.io/kustomize/api/resmap"
-
 	"berth.dev/berth/bundles/manifest"
 	"berth.dev/berth/internal/lint/mistakes"
 	"berth.dev/berth/object"
@@ -46,20 +43,20 @@ func Build(ctx context.Context, dir string) ([]object.Object, error) {
 func build(dir string) ([]object.Object, error) {
 	whole := object.Origin{File: withoutCredentials(dir)}
 	disk := newDisk()
-	built, err := run(disk, dir)
+	built, err := runAlone(disk, dir)
 	switch {
 	case len(disk.errs) > 0:
 		return nil, mistakes.Join(disk.errs)
 	case err != nil:
 		// The cause is not wrapped: its text may hold secrets.
 		return nil, &object.InputError{Origin: whole, Err: errors.New(explain(err))}
-	case built.Size() == 0:
+	case len(built) == 0:
 		return nil, &object.InputError{Origin: whole, Err: errors.New(
 			"the kustomization yields no objects; list some under resources (to remove an instance, use berth delete)")}
 	}
 
 	var objects []object.Object
-	for _, resource := range built.Resources() {
+	for _, resource := range built {
 		text, err := resource.MarshalJSON()
 		if err != nil {
 			return nil, &object.InputError{Origin: whole, Err: fmt.Errorf("%s/%s: %s", resource.GetKind(), resource.GetName(), explain(err))}
@@ -73,17 +70,4 @@ func build(dir string) ([]object.Object, error) {
 		}
 	}
 	return objects, nil
-}
-
-func run(disk *disk, dir string) (built resmap.ResMap, err error) {
-	// kustomize panics on some malformed patches.
-	defer func() {
-		if recovered := recover(); recovered != nil {
-			err = fmt.Errorf("kustomize crashed: %v; check the patches and replacements", recovered)
-		}
-	}()
-	options := krusty.MakeDefaultOptions()
-	// This is kubectl's default: the legacy order, unless sortOptions says otherwise.
-	options.Reorder = krusty.ReorderOptionUnspecified
-	return krusty.MakeKustomizer(options).Run(disk, dir)
 }

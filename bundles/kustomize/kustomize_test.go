@@ -3,13 +3,16 @@ package kustomize_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 	"testing/fstest"
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"berth.dev/berth/bundles/kustomize"
 )
@@ -106,4 +109,31 @@ func TestCancelled(t *testing.T) {
 	if _, err := kustomize.Build(ctx, "."); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestASchemaStaysWithItsKustomization(t *testing.T) {
+	const pod = "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: %s}]}}"
+	patched := "resources: [pod.yaml]\npatches: [{patch: '" + fmt.Sprintf(pod, "second") + "'}]\n"
+	enter(t, map[string]string{
+		"own/kustomization.yaml":   patched + "openapi: {path: schema.json}",
+		"own/schema.json":          `{"definitions": {}}`,
+		"own/pod.yaml":             fmt.Sprintf(pod, "first"),
+		"usual/kustomization.yaml": patched,
+		"usual/pod.yaml":           fmt.Sprintf(pod, "first"),
+	})
+	// Without Kubernetes' schema, a patch replaces the list that it would merge.
+	var builds sync.WaitGroup
+	for range 3 {
+		for dir, want := range map[string]int{"own": 1, "usual": 2} {
+			builds.Go(func() {
+				objs, err := kustomize.Build(t.Context(), dir)
+				if err != nil {
+					t.Error(err)
+				} else if got, _, _ := unstructured.NestedSlice(objs[0].Object, "spec", "containers"); len(got) != want {
+					t.Errorf("%s has the containers %v, want %d", dir, got, want)
+				}
+			})
+		}
+	}
+	builds.Wait()
 }

@@ -16,16 +16,16 @@ import (
 // sources are the objects as they were written, before any transformer.
 // kustomize's own origin annotations would be exact, but patches and
 // replacements can see them, so turning them on can change the result.
-type sources map[schema.GroupKind][]object.Object
+type sources map[sourceName][]object.Object
+
+type sourceName struct {
+	kind schema.GroupKind
+	name string
+}
 
 func (s sources) add(obj object.Object) {
-	kind := obj.GroupVersionKind().GroupKind()
-	// A base that several overlays share is read once for each.
-	if !slices.ContainsFunc(s[kind], func(known object.Object) bool {
-		return known.Origin == obj.Origin && known.GetName() == obj.GetName()
-	}) {
-		s[kind] = append(s[kind], obj)
-	}
+	key := sourceName{obj.GroupVersionKind().GroupKind(), obj.GetName()}
+	s[key] = append(s[key], obj)
 }
 
 func (s sources) addGenerated(kind string, generator types.GeneratorArgs, file string) {
@@ -39,19 +39,25 @@ func (s sources) addGenerated(kind string, generator types.GeneratorArgs, file s
 	s.add(object.Object{Unstructured: generated, Origin: object.Origin{File: file}})
 }
 
-// place gives built the origin of the one source with the longest name inside
-// its own, since transformers only add prefixes and suffixes.
-func (s sources) place(built *unstructured.Unstructured, fallback object.Origin) object.Object {
-	var best []object.Object
-	name, longest := built.GetName(), 0
-	for _, source := range s[built.GroupVersionKind().GroupKind()] {
-		if written := source.GetName(); len(written) >= longest && strings.Contains(name, written) {
-			if len(written) > longest {
-				best, longest = nil, len(written)
+// within returns the sources with the longest name inside that of built, since
+// transformers only add prefixes and suffixes.
+func (s sources) within(built *unstructured.Unstructured) []object.Object {
+	var found []object.Object
+	kind, name := built.GroupVersionKind().GroupKind(), built.GetName()
+	for length := len(name); length >= 0 && found == nil; length-- {
+		for start := 0; start+length <= len(name); start++ {
+			written := name[start : start+length]
+			if named := s[sourceName{kind, written}]; named != nil && strings.Index(name, written) == start {
+				found = append(found, named...)
 			}
-			best = append(best, source)
 		}
 	}
+	return found
+}
+
+// place gives built the origin of its source, if only one can be that.
+func (s sources) place(built *unstructured.Unstructured, fallback object.Origin) object.Object {
+	best := s.within(built)
 	if len(best) > 1 {
 		best = slices.DeleteFunc(best, func(source object.Object) bool { return source.GetNamespace() != built.GetNamespace() })
 	}

@@ -1,0 +1,43 @@
+package kustomize
+
+import (
+	"fmt"
+	"sync"
+
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/resource"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+	"sigs.k8s.io/kustomize/kyaml/openapi"
+)
+
+// library guards the OpenAPI schema that kustomize keeps for the whole process,
+// and reads without a lock: https://github.com/kubernetes-sigs/kustomize/issues/3659
+var library sync.Mutex
+
+// runAlone builds a kustomization as if the process built no other.
+func runAlone(disk *disk, dir string) ([]*resource.Resource, error) {
+	library.Lock()
+	defer library.Unlock()
+	openapi.ResetOpenAPI()
+	if built, err := runInBatches(disk, dir, batchSize); err == nil {
+		return built, nil
+	}
+	return run(disk, dir)
+}
+
+func run(files filesys.FileSystem, dir string) (resources []*resource.Resource, err error) {
+	// kustomize panics on some malformed patches.
+	defer func() {
+		if recovered := recover(); recovered != nil {
+			err = fmt.Errorf("kustomize crashed: %v; check the patches and replacements", recovered)
+		}
+	}()
+	options := krusty.MakeDefaultOptions()
+	// This is kubectl's default: the legacy order, unless sortOptions says otherwise.
+	options.Reorder = krusty.ReorderOptionUnspecified
+	built, err := krusty.MakeKustomizer(options).Run(files, dir)
+	if err != nil {
+		return nil, err
+	}
+	return built.Resources(), nil
+}
