@@ -3,7 +3,6 @@ package module
 import (
 	"slices"
 	"strconv"
-	"strings"
 
 	"cuelang.org/go/cue/ast"
 	"cuelang.org/go/cue/build"
@@ -18,137 +17,34 @@ type symbol struct {
 
 // A use is a reference to a symbol.
 type use struct {
-	from, to symbol
+	of symbol
+	in *build.Instance
 	// with is what the reference is unified with on the spot.
 	with []ast.Expr
 }
 
-// A loop makes a list, which shows the order of its source's fields if that is a struct.
-type loop struct {
-	in     symbol
-	source ast.Expr
-}
-
-// A graph is how the symbols of a module refer to each other.
-type graph struct {
-	uses []use
-	// marshalling are the symbols that turn a struct into text.
-	marshalling []symbol
-	loops       []loop
-	// fields holds the expressions of all fields, by name.
-	fields map[string][]ast.Expr
-	// opaque is set if a symbol may be reached under another name: through an
-	// alias, or a package that is passed around whole.
-	opaque bool
-}
-
-func (g *graph) add(pkg *build.Instance, file *ast.File) {
-	for _, declaration := range file.Decls {
-		from := symbol{pkg: pkg}
-		switch declaration := declaration.(type) {
-		case *ast.Field:
-			_, aliased := declaration.Label.(*ast.Alias)
-			g.opaque = g.opaque || aliased || declaration.Alias != nil
-			from.name, _, _ = ast.LabelName(declaration.Label)
-		case *ast.LetClause:
-			from.name = declaration.Ident.Name
-		}
-		g.walk(from, declaration, nil)
-	}
-}
-
-func (g *graph) walk(from symbol, root ast.Node, with []ast.Expr) {
+// appendUses adds the uses below root, which is unified with with.
+func appendUses(uses []use, pkg *build.Instance, root ast.Node, with []ast.Expr) []use {
 	ast.Walk(root, func(node ast.Node) bool {
-		if to, ok := symbolOf(from.pkg, node); ok {
-			found := use{from: from, to: to}
+		if named, ok := symbolOf(pkg, node); ok {
+			found := use{of: named, in: pkg}
 			if node == root {
 				found.with = with
 			}
-			g.uses = append(g.uses, found)
+			uses = append(uses, found)
 			return false
 		}
-		switch node := node.(type) {
-		case *ast.BinaryExpr:
-			if parts := conjuncts(node); len(parts) > 1 {
-				for i, part := range parts {
-					g.walk(from, part, slices.Concat(parts[:i], parts[i+1:]))
-				}
-				return false
-			}
-		case *ast.ListLit:
-			g.addLoops(from, node)
-		case *ast.Field:
-			name, _, _ := ast.LabelName(node.Label)
-			g.fields[name] = append(g.fields[name], node.Value)
-		case *ast.SelectorExpr:
-			if name, _, _ := ast.LabelName(node.Sel); importPath(node.X) != "" && strings.HasPrefix(name, "Marshal") {
-				g.marshalling = append(g.marshalling, from)
-			}
-		case *ast.Ident:
-			g.opaque = g.opaque || importOf(from.pkg, node) != nil
+		both, ok := node.(*ast.BinaryExpr)
+		if !ok || both.Op != token.AND {
+			return true
 		}
-		return true
+		parts := conjuncts(both)
+		for i, part := range parts {
+			uses = appendUses(uses, pkg, part, slices.Concat(parts[:i], parts[i+1:]))
+		}
+		return false
 	}, nil)
-}
-
-// addLoops records the loops that make the items of a list.
-func (g *graph) addLoops(from symbol, list *ast.ListLit) {
-	for _, item := range list.Elts {
-		if comprehension, ok := item.(*ast.Comprehension); ok {
-			for _, clause := range comprehension.Clauses {
-				if each, ok := clause.(*ast.ForClause); ok {
-					g.loops = append(g.loops, loop{from, each.Source})
-				}
-			}
-		}
-	}
-}
-
-// isList reports whether expr is a list for all that the syntax says: a field
-// is taken for one if every field of its name is declared as one.
-func (g *graph) isList(expr ast.Expr) bool {
-	switch expr := expr.(type) {
-	case *ast.SelectorExpr:
-		name, _, _ := ast.LabelName(expr.Sel)
-		return len(g.fields[name]) > 0 && !slices.ContainsFunc(g.fields[name], func(value ast.Expr) bool { return !isListLiteral(value) })
-	case *ast.CallExpr:
-		function, ok := expr.Fun.(*ast.SelectorExpr)
-		return ok && (importPath(function.X) == "strings" || importPath(function.X) == "list")
-	}
-	return isListLiteral(expr)
-}
-
-// isListLiteral accepts [a], [...T] and *[a] | [...T].
-func isListLiteral(expr ast.Expr) bool {
-	switch expr := expr.(type) {
-	case *ast.UnaryExpr:
-		return expr.Op == token.MUL && isListLiteral(expr.X)
-	case *ast.BinaryExpr:
-		return expr.Op == token.OR && isListLiteral(expr.X) && isListLiteral(expr.Y)
-	}
-	_, ok := expr.(*ast.ListLit)
-	return ok
-}
-
-// closure returns start and every symbol that it leads to, through the
-// references that symbols make or, if upward, through those made to them.
-func (g *graph) closure(start []symbol, upward bool) map[symbol]bool {
-	next := map[symbol][]symbol{}
-	for _, u := range g.uses {
-		if upward {
-			next[u.to] = append(next[u.to], u.from)
-		} else {
-			next[u.from] = append(next[u.from], u.to)
-		}
-	}
-	reached := map[symbol]bool{}
-	for queue := slices.Clone(start); len(queue) > 0; queue = queue[1:] {
-		if !reached[queue[0]] {
-			reached[queue[0]] = true
-			queue = append(queue, next[queue[0]]...)
-		}
-	}
-	return reached
+	return uses
 }
 
 // isA reports whether expr is unified with schema, directly or through the
