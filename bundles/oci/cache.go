@@ -70,7 +70,7 @@ func (c cache) write(digest v1.Hash, data []byte) error {
 // publish puts a file in place whole. It does not sync: a file that a crash
 // damaged is noticed like any other.
 func (c cache) publish(name string, data []byte) error {
-	temporary := "tmp-" + rand.Text()
+	temporary := temporaryName()
 	err := c.root.MkdirAll(path.Dir(name), 0o700)
 	if err == nil {
 		err = c.root.WriteFile(temporary, data, 0o600)
@@ -88,6 +88,10 @@ func (c cache) publish(name string, data []byte) error {
 // unpack makes a module's folder hold exactly files, and returns its path.
 func (c cache) unpack(digest v1.Hash, files tree) (string, error) {
 	dir := path.Join("modules", digest.Hex)
+	top := filepath.Join(c.root.Name(), dir)
+	if _, err := c.root.Lstat(dir); errors.Is(err, fs.ErrNotExist) && c.publishFolder(dir, files) == nil {
+		return top, nil
+	}
 	missing, err := c.sweep(dir, files)
 	if err != nil {
 		return "", cacheError(err)
@@ -97,8 +101,24 @@ func (c cache) unpack(digest v1.Hash, files tree) (string, error) {
 			return "", err
 		}
 	}
-	return filepath.Join(c.root.Name(), dir), nil
+	return top, nil
 }
+
+// publishFolder puts a new folder in place whole. It fails if another process
+// has been quicker.
+func (c cache) publishFolder(dir string, files tree) error {
+	temporary := path.Join(path.Dir(dir), temporaryName())
+	defer func() { _ = c.root.RemoveAll(temporary) }()
+	if err := c.root.MkdirAll(temporary, 0o700); err != nil {
+		return err
+	}
+	if err := files.writeTo(filepath.Join(c.root.Name(), temporary)); err != nil {
+		return err
+	}
+	return c.root.Rename(temporary, dir)
+}
+
+func temporaryName() string { return "tmp-" + rand.Text() }
 
 // sweep removes from dir what does not belong there, and returns the files that
 // are absent or altered.

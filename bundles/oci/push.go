@@ -2,16 +2,19 @@ package oci
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/partial"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"golang.org/x/mod/semver"
+	"golang.org/x/sync/errgroup"
 )
 
 // PushRequest says what to push, and where.
@@ -54,20 +57,37 @@ func (c *Client) Push(ctx context.Context, request PushRequest) (Pushed, error) 
 	if err != nil {
 		return Pushed{}, err
 	}
-	tags := []name.Tag{repo.Tag(request.Version)}
-	if request.Latest {
-		tags = append(tags, repo.Tag(Latest))
-	}
 	pusher, err := remote.NewPusher(c.remoteOptions()...)
 	if err != nil {
 		return Pushed{}, err
 	}
-	for _, tag := range tags {
-		if err := pusher.Push(ctx, tag, image); err != nil {
-			return Pushed{}, fmt.Errorf("pushing %s%s: %w", Scheme, tag, advise(err, repo))
-		}
+	tag := repo.Tag(request.Version)
+	err = upload(ctx, pusher, tag, image)
+	// Latest waits for the version, which a registry may refuse to overwrite.
+	if err == nil && request.Latest {
+		tag = repo.Tag(Latest)
+		err = pusher.Put(ctx, tag, image)
+	}
+	if err != nil {
+		return Pushed{}, fmt.Errorf("pushing %s%s: %w", Scheme, tag, advise(err, repo))
 	}
 	return Pushed{URL: Scheme + repo.Name() + "@" + digest.String(), Repository: repo.Name(), Version: request.Version, Digest: digest.String()}, nil
+}
+
+// upload starts on the blobs while the pusher still asks whether the registry has
+// the image. The pusher sends each of them once.
+func upload(ctx context.Context, pusher *remote.Pusher, tag name.Tag, image v1.Image) error {
+	layers, layersErr := image.Layers()
+	config, configErr := partial.ConfigLayer(image)
+	if err := errors.Join(layersErr, configErr); err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for _, blob := range append(layers, config) {
+		group.Go(func() error { return pusher.Upload(ctx, tag.Repository, blob) })
+	}
+	group.Go(func() error { return pusher.Push(ctx, tag, image) })
+	return group.Wait()
 }
 
 func isVersion(tag string) bool {

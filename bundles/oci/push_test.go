@@ -1,6 +1,7 @@
 package oci
 
 import (
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -52,6 +53,24 @@ func TestSameFilesHaveTheSameDigest(t *testing.T) {
 	wantError(t, err, "berth mod list")
 	if again := r.push(t, "1.0.0", moduleFiles(nil)); again != pushed.Digest {
 		t.Errorf("got %s, then %s", pushed.Digest, again)
+	}
+}
+
+func TestARefusedVersionLeavesLatest(t *testing.T) {
+	r := startRegistry(t)
+	first := r.push(t, "1.0.0", moduleFiles(nil))
+	r.intercept(func(w http.ResponseWriter, req *http.Request) bool {
+		refused := req.Method == http.MethodPut && strings.HasSuffix(req.URL.Path, "/1.0.0")
+		if refused {
+			w.WriteHeader(http.StatusConflict)
+		}
+		return refused
+	})
+	r.push(t, "1.0.0", moduleFiles(nil))
+	_, err := New(Options{}).Push(t.Context(), PushRequest{Dir: writeFiles(t, moduleFiles(map[string]string{"new": ""})), URL: r.url, Version: "1.0.0", Latest: true})
+	wantError(t, err, "409")
+	if latest, err := r.pull(t, t.TempDir(), Latest, ""); err != nil || latest.Digest != first {
+		t.Errorf("latest is %v, %v", latest, err)
 	}
 }
 

@@ -3,7 +3,6 @@ package oci
 import (
 	"archive/tar"
 	"bytes"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
@@ -12,8 +11,12 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/klauspost/compress/gzip"
+	"golang.org/x/sync/errgroup"
 )
 
 // The limits of one module, far above what vendored CRD schemas need.
@@ -148,13 +151,32 @@ func (t tree) writeTo(dir string) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = root.Close() }()
-	for _, name := range t.paths() {
-		if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
-			return err
-		}
-		if err := root.WriteFile(name, t[name].data, t[name].mode()); err != nil {
-			return err
+	defer root.Close()
+	byFolder := map[string][]string{}
+	for name := range t {
+		byFolder[path.Dir(name)] = append(byFolder[path.Dir(name)], name)
+	}
+	var writing errgroup.Group
+	writing.SetLimit(runtime.GOMAXPROCS(0))
+	for folder, names := range byFolder {
+		writing.Go(func() error { return t.writeFolder(root, folder, names) })
+	}
+	return writing.Wait()
+}
+
+// writeFolder opens the folder once, since root opens every step of each path.
+func (t tree) writeFolder(root *os.Root, folder string, names []string) error {
+	if err := root.MkdirAll(folder, 0o755); err != nil {
+		return err
+	}
+	opened, err := root.OpenRoot(folder)
+	if err != nil {
+		return err
+	}
+	defer opened.Close()
+	for _, name := range names {
+		if err := opened.WriteFile(path.Base(name), t[name].data, t[name].mode()); err != nil {
+			return fmt.Errorf("in %s: %w", folder, err)
 		}
 	}
 	return nil
