@@ -3,7 +3,6 @@ package bundle
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 
 	"berth.dev/berth/bundles/internal/cueval"
@@ -11,6 +10,7 @@ import (
 	"berth.dev/berth/bundles/manifest"
 	"berth.dev/berth/bundles/module"
 	"berth.dev/berth/internal/cuelimit"
+	"berth.dev/berth/internal/lint/mistakes"
 	"berth.dev/berth/object"
 )
 
@@ -82,19 +82,13 @@ func report(members []member, errs []error) error {
 
 // blame names the instance in each of the errors joined in err.
 func (m member) blame(err error) error {
-	switch err := err.(type) { //nolint:errorlint // only the outermost error is rewritten
-	case interface{ Unwrap() []error }:
-		// fmt.Errorf with several %w has this method too, and is one sentence.
-		if errors.Join(err.Unwrap()...).Error() != fmt.Sprint(err) {
-			break
+	var errs []error
+	for _, one := range mistakes.Split(err) {
+		origin := m.origin
+		if placed, ok := one.(*object.InputError); ok { //nolint:errorlint // one that is wrapped keeps its sentence
+			origin, one = placed.Origin, placed.Err
 		}
-		var errs []error
-		for _, one := range err.Unwrap() {
-			errs = append(errs, m.blame(one))
-		}
-		return errors.Join(errs...)
-	case *object.InputError:
-		return cueval.Errorf(err.Origin, "instance %s: %w", m.Name, err.Err)
+		errs = append(errs, cueval.Errorf(origin, "instance %s: %w", m.Name, one))
 	}
-	return cueval.Errorf(m.origin, "instance %s: %w", m.Name, err)
+	return errors.Join(errs...)
 }

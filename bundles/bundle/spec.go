@@ -123,7 +123,7 @@ func (r *reader) module(value cue.Value) object.Source {
 	}
 	if path, local := strings.CutPrefix(source.Location, "file://"); local {
 		source.Location = "file://" + besideFile(url, path)
-	} else if url.Exists() && !strings.HasPrefix(source.Location, "oci://") {
+	} else if url.Exists() && !strings.HasPrefix(source.Location, oci.Scheme) {
 		r.check(cueval.Wrong(url, "must start with oci:// or file://"))
 	}
 	return source

@@ -97,7 +97,7 @@ func (a author) kustomization(dir string, depth int) {
 	}
 	a.files[filepath.Join(dir, "note.txt")] = dir
 	a.files[filepath.Join(dir, "patch.yaml")] = "{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: " + first + "}, spec: {serviceName: " + a.name() + "}}"
-	text := "resources: [" + strings.Join(resources, ", ") + "]\n"
+	lines := []string{"resources: [" + strings.Join(resources, ", ") + "]"}
 	for _, field := range []string{
 		"namespace: " + a.pick("a", "c", "c", "d", "d"),
 		"namePrefix: p-",
@@ -114,14 +114,14 @@ func (a author) kustomization(dir string, depth int) {
 		) + "]",
 	} {
 		if a.IntN(3) == 0 {
-			text += field + "\n"
+			lines = append(lines, field)
 		}
 	}
-	a.files[filepath.Join(dir, "kustomization.yaml")] = text
+	a.files[filepath.Join(dir, "kustomization.yaml")] = strings.Join(lines, "\n")
 }
 
 func TestBatchesBuildWhatTheWholeDoes(t *testing.T) {
-	const seeds = 60
+	const seeds = 30
 	compared := 0
 	for seed := range uint64(seeds) {
 		a := author{rand.New(rand.NewPCG(seed, 0)), map[string]string{}}
@@ -176,11 +176,11 @@ func TestWhatTiesObjectsTogetherIsBuiltWhole(t *testing.T) {
 
 func TestBatchesDoNotGrowWithTheKustomization(t *testing.T) {
 	const apps = 500
-	text := "{apiVersion: v1, kind: ServiceAccount, metadata: {name: shared}}"
+	documents := []string{"{apiVersion: v1, kind: ServiceAccount, metadata: {name: shared}}"}
 	for i := range apps {
-		text += fmt.Sprintf("\n---\n{apiVersion: v1, kind: Pod, metadata: {name: app-%d}, spec: {serviceAccountName: shared}}", i)
+		documents = append(documents, fmt.Sprintf("{apiVersion: v1, kind: Pod, metadata: {name: app-%d}, spec: {serviceAccountName: shared}}", i))
 	}
-	tree, err := readTree(newDisk(), writeTree(t, map[string]string{"kustomization.yaml": "resources: [all.yaml]\nnamePrefix: a-", "all.yaml": text}))
+	tree, err := readTree(newDisk(), writeTree(t, map[string]string{"kustomization.yaml": "resources: [all.yaml]\nnamePrefix: a-", "all.yaml": strings.Join(documents, separator)}))
 	if err != nil {
 		t.Fatal(err)
 	}

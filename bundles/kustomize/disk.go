@@ -2,7 +2,6 @@ package kustomize
 
 import (
 	"iter"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -11,6 +10,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"berth.dev/berth/bundles/manifest"
+	"berth.dev/berth/internal/userfile"
 	"berth.dev/berth/object"
 )
 
@@ -54,7 +54,7 @@ func (d *disk) ReadFile(path string) ([]byte, error) {
 	text, err := manifest.Text(data)
 	switch {
 	case err != nil:
-		d.errs = append(d.errs, &object.InputError{Origin: object.Origin{File: shortPath(path)}, Err: err})
+		d.errs = append(d.errs, &object.InputError{Origin: object.Origin{File: userfile.ShortPath(path)}, Err: err})
 	case d.resources[path]:
 		text = d.readResource(path, text)
 	case isKustomization:
@@ -69,7 +69,7 @@ func (d *disk) ReadFile(path string) ([]byte, error) {
 // readResource returns no text for a file with mistakes, so that kustomize goes
 // on to the others.
 func (d *disk) readResource(path string, text []byte) []byte {
-	objects, err := manifest.Parse(shortPath(path), text)
+	objects, err := manifest.Parse(userfile.ShortPath(path), text)
 	if err != nil {
 		d.errs = append(d.errs, err)
 		return nil
@@ -98,7 +98,7 @@ func (d *disk) noteKustomization(path string, text []byte) {
 		note(d.patches, patch.Path)
 	}
 	for kind, generator := range generatorsOf(&k) {
-		d.sources.addGenerated(kind, generator, shortPath(path))
+		d.sources.addGenerated(kind, generator, userfile.ShortPath(path))
 	}
 }
 
@@ -116,14 +116,4 @@ func generatorsOf(k *types.Kustomization) iter.Seq2[string, types.GeneratorArgs]
 			}
 		}
 	}
-}
-
-// shortPath makes path relative when it is under the working directory.
-func shortPath(path string) string {
-	if dir, err := os.Getwd(); err == nil {
-		if relative, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(relative) {
-			return relative
-		}
-	}
-	return path
 }

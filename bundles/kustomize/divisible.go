@@ -25,6 +25,7 @@ func parseDivisible(text []byte) (*types.Kustomization, error) {
 	if err := k.CheckEmpty(); err != nil {
 		return nil, err
 	}
+	//nolint:staticcheck // It is deprecated, and still in wide use.
 	if k.CommonLabels != nil {
 		// It means the same, and spares the user a warning for every batch.
 		k.Labels, k.CommonLabels = append(k.Labels, types.Label{Pairs: k.CommonLabels, IncludeSelectors: true}), nil

@@ -9,6 +9,8 @@ import (
 
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/types"
+
+	"berth.dev/berth/internal/userfile"
 )
 
 const separator = "\n---\n"
@@ -53,7 +55,7 @@ func readTree(disk *disk, dir string) (*tree, error) {
 }
 
 func (t *tree) addKustomization(p *part, dir string) error {
-	dir, err := realPath(dir)
+	dir, err := userfile.RealPath(dir)
 	if err != nil {
 		return err
 	}
@@ -166,12 +168,4 @@ func fileIn(dir, name string) (string, error) {
 		return "", errIndivisible
 	}
 	return file, nil
-}
-
-func realPath(path string) (string, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(path)
 }

@@ -74,3 +74,12 @@ func marks(text []byte) int {
 	}
 	return count
 }
+
+// checkMarks refuses a document whose syntax tree might not fit in memory.
+func checkMarks(count, line int) error {
+	if count > maxMarks {
+		return errorAt(line, "the document has more than the limit of %d fields and items; "+
+			`write its objects as separate documents, between "---" lines`, maxMarks)
+	}
+	return nil
+}

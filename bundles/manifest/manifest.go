@@ -6,7 +6,6 @@ package manifest
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"runtime"
 	"slices"
@@ -15,6 +14,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"berth.dev/berth/internal/lint/mistakes"
+	"berth.dev/berth/internal/userfile"
 	"berth.dev/berth/object"
 )
 
@@ -26,7 +26,7 @@ import (
 // Mistakes are reported together, each as an [*object.InputError]. The objects
 // that come with them are incomplete, and good only for finding further mistakes.
 func Load(ctx context.Context, sources []string, stdin io.Reader) ([]object.Object, error) {
-	if i := slices.Index(sources, stdinSource); i >= 0 && slices.Contains(sources[i+1:], stdinSource) {
+	if i := slices.Index(sources, userfile.Stdin); i >= 0 && slices.Contains(sources[i+1:], userfile.Stdin) {
 		return nil, errors.New(`standard input can be read only once; give "-" once`)
 	}
 	limits := new(budget)
@@ -135,65 +135,3 @@ func decodeAll(ctx context.Context, files []*file, limits *budget) error {
 	}
 	return workers.Wait()
 }
-
-// harvest gathers objects and mistakes in the order of the input.
-type harvest struct {
-	objects []object.Object
-	errs    []error
-	// overLimit is set once a limit on the whole input has been reported.
-	overLimit bool
-}
-
-func (h *harvest) fail(origin object.Origin, err error) {
-	if _, ok := errors.AsType[limitError](err); ok {
-		if h.overLimit {
-			return
-		}
-		h.overLimit = true
-	}
-	if syntax, ok := errors.AsType[*syntaxError](err); ok && len(h.errs) <= mistakes.Shown {
-		err = syntax.explain()
-	}
-	if located, ok := errors.AsType[*lineError](err); ok {
-		origin.Line, err = located.line, located.err
-	}
-	h.errs = append(h.errs, &object.InputError{Origin: origin, Err: err})
-}
-
-func (h *harvest) addFile(f *file) {
-	whole := object.Origin{File: f.name}
-	if f.err != nil {
-		h.fail(whole, f.err)
-		return
-	}
-	if f.tree != nil {
-		if skip, err := f.tree.bystander(f); skip {
-			if err != nil {
-				h.fail(whole, err)
-			}
-			return
-		}
-	}
-	for _, s := range f.sections {
-		for _, doc := range s.documents {
-			h.addDocument(f.name, doc)
-		}
-		for _, err := range s.errs {
-			h.fail(whole, err)
-		}
-	}
-}
-
-// lineError is a mistake at a line of a file whose name is not known yet.
-type lineError struct {
-	line int
-	err  error
-}
-
-func errorAt(line int, format string, args ...any) error {
-	return &lineError{line: line, err: fmt.Errorf(format, args...)}
-}
-
-func (e *lineError) Error() string { return fmt.Sprintf("line %d: %v", e.line, e.err) }
-
-func (e *lineError) Unwrap() error { return e.err }

@@ -11,13 +11,11 @@ import (
 	"berth.dev/berth/internal/userfile"
 )
 
-const stdinSource = "-"
-
 // Location returns source as it may be shown and stored: a URL loses its user,
 // password and query, any of which may be a credential.
 func Location(source string) string {
 	switch {
-	case source == stdinSource:
+	case source == userfile.Stdin:
 		return "stdin"
 	case isURL(source):
 		return publicURL(source)
@@ -43,7 +41,7 @@ func readSource(ctx context.Context, source string, stdin io.Reader, limits *bud
 	var data []byte
 	var err error
 	switch {
-	case source == stdinSource:
+	case source == userfile.Stdin:
 		data, err = readAll(stdin, 0, limits)
 	case isURL(source):
 		data, err = download(ctx, source, limits)
@@ -65,7 +63,7 @@ func isDirectory(path string) bool {
 }
 
 func readFile(path string, limits *budget) ([]byte, error) {
-	f, err := os.Open(path) //nolint:gosec // Reading the user's files is the job.
+	f, err := os.Open(path)
 	if err != nil {
 		return nil, userfile.Unreadable(err)
 	}

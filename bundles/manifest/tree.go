@@ -25,20 +25,12 @@ type tree struct {
 
 func readTree(ctx context.Context, root string, limits *budget) []*file {
 	t := &tree{limits: limits, seen: map[string]bool{}}
-	resolved, err := realPath(root)
+	resolved, err := userfile.RealPath(root)
 	if err != nil {
 		return []*file{{name: root, err: userfile.Unreadable(err)}}
 	}
 	t.visit(ctx, root, resolved, fs.ModeDir)
 	return t.files
-}
-
-func realPath(path string) (string, error) {
-	absolute, err := filepath.Abs(path)
-	if err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(absolute)
 }
 
 func (t *tree) fail(path string, err error) {
@@ -80,7 +72,7 @@ func (t *tree) visitEntries(ctx context.Context, dir, resolved string) {
 
 func (t *tree) visitLink(ctx context.Context, path string) {
 	var target fs.FileInfo
-	resolved, err := realPath(path)
+	resolved, err := userfile.RealPath(path)
 	if err == nil {
 		target, err = os.Stat(resolved)
 	}
@@ -178,7 +170,7 @@ func (t *tree) checkKustomization(dir string, fields map[string]any) error {
 	resources, _ := fields["resources"].([]any)
 	for _, resource := range resources {
 		name, _ := resource.(string)
-		if resolved, err := realPath(filepath.Join(dir, name)); err != nil || !t.seen[resolved] {
+		if resolved, err := userfile.RealPath(filepath.Join(dir, name)); err != nil || !t.seen[resolved] {
 			return fmt.Errorf("the kustomization lists %q, %s", Location(name), advice)
 		}
 	}

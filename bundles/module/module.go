@@ -9,16 +9,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 	"sync"
 
 	"cuelang.org/go/cue"
 
-	"berth.dev/berth/bundles/internal/cueval"
 	"berth.dev/berth/bundles/oci"
 	"berth.dev/berth/internal/cuelimit"
 	"berth.dev/berth/object"
@@ -136,7 +133,7 @@ func (b *Builder) program(where location) (*program, error) {
 // fetch returns the folder that holds the module.
 func fetch(ctx context.Context, request Request) (string, object.Source, error) {
 	source := object.Source{Kind: object.Module, Location: request.URL, Version: localVersion}
-	if strings.HasPrefix(request.URL, "oci://") {
+	if strings.HasPrefix(request.URL, oci.Scheme) {
 		if request.Registry == nil {
 			return "", source, fmt.Errorf("%s: set Request.Registry to pull a module", request.URL)
 		}
@@ -152,47 +149,4 @@ func fetch(ctx context.Context, request Request) (string, object.Source, error) 
 	}
 	dir, err := filepath.Abs(strings.TrimPrefix(request.URL, "file://"))
 	return dir, source, err
-}
-
-// location identifies what a program is compiled from.
-type location struct {
-	root, pkg string
-	debug     bool
-}
-
-func locate(root string, request Request) (location, error) {
-	where := location{root: root, pkg: cmp.Or(request.Package, "main")}
-	blamed := object.Origin{File: request.URL}
-	if info, err := os.Stat(root); err != nil || !info.IsDir() {
-		return where, cueval.Errorf(blamed, "no such folder; a module is a folder or an oci:// URL")
-	}
-	if !filepath.IsLocal(where.pkg) {
-		return where, cueval.Errorf(blamed, "package %q is outside the module; name one of its folders", where.pkg)
-	}
-	where.debug = request.Debug && exists(filepath.Join(where.dir(), "debug_values.cue"))
-	needed := []string{filepath.Join(root, "cue.mod", "module.cue"), where.valuesFile()}
-	if i := slices.IndexFunc(needed, func(file string) bool { return !exists(file) }); i >= 0 {
-		missing, _ := filepath.Rel(root, needed[i])
-		return where, cueval.Errorf(blamed, "not a module: %s is missing; `berth mod init` creates a module", missing)
-	}
-	return where, nil
-}
-
-func (l location) dir() string {
-	if l.pkg == "main" {
-		return l.root
-	}
-	return filepath.Join(l.root, l.pkg)
-}
-
-func (l location) valuesFile() string {
-	if l.debug {
-		return filepath.Join(l.dir(), "debug_values.cue")
-	}
-	return filepath.Join(l.dir(), "values.cue")
-}
-
-func exists(file string) bool {
-	_, err := os.Stat(file)
-	return err == nil
 }

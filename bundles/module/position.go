@@ -31,7 +31,7 @@ func (l location) publicText(file string) string {
 	if file == l.valuesFile() {
 		return ""
 	}
-	text, _ := os.ReadFile(file) //nolint:gosec // CUE has just read it; without it, more is masked
+	text, _ := os.ReadFile(file)
 	return string(text)
 }
 

@@ -3,7 +3,6 @@ package module
 import (
 	_ "embed"
 	"fmt"
-	"path/filepath"
 	"strings"
 
 	"cuelang.org/go/cue"
@@ -86,36 +85,4 @@ func (p *program) evaluate(given tags, values string) (cue.Value, error) {
 	linked.Module, linked.ModuleFile = p.loaded.Module, p.loaded.ModuleFile
 	linked.CanonicalImportPath = p.loaded.CanonicalImportPath
 	return p.context.BuildInstance(linked), nil
-}
-
-func (l location) packageClause() string {
-	if l.debug {
-		return "@if(debug)\npackage " + l.pkg + "\n"
-	}
-	return "package " + l.pkg + "\n"
-}
-
-func (l location) config(given tags, values string) *load.Config {
-	constant := func(text string) load.TagVar {
-		return load.TagVar{Func: func() (ast.Expr, error) { return ast.NewString(text), nil }}
-	}
-	config := &load.Config{
-		AcceptLegacyModules: true,
-		ModuleRoot:          l.root,
-		Dir:                 l.dir(),
-		Package:             l.pkg,
-		Tags:                []string{"name=" + given.name, "namespace=" + given.namespace},
-		TagVars: map[string]load.TagVar{
-			"moduleVersion": constant(given.moduleVersion),
-			"kubeVersion":   constant(given.kubeVersion),
-		},
-		Overlay: map[string]load.Source{filepath.Join(l.dir(), "timoni.schema.cue"): load.FromString(l.packageClause() + schema)},
-	}
-	if l.debug {
-		config.Tags = append(config.Tags, "debug")
-	}
-	if values != "" {
-		config.Overlay[l.valuesFile()] = load.FromString(l.packageClause() + values)
-	}
-	return config
 }

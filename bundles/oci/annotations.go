@@ -47,7 +47,7 @@ func annotate(ctx context.Context, request PushRequest, files tree) (map[string]
 // git returns a command's output, or nothing where there is no Git or no
 // repository: a module needs neither.
 func git(ctx context.Context, dir string, args ...string) string {
-	command := exec.CommandContext(ctx, "git", args...) //nolint:gosec // The arguments are constants.
+	command := exec.CommandContext(ctx, "git", args...)
 	command.Dir = dir
 	out, _ := command.Output()
 	return strings.TrimSpace(string(out))

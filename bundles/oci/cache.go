@@ -138,7 +138,7 @@ func (c cache) sweep(dir string, files tree) (tree, error) {
 		}
 		name = filepath.ToSlash(name)
 		if want, ok := files[name]; ok && entry.Type().IsRegular() {
-			if data, err := os.ReadFile(at); err == nil && bytes.Equal(data, want.data) { //nolint:gosec // Only compared.
+			if data, err := os.ReadFile(at); err == nil && bytes.Equal(data, want.data) {
 				delete(missing, name)
 			}
 			return nil

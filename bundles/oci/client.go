@@ -6,10 +6,10 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -56,6 +56,9 @@ type Options struct {
 type Client struct {
 	options   Options
 	transport http.RoundTripper
+	// tagPatience is how long a module that is pinned and cached waits for a
+	// silent registry to confirm its tag.
+	tagPatience time.Duration
 	// puller shares one login per repository among all requests.
 	puller func() (*remote.Puller, error)
 
@@ -66,7 +69,7 @@ type Client struct {
 
 // New returns a client. It does no I/O.
 func New(options Options) *Client {
-	c := &Client{options: options, transport: newTransport(options.Insecure), pulled: map[string]*Module{}}
+	c := &Client{options: options, transport: newTransport(options.Insecure), tagPatience: 5 * time.Second, pulled: map[string]*Module{}}
 	c.puller = sync.OnceValues(func() (*remote.Puller, error) { return remote.NewPuller(c.remoteOptions()...) })
 	return c
 }
@@ -109,33 +112,6 @@ func (c *Client) repository(url string) (name.Repository, error) {
 		return name.Repository{}, fmt.Errorf("%q is not of the form oci://HOST/REPOSITORY: %w", url, err)
 	}
 	return repo, nil
-}
-
-func newTransport(insecure bool) http.RoundTripper {
-	base, ok := remote.DefaultTransport.(*http.Transport)
-	if !insecure || !ok {
-		return encryptedOnly{next: remote.DefaultTransport}
-	}
-	unverified := base.Clone()
-	unverified.TLSClientConfig = &tls.Config{InsecureSkipVerify: true} //nolint:gosec // The user asked for it.
-	return unverified
-}
-
-// encryptedOnly refuses plain HTTP beyond this machine. Left alone,
-// go-containerregistry falls back to it, credentials and all, for every private
-// address.
-type encryptedOnly struct{ next http.RoundTripper }
-
-func (t encryptedOnly) RoundTrip(req *http.Request) (*http.Response, error) {
-	host := req.URL.Hostname()
-	local := host == "localhost" || strings.HasSuffix(host, ".localhost") || net.ParseIP(host).IsLoopback()
-	if req.URL.Scheme == "https" || local {
-		return t.next.RoundTrip(req)
-	}
-	if req.Body != nil {
-		_ = req.Body.Close()
-	}
-	return nil, errors.New("plain HTTP needs --registry-insecure")
 }
 
 // statusOf returns the HTTP status behind err, or 0 if no registry answered.

@@ -63,7 +63,7 @@ func pack(dir string, resolveSymlinks bool) (tree, error) {
 }
 
 func readIgnore(dir string) (gitignore.Matcher, error) {
-	data, err := os.ReadFile(filepath.Join(dir, ignoreFile)) //nolint:gosec // The user's own module.
+	data, err := os.ReadFile(filepath.Join(dir, ignoreFile))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
@@ -126,7 +126,7 @@ func (p *packer) add(name string, isLink bool, parents []fs.FileInfo) error {
 	if !info.Mode().IsRegular() {
 		return nil
 	}
-	data, err := os.ReadFile(at) //nolint:gosec // The user's own module.
+	data, err := os.ReadFile(at)
 	p.bytes += int64(len(data))
 	p.files[name] = file{data: data, executable: info.Mode()&0o100 != 0}
 	return err

@@ -66,14 +66,14 @@ func TestPinnedModuleNeedsNoRegistry(t *testing.T) {
 	_, err = r.pull(t, cacheDir, "1.0.0", digest)
 	must(t, err)
 
-	r.Close()
+	r.unreachable = true
 	module, err := r.pull(t, cacheDir, "1.0.0", digest)
 	must(t, err)
 	wantFiles(t, module.Dir, moduleFiles(nil))
 	_, err = r.pull(t, cacheDir, "1.0.0", "")
-	wantError(t, err, "connection refused")
+	wantError(t, err, http.ErrNotSupported.Error())
 	_, err = r.pull(t, cacheDir, "2.0.0", digest)
-	wantError(t, err, "connection refused")
+	wantError(t, err, http.ErrNotSupported.Error())
 }
 
 func TestSilentRegistryHoldsUpNoPinnedModule(t *testing.T) {
@@ -87,6 +87,7 @@ func TestSilentRegistryHoldsUpNoPinnedModule(t *testing.T) {
 		return false
 	})
 	client := New(Options{CacheDir: cacheDir})
+	client.tagPatience = 0
 	_, err = client.Pull(t.Context(), r.url, "1.0.0", digest)
 	close(wake)
 	must(t, err)

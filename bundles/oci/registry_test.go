@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-containerregistry/pkg/registry"
@@ -26,6 +27,8 @@ type testRegistry struct {
 
 	host, url string
 	requests  atomic.Int64
+	// unreachable makes pulls fail before they send anything.
+	unreachable bool
 	// gate, when set, sees each request first and reports whether it answered.
 	gate atomic.Pointer[func(http.ResponseWriter, *http.Request) bool]
 }
@@ -81,7 +84,12 @@ func (r *testRegistry) push(t *testing.T, version string, files map[string]strin
 // pull pulls as a new process would.
 func (r *testRegistry) pull(t *testing.T, cacheDir, version, digest string) (*Module, error) {
 	t.Helper()
-	return New(Options{CacheDir: cacheDir}).Pull(t.Context(), r.url, version, digest)
+	client := New(Options{CacheDir: cacheDir})
+	client.tagPatience = time.Hour // however slow the machine
+	if r.unreachable {
+		client.transport = &counter{}
+	}
+	return client.Pull(t.Context(), r.url, version, digest)
 }
 
 func moduleFiles(more map[string]string) map[string]string {

@@ -144,7 +144,7 @@ func (t tree) folders() map[string]bool {
 
 // writeTo writes the files under dir, following no link that leads out of it.
 func (t tree) writeTo(dir string) error {
-	if err := os.MkdirAll(dir, 0o755); err != nil { //nolint:gosec // Source files, for the user to share.
+	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
 	root, err := os.OpenRoot(dir)

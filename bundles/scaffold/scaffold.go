@@ -40,12 +40,12 @@ func Write(parent, name string) (string, error) {
 		}
 		target := filepath.Join(dir, strings.TrimPrefix(path, "module"))
 		if entry.IsDir() {
-			return os.MkdirAll(target, 0o755) //nolint:gosec // Source files, for the user to share.
+			return os.MkdirAll(target, 0o755)
 		}
 		text, err := template.ReadFile(path)
 		if err != nil {
 			return err
 		}
-		return os.WriteFile(target, bytes.ReplaceAll(text, []byte(placeholder), []byte(name)), 0o644) //nolint:gosec // As above.
+		return os.WriteFile(target, bytes.ReplaceAll(text, []byte(placeholder), []byte(name)), 0o644)
 	})
 }

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// Deadline bounds one evaluation. The largest public modules take seconds.
-	Deadline = time.Minute
+	// deadline bounds one evaluation. The largest public modules take seconds.
+	deadline = time.Minute
 
 	maxHeap       = 4 << 30
 	watchInterval = 20 * time.Millisecond
@@ -27,7 +27,7 @@ const (
 var ErrLimit = errors.New("CUE evaluation stopped")
 
 // Within returns the result of evaluate, unless ctx ends first, the
-// [Deadline] passes or memory is about to run out.
+// deadline passes or memory is about to run out.
 func Within[T any](ctx context.Context, evaluate func() (T, error)) (T, error) {
 	type outcome struct {
 		result T
@@ -60,8 +60,8 @@ func Within[T any](ctx context.Context, evaluate func() (T, error)) (T, error) {
 		case <-ctx.Done():
 			return none, fmt.Errorf("%w after %s: %w", ErrLimit, time.Since(started).Round(time.Millisecond), context.Cause(ctx))
 		case <-ticker.C:
-			if time.Since(started) > Deadline {
-				return none, fmt.Errorf("%w at its limit of %s; %s", ErrLimit, Deadline, advice)
+			if time.Since(started) > deadline {
+				return none, fmt.Errorf("%w at its limit of %s; %s", ErrLimit, deadline, advice)
 			}
 			if liveHeap() > allowed {
 				return none, fmt.Errorf("%w at its limit of %d MiB of memory; %s", ErrLimit, allowed>>20, advice)
@@ -96,5 +96,5 @@ func memoryLimit() int64 {
 func liveHeap() int64 {
 	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(sample)
-	return int64(sample[0].Value.Uint64()) //nolint:gosec // no heap has 2^63 bytes
+	return int64(sample[0].Value.Uint64())
 }

@@ -40,7 +40,7 @@ func Read(path string, stdin io.Reader) (File, error) {
 
 func readBounded(path string, reader io.Reader) ([]byte, error) {
 	if path != Stdin {
-		opened, err := os.Open(path) //nolint:gosec // the user names the file
+		opened, err := os.Open(path)
 		if err != nil {
 			return nil, Unreadable(err)
 		}

@@ -2,13 +2,12 @@ package cueval
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"cuelang.org/go/cue"
 	"cuelang.org/go/cue/token"
 
+	"berth.dev/berth/internal/userfile"
 	"berth.dev/berth/object"
 )
 
@@ -61,11 +60,5 @@ func OriginAt(position token.Pos) object.Origin {
 	if _, name, ranked := strings.Cut(file, rankEnd); ranked {
 		file = name
 	}
-	if filepath.IsAbs(file) {
-		dir, _ := os.Getwd() // without it, the path stays absolute
-		if relative, err := filepath.Rel(dir, file); err == nil && filepath.IsLocal(relative) {
-			file = relative
-		}
-	}
-	return object.Origin{File: file, Line: position.Line()}
+	return object.Origin{File: userfile.ShortPath(file), Line: position.Line()}
 }

@@ -1,0 +1,89 @@
+package module
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"cuelang.org/go/cue/ast"
+	"cuelang.org/go/cue/load"
+
+	"berth.dev/berth/bundles/internal/cueval"
+	"berth.dev/berth/object"
+)
+
+// location identifies what a program is compiled from.
+type location struct {
+	root, pkg string
+	debug     bool
+}
+
+func locate(root string, request Request) (location, error) {
+	where := location{root: root, pkg: cmp.Or(request.Package, "main")}
+	blamed := object.Origin{File: request.URL}
+	if info, err := os.Stat(root); err != nil || !info.IsDir() {
+		return where, cueval.Errorf(blamed, "no such folder; a module is a folder or an oci:// URL")
+	}
+	if !filepath.IsLocal(where.pkg) {
+		return where, cueval.Errorf(blamed, "package %q is outside the module; name one of its folders", where.pkg)
+	}
+	where.debug = request.Debug && exists(filepath.Join(where.dir(), "debug_values.cue"))
+	needed := []string{filepath.Join(root, "cue.mod", "module.cue"), where.valuesFile()}
+	if i := slices.IndexFunc(needed, func(file string) bool { return !exists(file) }); i >= 0 {
+		missing, _ := filepath.Rel(root, needed[i])
+		return where, cueval.Errorf(blamed, "not a module: %s is missing; `berth mod init` creates a module", missing)
+	}
+	return where, nil
+}
+
+func (l location) dir() string {
+	if l.pkg == "main" {
+		return l.root
+	}
+	return filepath.Join(l.root, l.pkg)
+}
+
+func (l location) valuesFile() string {
+	if l.debug {
+		return filepath.Join(l.dir(), "debug_values.cue")
+	}
+	return filepath.Join(l.dir(), "values.cue")
+}
+
+func exists(file string) bool {
+	_, err := os.Stat(file)
+	return err == nil
+}
+
+func (l location) packageClause() string {
+	if l.debug {
+		return "@if(debug)\npackage " + l.pkg + "\n"
+	}
+	return "package " + l.pkg + "\n"
+}
+
+func (l location) config(given tags, values string) *load.Config {
+	constant := func(text string) load.TagVar {
+		return load.TagVar{Func: func() (ast.Expr, error) { return ast.NewString(text), nil }}
+	}
+	config := &load.Config{
+		AcceptLegacyModules: true,
+		ModuleRoot:          l.root,
+		Dir:                 l.dir(),
+		Package:             l.pkg,
+		Tags:                []string{"name=" + given.name, "namespace=" + given.namespace},
+		TagVars: map[string]load.TagVar{
+			"moduleVersion": constant(given.moduleVersion),
+			"kubeVersion":   constant(given.kubeVersion),
+		},
+		Overlay: map[string]load.Source{filepath.Join(l.dir(), "timoni.schema.cue"): load.FromString(l.packageClause() + schema)},
+	}
+	if l.debug {
+		config.Tags = append(config.Tags, "debug")
+	}
+	if values != "" {
+		config.Overlay[l.valuesFile()] = load.FromString(l.packageClause() + values)
+	}
+	return config
+}
