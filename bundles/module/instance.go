@@ -17,6 +17,7 @@ import (
 // An evaluation makes one instance of a program.
 type evaluation struct {
 	*program
+	context *cue.Context
 	request Request
 	source  object.Source
 	// layers are the module's own values and then the user's, weakest first.
@@ -64,9 +65,9 @@ func (e *evaluation) evaluateWith(values string) (cue.Value, error) {
 		kubeVersion:   strings.TrimPrefix(cmp.Or(e.request.KubeVersion, os.Getenv("TIMONI_KUBE_VERSION"), offlineKubeVersion), "v"),
 	}
 	if len(e.layers) == 1 {
-		return e.evaluate(given, "")
+		return e.evaluate(e.context, given, "")
 	}
-	return e.evaluate(given, valuesText(values))
+	return e.evaluate(e.context, given, valuesText(values))
 }
 
 func valuesText(values string) string {

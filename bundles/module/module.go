@@ -74,8 +74,8 @@ func Build(ctx context.Context, request Request) (object.Instance, error) {
 	return NewBuilder().Build(ctx, request)
 }
 
-// A Builder builds many instances, concurrently if called so. It reads and
-// compiles each module's imports once, and evaluates on no more than all cores.
+// A Builder builds many instances, concurrently if called so. It reads each
+// module's imports once, and evaluates on no more than all cores.
 type Builder struct {
 	cores    chan struct{}
 	ballast  []byte
@@ -115,7 +115,7 @@ func (b *Builder) Build(ctx context.Context, request Request) (object.Instance, 
 			return object.Instance{}, err
 		}
 		source.Module = compiled.name
-		return (&evaluation{program: compiled, request: request, source: source}).instance()
+		return (&evaluation{program: compiled, context: compiled.newContext(), request: request, source: source}).instance()
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"fmt"
 	"strings"
+	"sync/atomic"
 
 	"cuelang.org/go/cue"
 	"cuelang.org/go/cue/ast"
@@ -18,15 +19,15 @@ import (
 //go:embed schema.cue
 var schema string
 
-// A program is a module with its imports compiled. Tags and values reach only
-// the module's own package, which is small, so that alone is read again for each
-// instance. The imports hold the schemas and templates; CUE evaluates them
-// afresh for every importer and never changes their compiled form.
+// A program is a module with its imports parsed, which hold the schemas and
+// templates. Tags and values reach only the module's own package, which is small,
+// so that alone is read again for each instance.
 type program struct {
 	location
-	name    string
-	context *cue.Context
-	loaded  *build.Instance
+	name   string
+	loaded *build.Instance
+	// unused is the context that the imports were checked in, until it is taken.
+	unused atomic.Pointer[cue.Context]
 }
 
 // tags are the values that a module receives through @tag.
@@ -44,20 +45,21 @@ func compile(where location) (*program, error) {
 		}
 		return nil, err
 	}
-	compiled := &program{location: where, name: loaded.Module, context: cuecontext.New(), loaded: loaded}
+	compiled := &program{location: where, name: loaded.Module, loaded: loaded}
 	if loaded.ModuleFile != nil {
 		compiled.name = loaded.ModuleFile.Module
 	}
 	shareArguments(loaded)
-	if err := compiled.compileImports(); err != nil {
+	if err := compiled.checkImports(); err != nil {
 		return nil, explainer.Explain(err)
 	}
 	return compiled, nil
 }
 
-// compileImports builds a file that names every import and evaluates none. CUE
-// has no call that only compiles, and two builds must not race to do it.
-func (p *program) compileImports() error {
+// checkImports builds a file that names every import and evaluates none, as CUE
+// has no call that only compiles. It notes a mistake in the import itself, which
+// concurrent builds must not race to do.
+func (p *program) checkImports() error {
 	var imports, uses strings.Builder
 	for i, imported := range p.loaded.Imports {
 		fmt.Fprintf(&imports, "import p%d %q\n", i, imported.ImportPath)
@@ -67,12 +69,23 @@ func (p *program) compileImports() error {
 	if err != nil {
 		return err
 	}
-	return p.context.BuildInstance(cueval.Link([]*ast.File{file}, p.loaded.Imports)).Err()
+	context := cuecontext.New()
+	p.unused.Store(context)
+	return context.BuildInstance(cueval.Link([]*ast.File{file}, p.loaded.Imports)).Err()
+}
+
+// newContext returns a context for one instance. A context keeps all that was
+// ever built in it, which is tens of MiB for each instance of a large module.
+func (p *program) newContext() *cue.Context {
+	if context := p.unused.Swap(nil); context != nil {
+		return context
+	}
+	return cuecontext.New()
 }
 
 // evaluate returns the module's package. Unless it is empty, values replaces
 // the text of the module's values file.
-func (p *program) evaluate(given tags, values string) (cue.Value, error) {
+func (p *program) evaluate(context *cue.Context, given tags, values string) (cue.Value, error) {
 	config := p.config(given, values)
 	config.SkipImports = true
 	own := load.Instances(nil, config)[0]
@@ -84,5 +97,5 @@ func (p *program) evaluate(given tags, values string) (cue.Value, error) {
 	linked.Root, linked.Dir = p.loaded.Root, p.loaded.Dir
 	linked.Module, linked.ModuleFile = p.loaded.Module, p.loaded.ModuleFile
 	linked.CanonicalImportPath = p.loaded.CanonicalImportPath
-	return p.context.BuildInstance(linked), nil
+	return context.BuildInstance(linked), nil
 }
