@@ -8,9 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"os/signal"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -43,18 +41,13 @@ func main() {
 	pflag.StringVar(&s.chart, "chart", "", "write the last table as an SVG chart to this file")
 	pflag.StringSliceVar(&s.scenarios, "scenarios", nil, fmt.Sprint("in place of the comparison, measure berth alone in these: ", scenarioNames()))
 	pflag.Parse()
-	if err := run(s); err != nil {
-		fmt.Fprintln(os.Stderr, "error:", err)
-		os.Exit(1)
-	}
+	harness.Main(s.run)
 }
 
-func run(s settings) error {
+func (s settings) run(ctx context.Context) error {
 	if err := s.validate(); err != nil {
 		return err
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
 	if s.berth == "" {
 		dir, err := os.MkdirTemp("", "berth-bench-")
 		if err != nil {

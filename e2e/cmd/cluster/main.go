@@ -7,24 +7,15 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"berth.dev/berth/e2e/harness"
 )
 
-func main() {
-	if err := run(); err != nil {
-		fmt.Fprintln(os.Stderr, "error:", err)
-		os.Exit(1)
-	}
-}
+func main() { harness.Main(run) }
 
-func run() error {
+func run(ctx context.Context) error {
 	buildOnly := flag.Bool("build-only", false, "build the cluster's programs and exit")
 	flag.Parse()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
 	if *buildOnly {
 		return harness.Prepare(ctx, os.Stderr)
 	}

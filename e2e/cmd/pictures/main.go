@@ -9,10 +9,8 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"os/signal"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -32,16 +30,9 @@ const (
 //go:embed shop.yaml
 var blockers string
 
-func main() {
-	if err := run(); err != nil {
-		fmt.Fprintln(os.Stderr, "error:", err)
-		os.Exit(1)
-	}
-}
+func main() { harness.Main(run) }
 
-func run() (err error) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
+func run(ctx context.Context) (err error) {
 	cluster, err := harness.StartOrAttach(ctx, harness.Options{Progress: os.Stderr})
 	if err != nil {
 		return err
