@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"sigs.k8s.io/kustomize/api/resource"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/kustomize/kyaml/resid"
@@ -27,7 +26,7 @@ const (
 //
 // An error means only that the kustomization is to be built whole, which also
 // gives the right words for a mistake.
-func runInBatches(disk *disk, dir string, size int) ([]*resource.Resource, error) {
+func runInBatches(disk *disk, dir string, size int) ([]rendered, error) {
 	t, err := readTree(disk, dir)
 	if err != nil {
 		return nil, err
@@ -41,7 +40,7 @@ func runInBatches(disk *disk, dir string, size int) ([]*resource.Resource, error
 	}
 	// Two objects with one ID share a name, and so a batch, which fails. An ID
 	// that comes up again is therefore the same object.
-	built := map[resid.ResId]*resource.Resource{}
+	built := map[resid.ResId]rendered{}
 	for _, parts := range batches {
 		view, err := t.viewOf(parts)
 		if err != nil {
@@ -52,7 +51,7 @@ func runInBatches(disk *disk, dir string, size int) ([]*resource.Resource, error
 			return nil, err
 		}
 		for _, r := range resources {
-			built[r.CurId()] = r
+			built[r.id] = r
 		}
 	}
 	return inLegacyOrder(built)

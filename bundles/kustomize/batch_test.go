@@ -11,7 +11,6 @@ import (
 	"testing/fstest"
 
 	"github.com/google/go-cmp/cmp"
-	"sigs.k8s.io/kustomize/api/resource"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 )
 
@@ -41,9 +40,9 @@ func compareWithWhole(t *testing.T, files map[string]string) error {
 	if err != nil {
 		t.Fatalf("built what kustomize refuses with %v:\n%v", err, files)
 	}
-	texts := func(resources []*resource.Resource) (texts []string) {
+	texts := func(resources []rendered) (texts []string) {
 		for _, r := range resources {
-			texts = append(texts, r.MustYaml())
+			texts = append(texts, string(r.json))
 		}
 		return texts
 	}

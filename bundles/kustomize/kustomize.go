@@ -57,11 +57,7 @@ func build(dir string) ([]object.Object, error) {
 
 	var objects []object.Object
 	for _, resource := range built {
-		text, err := resource.MarshalJSON()
-		if err != nil {
-			return nil, &object.InputError{Origin: whole, Err: fmt.Errorf("%s/%s: %s", resource.GetKind(), resource.GetName(), explain(err))}
-		}
-		parsed, err := manifest.Parse(fmt.Sprintf("%s (%s/%s as built)", whole.File, resource.GetKind(), resource.GetName()), text)
+		parsed, err := manifest.Parse(fmt.Sprintf("%s (%s/%s as built)", whole.File, resource.id.Kind, resource.id.Name), resource.json)
 		if err != nil {
 			return nil, err
 		}

@@ -7,23 +7,22 @@ import (
 	"maps"
 	"slices"
 
-	"sigs.k8s.io/kustomize/api/resource"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/kustomize/kyaml/resid"
 )
 
 // inLegacyOrder sorts as kustomize does by default: by kind, and then by this
 // text for namespace and name.
-func inLegacyOrder(built map[resid.ResId]*resource.Resource) ([]*resource.Resource, error) {
-	byKind := map[resid.Gvk]map[string]*resource.Resource{}
+func inLegacyOrder(built map[resid.ResId]rendered) ([]rendered, error) {
+	byKind := map[resid.Gvk]map[string]rendered{}
 	for id, r := range built {
 		if byKind[id.Gvk] == nil {
-			byKind[id.Gvk] = map[string]*resource.Resource{}
+			byKind[id.Gvk] = map[string]rendered{}
 		}
 		byKind[id.Gvk][cmp.Or(id.Namespace, "~X")+"|"+id.Name] = r
 	}
 	kinds, err := sortKinds(slices.Collect(maps.Keys(byKind)))
-	var sorted []*resource.Resource
+	var sorted []rendered
 	for _, kind := range kinds {
 		for _, key := range slices.Sorted(maps.Keys(byKind[kind])) {
 			sorted = append(sorted, byKind[kind][key])
@@ -49,7 +48,7 @@ func sortKinds(kinds []resid.Gvk) ([]resid.Gvk, error) {
 	built, err := run(files, "/")
 	var sorted []resid.Gvk
 	for _, sample := range built {
-		sorted = append(sorted, sample.GetGvk())
+		sorted = append(sorted, sample.id.Gvk)
 	}
 	return sorted, err
 }

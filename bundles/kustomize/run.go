@@ -5,17 +5,23 @@ import (
 	"sync"
 
 	"sigs.k8s.io/kustomize/api/krusty"
-	"sigs.k8s.io/kustomize/api/resource"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/kustomize/kyaml/openapi"
+	"sigs.k8s.io/kustomize/kyaml/resid"
 )
 
 // library guards the OpenAPI schema that kustomize keeps for the whole process,
 // and reads without a lock: https://github.com/kubernetes-sigs/kustomize/issues/3659
 var library sync.Mutex
 
+// rendered is a built object, in a fraction of the memory of its syntax tree.
+type rendered struct {
+	id   resid.ResId
+	json []byte
+}
+
 // runAlone builds a kustomization as if the process built no other.
-func runAlone(disk *disk, dir string) ([]*resource.Resource, error) {
+func runAlone(disk *disk, dir string) ([]rendered, error) {
 	library.Lock()
 	defer library.Unlock()
 	openapi.ResetOpenAPI()
@@ -25,7 +31,7 @@ func runAlone(disk *disk, dir string) ([]*resource.Resource, error) {
 	return run(disk, dir)
 }
 
-func run(files filesys.FileSystem, dir string) (resources []*resource.Resource, err error) {
+func run(files filesys.FileSystem, dir string) (resources []rendered, err error) {
 	// kustomize panics on some malformed patches.
 	defer func() {
 		if recovered := recover(); recovered != nil {
@@ -39,5 +45,12 @@ func run(files filesys.FileSystem, dir string) (resources []*resource.Resource, 
 	if err != nil {
 		return nil, err
 	}
-	return built.Resources(), nil
+	for _, resource := range built.Resources() {
+		text, err := resource.MarshalJSON()
+		if err != nil {
+			return nil, fmt.Errorf("%s/%s: %w", resource.GetKind(), resource.GetName(), err)
+		}
+		resources = append(resources, rendered{resource.CurId(), text})
+	}
+	return resources, nil
 }
