@@ -44,7 +44,7 @@ func expectSet(t *testing.T, what string, got []string, want ...string) {
 	}
 }
 
-// copyExample copies a folder of examples, with each old text replaced by the new one after it.
+// copyExample copies a directory of examples, with each old text replaced by the new one after it.
 func copyExample(t *testing.T, e *rig.Env, dir string, oldNew ...string) {
 	t.Helper()
 	if err := filepath.WalkDir(filepath.Join("../examples", dir), func(path string, entry os.DirEntry, err error) error {

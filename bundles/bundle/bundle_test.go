@@ -24,7 +24,7 @@ const (
 	declared = "runtime: {apiVersion: \"v1alpha1\", name: \"fleet\"}\n"
 )
 
-// workspace moves to a new folder with the given files and a module, ./note.
+// workspace moves to a new directory with the given files and a module, ./note.
 func workspace(t *testing.T, files map[string]string) {
 	t.Helper()
 	t.Chdir(t.TempDir())

@@ -134,12 +134,12 @@ func (r *reader) manifests(value cue.Value) []string {
 	for _, item := range r.items(value) {
 		source := r.text(item)
 		if source == "" || source == userfile.Stdin {
-			r.check(cueval.Wrong(item, "name a file, a folder or a URL"))
+			r.check(cueval.Wrong(item, "name a file, a directory or a URL"))
 		}
 		sources = append(sources, besideFile(item, source))
 	}
 	if value.Kind() == cue.ListKind && len(sources) == 0 {
-		r.check(cueval.Wrong(value, "is empty; name a file, a folder or a URL"))
+		r.check(cueval.Wrong(value, "is empty; name a file, a directory or a URL"))
 	}
 	return sources
 }

@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 )
 
-// writeTree returns a new folder with files in it.
+// writeTree returns a new directory with files in it.
 func writeTree(t *testing.T, files map[string]string) string {
 	t.Helper()
 	tree, dir := fstest.MapFS{}, t.TempDir()

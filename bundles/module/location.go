@@ -23,10 +23,10 @@ func locate(root string, request Request) (location, error) {
 	where := location{root: root, pkg: cmp.Or(request.Package, "main")}
 	blamed := object.Origin{File: request.URL}
 	if info, err := os.Stat(root); err != nil || !info.IsDir() {
-		return where, cueval.Errorf(blamed, "no such folder; a module is a folder or an oci:// URL")
+		return where, cueval.Errorf(blamed, "no such directory; a module is a directory or an oci:// URL")
 	}
 	if !filepath.IsLocal(where.pkg) {
-		return where, cueval.Errorf(blamed, "package %q is outside the module; name one of its folders", where.pkg)
+		return where, cueval.Errorf(blamed, "package %q is outside the module; name one of its directories", where.pkg)
 	}
 	where.debug = request.Debug && exists(filepath.Join(where.dir(), "debug_values.cue"))
 	needed := []string{filepath.Join(root, "cue.mod", "module.cue"), where.valuesFile()}

@@ -36,7 +36,7 @@ type Request struct {
 	// Version and Digest select a module in a registry, as for [oci.Client.Pull].
 	Version string
 	Digest  string
-	// Package is the CUE package to build, and its folder. The default, main, is
+	// Package is the CUE package to build, and its directory. The default, main, is
 	// at the module's root.
 	Package string
 	// Values are laid over the module's own, in order; then Set; then SetString.
@@ -130,7 +130,7 @@ func (b *Builder) program(where location) (*program, error) {
 	return once()
 }
 
-// fetch returns the folder that holds the module.
+// fetch returns the directory that holds the module.
 func fetch(ctx context.Context, request Request) (string, object.Source, error) {
 	source := object.Source{Kind: object.Module, Location: request.URL, Version: localVersion}
 	if strings.HasPrefix(request.URL, oci.Scheme) {

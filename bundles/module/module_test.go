@@ -180,7 +180,7 @@ func TestInstancesOfOneBuilderStayApart(t *testing.T) {
 	}
 }
 
-func TestPackageInAFolder(t *testing.T) {
+func TestPackageInADirectory(t *testing.T) {
 	dir := writeModule(t, map[string]string{
 		"edge/values.cue": "package edge\nvalues: name: \"a\"",
 		"edge/timoni.cue": "package edge\nvalues: _" + tagged + `timoni: apply: all: [{apiVersion: "v1", kind: "ConfigMap", metadata: name: values.name}]`,

@@ -47,7 +47,7 @@ func openCache(dir string) (cache, error) {
 }
 
 func cacheError(err error) error {
-	return fmt.Errorf("using the module cache: %w; name a folder you can write to with --cache-dir", err)
+	return fmt.Errorf("using the module cache: %w; name a directory you can write to with --cache-dir", err)
 }
 
 func (c cache) close() { _ = c.root.Close() }
@@ -85,11 +85,11 @@ func (c cache) publish(name string, data []byte) error {
 	return nil
 }
 
-// unpack makes a module's folder hold exactly files, and returns its path.
+// unpack makes a module's directory hold exactly files, and returns its path.
 func (c cache) unpack(digest v1.Hash, files tree) (string, error) {
 	dir := path.Join("modules", digest.Hex)
 	top := filepath.Join(c.root.Name(), dir)
-	if _, err := c.root.Lstat(dir); errors.Is(err, fs.ErrNotExist) && c.publishFolder(dir, files) == nil {
+	if _, err := c.root.Lstat(dir); errors.Is(err, fs.ErrNotExist) && c.publishDirectory(dir, files) == nil {
 		return top, nil
 	}
 	missing, err := c.sweep(dir, files)
@@ -104,9 +104,9 @@ func (c cache) unpack(digest v1.Hash, files tree) (string, error) {
 	return top, nil
 }
 
-// publishFolder puts a new folder in place whole. It fails if another process
+// publishDirectory puts a new directory in place whole. It fails if another process
 // has been quicker.
-func (c cache) publishFolder(dir string, files tree) error {
+func (c cache) publishDirectory(dir string, files tree) error {
 	temporary := path.Join(path.Dir(dir), temporaryName())
 	defer func() { _ = c.root.RemoveAll(temporary) }()
 	if err := c.root.MkdirAll(temporary, 0o700); err != nil {
@@ -123,7 +123,7 @@ func temporaryName() string { return "tmp-" + rand.Text() }
 // sweep removes from dir what does not belong there, and returns the files that
 // are absent or altered.
 func (c cache) sweep(dir string, files tree) (tree, error) {
-	missing, folders := maps.Clone(files), files.folders()
+	missing, directories := maps.Clone(files), files.directories()
 	top := filepath.Join(c.root.Name(), dir)
 	err := filepath.WalkDir(top, func(at string, entry fs.DirEntry, err error) error {
 		if errors.Is(err, fs.ErrNotExist) {
@@ -143,7 +143,7 @@ func (c cache) sweep(dir string, files tree) (tree, error) {
 			}
 			return nil
 		}
-		if entry.IsDir() && folders[name] {
+		if entry.IsDir() && directories[name] {
 			return nil
 		}
 		if err := c.root.RemoveAll(path.Join(dir, name)); err != nil || !entry.IsDir() {

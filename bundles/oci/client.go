@@ -40,7 +40,7 @@ const (
 
 // Options configure a [Client].
 type Options struct {
-	// CacheDir holds pulled modules. The default is berth's folder in
+	// CacheDir holds pulled modules. The default is berth's directory in
 	// [os.UserCacheDir].
 	CacheDir string
 	// Creds is "user:password" or a bearer token. The default is what Docker's

@@ -100,7 +100,7 @@ func (c *Client) checkLogin(ctx context.Context, registry name.Registry, auth au
 func dockerConfig(registry name.Registry) (*configfile.ConfigFile, string, error) {
 	docker, err := config.Load(os.Getenv("DOCKER_CONFIG"))
 	if err != nil {
-		return nil, "", fmt.Errorf("%w; repair the file, or set DOCKER_CONFIG to another folder", err)
+		return nil, "", fmt.Errorf("%w; repair the file, or set DOCKER_CONFIG to another directory", err)
 	}
 	if registry.Name() == name.DefaultRegistry {
 		return docker, authn.DefaultAuthKey, nil

@@ -41,7 +41,7 @@ func pack(dir string, resolveSymlinks bool) (tree, error) {
 		return nil, err
 	}
 	if !top.IsDir() {
-		return nil, errors.New("it is not a folder; give the folder that holds timoni.cue")
+		return nil, errors.New("it is not a directory; give the directory that holds timoni.cue")
 	}
 	ignore, err := readIgnore(dir)
 	if err != nil {
@@ -52,7 +52,7 @@ func pack(dir string, resolveSymlinks bool) (tree, error) {
 		return nil, err
 	}
 	if _, ok := p.files[vendorDir+"/module.cue"]; !ok {
-		return nil, errors.New("it has no cue.mod/module.cue; give a module's folder, or start one with 'berth mod init'")
+		return nil, errors.New("it has no cue.mod/module.cue; give a module's directory, or start one with 'berth mod init'")
 	}
 	for _, required := range []string{"timoni.cue", "values.cue"} {
 		if _, ok := p.files[required]; !ok {
@@ -86,13 +86,13 @@ func (p *packer) ignored(name string, isDir bool) bool {
 	return path.Base(name) == ".git" || parts[0] != vendorDir && p.ignore.Match(parts, isDir)
 }
 
-func (p *packer) walk(folder string, parents []fs.FileInfo) error {
-	entries, err := os.ReadDir(filepath.Join(p.dir, folder))
+func (p *packer) walk(directory string, parents []fs.FileInfo) error {
+	entries, err := os.ReadDir(filepath.Join(p.dir, directory))
 	if err != nil {
 		return err
 	}
 	for _, entry := range entries {
-		if err := p.add(path.Join(folder, entry.Name()), entry.Type()&fs.ModeSymlink != 0, parents); err != nil {
+		if err := p.add(path.Join(directory, entry.Name()), entry.Type()&fs.ModeSymlink != 0, parents); err != nil {
 			return err
 		}
 	}
@@ -111,7 +111,7 @@ func (p *packer) add(name string, isLink bool, parents []fs.FileInfo) error {
 	case err != nil:
 		return err
 	case slices.ContainsFunc(parents, func(parent fs.FileInfo) bool { return os.SameFile(parent, info) }):
-		return fmt.Errorf("%q links to a folder that holds it; remove the link", name)
+		return fmt.Errorf("%q links to a directory that holds it; remove the link", name)
 	}
 	if err := checkPath(name); err != nil {
 		return err

@@ -8,7 +8,7 @@ import (
 
 // Module is a pulled module. Callers share it, and must only read it.
 type Module struct {
-	// Dir is the folder that holds the module's files.
+	// Dir is the directory that holds the module's files.
 	Dir string
 	// Version is the version that the module was pushed as, whatever tag found it.
 	Version     string
@@ -39,7 +39,7 @@ func (c *Client) Pull(ctx context.Context, url, version, digest string) (*Module
 	return c.remembered(key), nil
 }
 
-// PullTo is [Client.Pull] into a folder of the caller's. It replaces files of
+// PullTo is [Client.Pull] into a directory of the caller's. It replaces files of
 // the same name and leaves others alone.
 func (c *Client) PullTo(ctx context.Context, url, version, digest, dir string) (*Module, error) {
 	return c.pull(ctx, url, version, digest, func(_ cache, _ manifest, files tree) (string, error) {
@@ -53,7 +53,7 @@ func (c *Client) remembered(key string) *Module {
 	return c.pulled[key]
 }
 
-// pull fetches a module and has place put its files in a folder.
+// pull fetches a module and has place put its files in a directory.
 func (c *Client) pull(ctx context.Context, url, version, digest string, place func(cache, manifest, tree) (string, error)) (*Module, error) {
 	repo, err := c.repository(url)
 	if err != nil {

@@ -115,10 +115,10 @@ func TestDamagedCacheHeals(t *testing.T) {
 		"edited file":  func(dir string) error { return write(dir, "templates/app.cue") },
 		"added file":   func(dir string) error { return write(dir, "extra.cue") },
 		"removed file": func(dir string) error { return os.Remove(dir + "/values.cue") },
-		"folder for a file": func(dir string) error {
+		"directory for a file": func(dir string) error {
 			return errors.Join(os.Remove(dir+"/values.cue"), os.Mkdir(dir+"/values.cue", 0o700), write(dir, "values.cue/x"))
 		},
-		"link for a folder": func(dir string) error {
+		"link for a directory": func(dir string) error {
 			return errors.Join(os.RemoveAll(dir+"/templates"), os.Symlink(outside, dir+"/templates"))
 		},
 		"every blob": func(dir string) error {
@@ -212,7 +212,7 @@ func TestLayersAreBoundedBeforeDownload(t *testing.T) {
 	}
 }
 
-func TestPullToStaysInItsFolder(t *testing.T) {
+func TestPullToStaysInItsDirectory(t *testing.T) {
 	r := startRegistry(t)
 	r.push(t, "1.0.0", moduleFiles(nil))
 	client := New(Options{CacheDir: t.TempDir()})

@@ -19,7 +19,7 @@ import (
 
 // PushRequest says what to push, and where.
 type PushRequest struct {
-	// Dir is the module's folder.
+	// Dir is the module's directory.
 	Dir string
 	URL string
 	// Version becomes the tag: a semantic version with no "v" and no "+build".

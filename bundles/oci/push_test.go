@@ -119,7 +119,7 @@ func TestSymlinks(t *testing.T) {
 	}
 	must(t, os.Symlink("..", dir+"/cue.mod/loop"))
 	_, err = pack(dir, true)
-	wantError(t, err, `"cue.mod/loop" links to a folder that holds it`)
+	wantError(t, err, `"cue.mod/loop" links to a directory that holds it`)
 }
 
 func TestBadPushSendsNothing(t *testing.T) {
@@ -132,7 +132,7 @@ func TestBadPushSendsNothing(t *testing.T) {
 		{good, "1.0.0+build", "must be like 1.2.3"},
 		{good, Latest, "must be like 1.2.3"},
 		{t.TempDir(), "1.0.0", "berth mod init"},
-		{filepath.Join(good, "values.cue"), "1.0.0", "not a folder"},
+		{filepath.Join(good, "values.cue"), "1.0.0", "not a directory"},
 		{writeFiles(t, moduleFiles(map[string]string{ignoreFile: "*.cue"})), "1.0.0", "needs timoni.cue"},
 		{writeFiles(t, moduleFiles(map[string]string{imagesFile: "values: {"})), "1.0.0", "images.cue:1"},
 		{huge, "1.0.0", "256 MiB"},

@@ -28,7 +28,7 @@ const (
 	maxPath    = 1024
 )
 
-var errTooLarge = errors.New("the module is over the limit of 256 MiB, 50,000 files and folders or 16 layers; leave files out with timoni.ignore")
+var errTooLarge = errors.New("the module is over the limit of 256 MiB, 50,000 files and directories or 16 layers; leave files out with timoni.ignore")
 
 // tree is a module's files by slash-separated path. It is whole in memory
 // before anything is written, so a refused module leaves nothing on disk.
@@ -55,13 +55,13 @@ func readLayers(layers [][]byte) (tree, error) {
 			return nil, fmt.Errorf("reading a layer: %w", err)
 		}
 	}
-	folders := reader.files.folders()
-	if len(folders)+len(reader.files) > maxEntries {
+	directories := reader.files.directories()
+	if len(directories)+len(reader.files) > maxEntries {
 		return nil, errTooLarge
 	}
 	for name := range reader.files {
-		if folders[name] {
-			return nil, fmt.Errorf("%q is both a file and a folder; push the module again", name)
+		if directories[name] {
+			return nil, fmt.Errorf("%q is both a file and a directory; push the module again", name)
 		}
 	}
 	return reader.files, nil
@@ -131,15 +131,15 @@ func (t tree) paths() []string {
 	return slices.Sorted(maps.Keys(t))
 }
 
-// folders returns every folder that holds a file, the root (".") among them.
-func (t tree) folders() map[string]bool {
-	folders := map[string]bool{".": true}
+// directories returns every directory that holds a file, the root (".") among them.
+func (t tree) directories() map[string]bool {
+	directories := map[string]bool{".": true}
 	for name := range t {
-		for dir := path.Dir(name); !folders[dir]; dir = path.Dir(dir) {
-			folders[dir] = true
+		for dir := path.Dir(name); !directories[dir]; dir = path.Dir(dir) {
+			directories[dir] = true
 		}
 	}
-	return folders
+	return directories
 }
 
 // writeTo writes the files under dir, following no link that leads out of it.
@@ -152,31 +152,31 @@ func (t tree) writeTo(dir string) error {
 		return err
 	}
 	defer root.Close()
-	byFolder := map[string][]string{}
+	byDirectory := map[string][]string{}
 	for name := range t {
-		byFolder[path.Dir(name)] = append(byFolder[path.Dir(name)], name)
+		byDirectory[path.Dir(name)] = append(byDirectory[path.Dir(name)], name)
 	}
 	var writing errgroup.Group
 	writing.SetLimit(runtime.GOMAXPROCS(0))
-	for folder, names := range byFolder {
-		writing.Go(func() error { return t.writeFolder(root, folder, names) })
+	for directory, names := range byDirectory {
+		writing.Go(func() error { return t.writeDirectory(root, directory, names) })
 	}
 	return writing.Wait()
 }
 
-// writeFolder opens the folder once, since root opens every step of each path.
-func (t tree) writeFolder(root *os.Root, folder string, names []string) error {
-	if err := root.MkdirAll(folder, 0o755); err != nil {
+// writeDirectory opens the directory once, since root opens every step of each path.
+func (t tree) writeDirectory(root *os.Root, directory string, names []string) error {
+	if err := root.MkdirAll(directory, 0o755); err != nil {
 		return err
 	}
-	opened, err := root.OpenRoot(folder)
+	opened, err := root.OpenRoot(directory)
 	if err != nil {
 		return err
 	}
 	defer opened.Close()
 	for _, name := range names {
 		if err := opened.WriteFile(path.Base(name), t[name].data, t[name].mode()); err != nil {
-			return fmt.Errorf("in %s: %w", folder, err)
+			return fmt.Errorf("in %s: %w", directory, err)
 		}
 	}
 	return nil

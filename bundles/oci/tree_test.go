@@ -17,15 +17,15 @@ import (
 
 func TestReadLayersRefuses(t *testing.T) {
 	for want, headers := range map[string][]tar.Header{
-		`"../x" is not a path inside`:     {{Name: "../x"}},
-		`"../y" is not a path inside`:     {{Name: "a/../../y"}},
-		`"/x" is not a path inside`:       {{Name: "/x"}},
-		`"..\\x" is not a path inside`:    {{Name: `..\x`}},
-		`"a" is both a file and a folder`: {{Name: "a"}, {Name: "a/b"}},
-		"64 levels":                       {{Name: strings.Repeat("a/", maxDepth) + "b"}},
-		"256 MiB":                         {{Name: "big", Size: maxBytes + 1}},
-		"50,000 files":                    slices.Repeat([]tar.Header{{Name: "a/", Typeflag: tar.TypeDir}}, maxEntries+1),
-		"EOF":                             {{Name: "cut", Size: 10}},
+		`"../x" is not a path inside`:        {{Name: "../x"}},
+		`"../y" is not a path inside`:        {{Name: "a/../../y"}},
+		`"/x" is not a path inside`:          {{Name: "/x"}},
+		`"..\\x" is not a path inside`:       {{Name: `..\x`}},
+		`"a" is both a file and a directory`: {{Name: "a"}, {Name: "a/b"}},
+		"64 levels":                          {{Name: strings.Repeat("a/", maxDepth) + "b"}},
+		"256 MiB":                            {{Name: "big", Size: maxBytes + 1}},
+		"50,000 files":                       slices.Repeat([]tar.Header{{Name: "a/", Typeflag: tar.TypeDir}}, maxEntries+1),
+		"EOF":                                {{Name: "cut", Size: 10}},
 	} {
 		_, err := readLayers([][]byte{layerOf(t, headers...)})
 		wantError(t, err, want)

@@ -21,7 +21,7 @@ var template embed.FS
 const placeholder = "module-name"
 
 // Write creates the module parent/name and returns that path. It overwrites
-// nothing: the folder must be new or empty.
+// nothing: the directory must be new or empty.
 func Write(parent, name string) (string, error) {
 	if len(validation.IsDNS1123Label(name)) > 0 {
 		return "", fmt.Errorf("the name %q must be at most 63 lower-case letters, digits and inner hyphens", name)

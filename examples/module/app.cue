@@ -51,7 +51,7 @@ import (
 			claimName:      "\(config.claim)-\(use)"
 			claimNamespace: Namespace
 			size:           config.storage.size
-			folder:         config.storage.path
+			directory:         config.storage.path
 		}
 		objects: "\(use)Volume": storage.volume
 		objects: "\(use)Claim":  storage.claim

@@ -12,7 +12,7 @@ package main
 
 	storage: {
 		size: *"1Gi" | string
-		// path is the folder on the node that holds the volumes.
+		// path is the directory on the node that holds the volumes.
 		path: *"/var/lib/someapp" | string
 	}
 }

@@ -6,7 +6,7 @@ package main
 	claimName:      string
 	claimNamespace: string
 	size:           string
-	folder:         string
+	directory:         string
 
 	// #App gives the volume a namespace, as it does every object and as many
 	// generators do. A volume has none, so berth drops it.
@@ -19,7 +19,7 @@ package main
 			accessModes: ["ReadWriteOnce"]
 			capacity: storage: size
 			claimRef: {namespace: claimNamespace, name: claimName}
-			hostPath: {path: "\(folder)/\(metadata.name)", type: "DirectoryOrCreate"}
+			hostPath: {path: "\(directory)/\(metadata.name)", type: "DirectoryOrCreate"}
 		}
 	}
 

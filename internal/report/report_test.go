@@ -137,15 +137,15 @@ func TestLargeReportsStayReadable(t *testing.T) {
 }
 
 func TestBadOptionsAreRefusedUpFront(t *testing.T) {
-	folder := filepath.Join(t.TempDir(), "folder.xml")
-	if err := os.Mkdir(folder, 0o700); err != nil {
+	directory := filepath.Join(t.TempDir(), "directory.xml")
+	if err := os.Mkdir(directory, 0o700); err != nil {
 		t.Fatal(err)
 	}
 	for want, options := range map[string]report.Options{
 		"use -o text":      {Output: "wide"},
 		"use --log-format": {LogFormat: "xml"},
 		"end the name in":  {Files: []string{"report.txt"}},
-		"is a directory":   {Files: []string{folder}},
+		"is a directory":   {Files: []string{directory}},
 	} {
 		options.Stdout, options.Stderr = io.Discard, io.Discard
 		if _, err := report.New(options); err == nil || !strings.Contains(err.Error(), want) {
