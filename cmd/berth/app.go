@@ -18,6 +18,7 @@ import (
 	"berth.dev/berth/apply"
 	"berth.dev/berth/internal/redact"
 	"berth.dev/berth/internal/report"
+	"berth.dev/berth/object"
 )
 
 // app is what the commands of one run share: the common flags and the printer.
@@ -120,7 +121,12 @@ func (a *app) options(opts apply.Options) apply.Options {
 	// As in timoni, to ask for a diff is to ask for no write.
 	opts.DryRun = opts.DryRun || opts.Diff
 	opts.OnEvent = a.printer.Event
-	opts.OnInput = a.redactor.AddInstance
+	opts.OnInput = func(instance object.Instance) {
+		a.redactor.AddInstance(instance)
+		if len(instance.Objects) >= manyObjects {
+			largeRun.Store(true)
+		}
+	}
 	opts.UncheckedLogs = isTerminal(a.stdout) && isTerminal(a.stderr) && len(a.output.Files) == 0
 	return opts
 }
