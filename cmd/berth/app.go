@@ -18,7 +18,6 @@ import (
 	"berth.dev/berth/apply"
 	"berth.dev/berth/internal/redact"
 	"berth.dev/berth/internal/report"
-	"berth.dev/berth/object"
 )
 
 // app is what the commands of one run share: the common flags and the printer.
@@ -120,10 +119,10 @@ func (a *app) options(opts apply.Options) apply.Options {
 	opts.Timeout, opts.Actor = a.timeout, actor(os.Getenv)
 	// As in timoni, to ask for a diff is to ask for no write.
 	opts.DryRun = opts.DryRun || opts.Diff
-	opts.OnEvent = a.printer.Event
-	opts.OnInput = func(instance object.Instance) {
-		a.redactor.AddInstance(instance)
-		if len(instance.Objects) >= manyObjects {
+	opts.OnInput = a.redactor.AddInstance
+	opts.OnEvent = func(event apply.Event) {
+		a.printer.Event(event)
+		if event.Phase == apply.Applying && event.Total >= manyObjects {
 			largeRun.Store(true)
 		}
 	}

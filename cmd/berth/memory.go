@@ -12,8 +12,8 @@ const (
 	spareHeap = 32 << 20
 	// leastHeap is the size that the runtime takes a smaller heap to have.
 	leastHeap = 4 << 20
-	// manyObjects is the size of input from which memory matters more than CPU:
-	// such a run spends its time waiting for the server.
+	// manyObjects is the size of a rollout from which memory matters more than
+	// CPU: it spends its time waiting for the server.
 	manyObjects = 4000
 )
 
