@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -44,7 +45,7 @@ func main() {
 	harness.Main(s.run)
 }
 
-func (s settings) run(ctx context.Context) error {
+func (s settings) run(ctx context.Context) (err error) {
 	if err := s.validate(); err != nil {
 		return err
 	}
@@ -61,6 +62,10 @@ func (s settings) run(ctx context.Context) error {
 		if s.berth, err = harness.BuildBerth(ctx, dir, "-trimpath", "-ldflags=-s -w"); err != nil {
 			return err
 		}
+	}
+	// The tools run in a directory of their own.
+	if s.berth, err = filepath.Abs(s.berth); err != nil {
+		return err
 	}
 	if len(s.scenarios) > 0 {
 		return s.runScenarios(ctx)
