@@ -19,6 +19,8 @@ import (
 // maxLine is well above the 16 KiB at which container runtimes split lines.
 const maxLine = 1 << 20
 
+var pods = cluster.Resource{GroupVersionKind: corev1.SchemeGroupVersion.WithKind("Pod"), Plural: "pods", Namespaced: true}
+
 // ErrGone says that a pod was deleted, and its logs with it.
 var ErrGone = errors.New("the pod is gone")
 
@@ -57,7 +59,7 @@ func (r *Reader) Read(ctx context.Context, namespace, pod string, opts corev1.Po
 }
 
 func (r *Reader) learnSecrets(ctx context.Context, redactor *redact.Redactor, namespace, name string) error {
-	pod, err := r.client.Get(ctx, coreResource("Pod", "pods"), namespace, name)
+	pod, err := r.client.Get(ctx, pods, namespace, name)
 	if err != nil {
 		return err
 	}
@@ -71,7 +73,7 @@ func (r *Reader) learnSecrets(ctx context.Context, redactor *redact.Redactor, na
 			continue
 		}
 		seen[reference.Name] = true
-		secret, err := r.client.Get(ctx, coreResource("Secret", "secrets"), namespace, reference.Name)
+		secret, err := r.client.Get(ctx, cluster.Secrets, namespace, reference.Name)
 		if secret != nil {
 			redactor.AddSecret(secret)
 		} else if firstErr == nil {
@@ -79,8 +81,4 @@ func (r *Reader) learnSecrets(ctx context.Context, redactor *redact.Redactor, na
 		}
 	}
 	return firstErr
-}
-
-func coreResource(kind, plural string) cluster.Resource {
-	return cluster.Resource{GroupVersionKind: corev1.SchemeGroupVersion.WithKind(kind), Plural: plural, Namespaced: true}
 }
