@@ -66,23 +66,41 @@ func (j *job) readFrom(ctx context.Context, stream *poller.Stream, items []*item
 	for _, it := range items {
 		it.stream = stream
 	}
-	switch err := stream.Listed(ctx); {
-	case apierrors.IsForbidden(err):
+	switch listErr := stream.Listed(ctx); {
+	case apierrors.IsForbidden(listErr), cluster.IsStorageUnavailable(listErr):
 		return each(items, func(it *item) error {
 			err := j.readOne(ctx, it)
 			if it.live != nil {
 				stream.Put(it.live)
+			} else if cluster.IsStorageUnavailable(err) && it.desired.Unstructured != nil && it.entry.UID != "" &&
+				(it.entry.Desired == it.hash || len(it.policy.ignored) == 0) { // Ignored fields are copied from the live object.
+				j.assumeAsRecorded(it, listErr)
+				return nil
 			}
 			return err
 		})
-	case err != nil:
-		return readError(ctx, stream.Query().Resource.Plural, err)
+	case listErr != nil:
+		return readError(ctx, stream.Query().Resource.Plural, listErr)
 	}
 	for _, it := range items {
 		it.live = stream.Lookup(poller.Named(it.ref.Namespace, it.ref.Name), nil).Object()
 		it.whole = !stream.Query().MetadataOnly
 	}
 	return nil
+}
+
+// assumeAsRecorded plans by the inventory for an object that exists but cannot be
+// converted, since this run may be the one that repairs the conversion webhook.
+// The gate still has to read the object. One that is to be deleted is never assumed.
+func (j *job) assumeAsRecorded(it *item, cause error) {
+	j.note(fmt.Sprintf("%s cannot be read for planning, so they were not checked for drift: %v", it.resource.Plural, cause))
+	it.live, it.whole = &unstructured.Unstructured{}, true
+	it.live.SetGroupVersionKind(it.resource.GroupVersionKind)
+	it.live.SetNamespace(it.ref.Namespace)
+	it.live.SetName(it.ref.Name)
+	it.live.SetLabels(it.desired.GetLabels())
+	it.live.SetUID(it.entry.UID)
+	it.live.SetResourceVersion(it.entry.ResourceVersion)
 }
 
 // readOne gets an item by name, whatever its labels.

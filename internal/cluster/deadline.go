@@ -11,8 +11,8 @@ import (
 const (
 	// attemptTimeout is just above the server's own limit on a request.
 	attemptTimeout = 65 * time.Second
-	// hurriedTimeout is the wait for an answer to begin, until that has run
-	// out once. Priority and fairness queues a request for at most 15 s.
+	// hurriedTimeout is the wait for the answer to a read to begin, until that
+	// has run out once. Priority and fairness queues a request for at most 15 s.
 	hurriedTimeout = 17 * time.Second
 	// writeLinger lets a write that was sent be answered after its caller
 	// gave up, so that the record can say whether it happened.

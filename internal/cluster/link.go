@@ -68,6 +68,8 @@ func quicken(link http.RoundTripper) http.RoundTripper {
 	switch inner := link.(type) {
 	case *http.Transport:
 		inner.TLSHandshakeTimeout = handshakeTimeout
+		// Over HTTP/1.1 each request has a connection, and client-go keeps only 25.
+		inner.MaxIdleConnsPerHost = maxWidth
 		inner.HTTP2 = &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingTimeout}
 	case utilnet.RoundTripperWrapper:
 		quicken(inner.WrappedRoundTripper())

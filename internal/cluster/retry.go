@@ -14,6 +14,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
 const (
@@ -36,11 +38,37 @@ const (
 	brokenContactPatience = 8 * time.Second
 )
 
+// Kubernetes gives these failures no reason of their own.
+const (
+	// cacheNotReady comes with a 429 while the watch cache of one kind is being
+	// filled, followed by the cause if that has failed: https://kep.k8s.io/4568.
+	cacheNotReady    = "storage is (re)initializing"
+	conversionFailed = "conversion webhook for"
+)
+
+// isThrottled reports whether a response asks for fewer requests.
+func isThrottled(status int, body []byte) bool {
+	return status == http.StatusTooManyRequests && !bytes.Contains(body, []byte(cacheNotReady))
+}
+
+// IsStorageUnavailable reports whether the server cannot serve the stored objects
+// of one kind, usually because its conversion webhook is down. Other kinds work,
+// and a get may work where a list does not.
+func IsStorageUnavailable(err error) bool {
+	return apierrors.IsTooManyRequests(err) && strings.Contains(err.Error(), cacheNotReady) ||
+		apierrors.IsInternalError(err) && strings.Contains(err.Error(), conversionFailed)
+}
+
 // patienceFor says for how long a response is worth retrying.
 func patienceFor(status int, body []byte) time.Duration {
 	switch status {
 	case http.StatusTooManyRequests:
-		return forever
+		switch {
+		case isThrottled(status, body):
+			return forever
+		case !bytes.Contains(body, []byte(conversionFailed)):
+			return outagePatience
+		}
 	case http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
 		return outagePatience
 	case http.StatusUnauthorized:
@@ -58,7 +86,7 @@ func patienceFor(status int, body []byte) time.Duration {
 func isVerdict(body []byte) bool {
 	return slices.ContainsFunc([]string{
 		"failed to create typed", "failed to convert new object", "failed calling webhook",
-		"conversion webhook for", "request is too large", "larger than max", "denied the request",
+		conversionFailed, "request is too large", "larger than max", "denied the request",
 	}, func(phrase string) bool { return bytes.Contains(body, []byte(phrase)) })
 }
 

@@ -3,6 +3,7 @@ package cluster
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // transport puts every request behind the limiter and retries those that fail
@@ -64,8 +67,9 @@ func (t *transport) retry(req *http.Request) (*http.Response, error) {
 	ctx := req.Context()
 	treatment := treatmentOf(ctx)
 	var (
-		spent    budgets
-		hurried  = true
+		spent budgets
+		// A write may wait for admission webhooks, which may take 30 s each.
+		hurried  = req.Method == http.MethodGet
 		lastErr  error
 		lastResp *http.Response
 	)
@@ -126,6 +130,10 @@ func (t *transport) weigh(resp *http.Response, body []byte, err error) (patience
 func gaveUp(cause error, resp *http.Response, err error) error {
 	switch {
 	case err == nil:
+		var status metav1.Status
+		if json.NewDecoder(resp.Body).Decode(&status) == nil && status.Message != "" {
+			return fmt.Errorf("%w while the server answered %s: %s", cause, resp.Status, status.Message)
+		}
 		return fmt.Errorf("%w while the server answered %s", cause, resp.Status)
 	case errors.Is(err, cause), errors.Is(err, context.Canceled):
 		return cause
@@ -142,7 +150,7 @@ func (t *transport) attempt(req *http.Request, treatment Treatment, hurried bool
 		if cause != nil {
 			return nil, nil, unsent{cause}
 		}
-		defer func() { t.limiter.release(slot, err == nil && resp.StatusCode == http.StatusTooManyRequests) }()
+		defer func() { t.limiter.release(slot, err == nil && isThrottled(resp.StatusCode, body)) }()
 	}
 	if treatment.Guard != nil && req.Method != http.MethodGet {
 		if err := treatment.Guard(ctx); err != nil {

@@ -7,13 +7,18 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"net/http/httptrace"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/iotest"
 	"testing/synctest"
 	"time"
+
+	"k8s.io/client-go/rest"
 )
 
 // link stands in for the network. These tests run on synctest's clock, so the
@@ -118,31 +123,33 @@ func TestRetries(t *testing.T) {
 		want        int
 		least, most time.Duration
 	}{
-		"refusal is final":               {link: inTurn(answers(403, "", ""), ok), want: 403},
-		"conflict is final":              {link: inTurn(answers(409, "", ""), ok), want: 409},
-		"500 about the object is final":  {link: inTurn(answers(500, "failed to create typed patch object", ""), ok), want: 500},
-		"lasting 500":                    {link: answers(500, "", ""), want: 500, least: 20 * s, most: 22 * s},
-		"lasting 503":                    {link: answers(503, "", ""), want: 503, least: 120 * s, most: 122 * s},
-		"lasting 401":                    {link: answers(401, "", ""), want: 401, least: 2 * s, most: 4 * s},
-		"429 never tires":                {link: until(time.Hour, answers(429, "", ""), ok), want: 200, least: time.Hour, most: time.Hour + 2*s},
-		"Retry-After":                    {link: inTurn(answers(429, "", "3"), ok), want: 200, least: 3 * s, most: 4 * s},
-		"Retry-After is capped":          {link: inTurn(answers(429, "", "32"), ok), want: 200, least: 5 * s, most: 6 * s},
-		"Retry-After without retries":    {link: inTurn(answers(429, "", "3"), ok), once: true, want: 429, least: 3 * s, most: 4 * s},
-		"no retries":                     {link: inTurn(answers(503, "", ""), ok), once: true, want: 503},
-		"token expires during an outage": {link: until(60*s, answers(503, "", ""), inTurn(answers(401, "", ""), ok)), want: 200, least: 60 * s, most: 64 * s},
-		"body breaks off":                {link: inTurn(cutOff, ok), want: 200, most: s},
-		"restart":                        {link: until(90*s, refused, ok), want: 200, least: 90 * s, most: 92 * s},
-		"refusals while starting":        {link: inTurn(reconnected(answers(403, "", "")), until(10*s, answers(403, "", ""), ok)), want: 200, least: 10 * s, most: 15 * s},
-		"refusals after a restart":       {link: inTurn(reconnected(answers(403, "", "")), answers(403, "", "")), want: 403, least: 30 * s, most: 33 * s},
-		"refusal by a ready server":      {link: inTurn(reconnected(answers(403, "", "")), ok, answers(403, "", "")), want: 403, most: s},
-		"401 closes the connection":      {link: reconnected(answers(401, "", "")), want: 401, least: 2 * s, most: 4 * s},
-		"401 while starting":             {link: inTurn(refused, until(10*s, answers(401, "", ""), ok)), want: 200, least: 10 * s, most: 15 * s},
-		"lost request":                   {link: inTurn(after(time.Hour, ok), ok), once: true, want: 200, least: 17 * s, most: 18 * s},
-		"slow answer":                    {link: after(30*s, ok), want: 200, least: 47 * s, most: 48 * s},
-		"wrong address":                  {link: refused, firstTime: true, least: s, most: 3 * s},
-		"silent address":                 {link: after(time.Hour, ok), firstTime: true, least: 17 * s, most: 17 * s},
-		"bad certificate":                {link: fails(&tls.CertificateVerificationError{Err: errors.New("expired")})},
-		"failing plugin":                 {link: fails(errors.New("getting credentials: exit 1"))},
+		"refusal is final":                 {link: inTurn(answers(403, "", ""), ok), want: 403},
+		"conflict is final":                {link: inTurn(answers(409, "", ""), ok), want: 409},
+		"500 about the object is final":    {link: inTurn(answers(500, "failed to create typed patch object", ""), ok), want: 500},
+		"lasting 500":                      {link: answers(500, "", ""), want: 500, least: 20 * s, most: 22 * s},
+		"lasting 503":                      {link: answers(503, "", ""), want: 503, least: 120 * s, most: 122 * s},
+		"lasting 401":                      {link: answers(401, "", ""), want: 401, least: 2 * s, most: 4 * s},
+		"429 never tires":                  {link: until(time.Hour, answers(429, "", ""), ok), want: 200, least: time.Hour, most: time.Hour + 2*s},
+		"cache that is being filled":       {link: until(10*s, answers(429, "storage is (re)initializing", ""), ok), want: 200, least: 10 * s, most: 12 * s},
+		"dead conversion webhook is final": {link: answers(429, "storage is (re)initializing: conversion webhook for a.example/v1 failed", "30"), want: 429},
+		"Retry-After":                      {link: inTurn(answers(429, "", "3"), ok), want: 200, least: 3 * s, most: 4 * s},
+		"Retry-After is capped":            {link: inTurn(answers(429, "", "32"), ok), want: 200, least: 5 * s, most: 6 * s},
+		"Retry-After without retries":      {link: inTurn(answers(429, "", "3"), ok), once: true, want: 429, least: 3 * s, most: 4 * s},
+		"no retries":                       {link: inTurn(answers(503, "", ""), ok), once: true, want: 503},
+		"token expires during an outage":   {link: until(60*s, answers(503, "", ""), inTurn(answers(401, "", ""), ok)), want: 200, least: 60 * s, most: 64 * s},
+		"body breaks off":                  {link: inTurn(cutOff, ok), want: 200, most: s},
+		"restart":                          {link: until(90*s, refused, ok), want: 200, least: 90 * s, most: 92 * s},
+		"refusals while starting":          {link: inTurn(reconnected(answers(403, "", "")), until(10*s, answers(403, "", ""), ok)), want: 200, least: 10 * s, most: 15 * s},
+		"refusals after a restart":         {link: inTurn(reconnected(answers(403, "", "")), answers(403, "", "")), want: 403, least: 30 * s, most: 33 * s},
+		"refusal by a ready server":        {link: inTurn(reconnected(answers(403, "", "")), ok, answers(403, "", "")), want: 403, most: s},
+		"401 closes the connection":        {link: reconnected(answers(401, "", "")), want: 401, least: 2 * s, most: 4 * s},
+		"401 while starting":               {link: inTurn(refused, until(10*s, answers(401, "", ""), ok)), want: 200, least: 10 * s, most: 15 * s},
+		"lost request":                     {link: inTurn(after(time.Hour, ok), ok), once: true, want: 200, least: 17 * s, most: 18 * s},
+		"slow answer":                      {link: after(30*s, ok), want: 200, least: 47 * s, most: 48 * s},
+		"wrong address":                    {link: refused, firstTime: true, least: s, most: 3 * s},
+		"silent address":                   {link: after(time.Hour, ok), firstTime: true, least: 17 * s, most: 17 * s},
+		"bad certificate":                  {link: fails(&tls.CertificateVerificationError{Err: errors.New("expired")})},
+		"failing plugin":                   {link: fails(errors.New("getting credentials: exit 1"))},
 	}
 	for name, tt := range tests {
 		t.Run(name, func(t *testing.T) {
@@ -184,6 +191,64 @@ func TestEachAttemptAtAWriteIsWholeAndGuarded(t *testing.T) {
 	})
 }
 
+func TestOnlyThrottlingLowersTheLimit(t *testing.T) {
+	for body, lowers := range map[string]bool{"Too many requests, please try again later.": true, "storage is (re)initializing": false} {
+		synctest.Test(t, func(t *testing.T) {
+			through := newTransport(inTurn(answers(429, body, "1"), answers(200, "", "")), true)
+			if _, err := send(t.Context(), through, http.MethodGet); err != nil || (through.limiter.width < initialWidth) != lowers {
+				t.Errorf("after %q: limit %v, error %v", body, through.limiter.width, err)
+			}
+		})
+	}
+}
+
+func TestWriteThatWaitsForASlowWebhookIsSentOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slowThenRefused := inTurn(after(30*time.Second, answers(200, "", "")), answers(409, "", ""))
+		if status, err := send(t.Context(), newTransport(slowThenRefused, true), http.MethodPatch); status != 200 {
+			t.Errorf("got %d, %v", status, err)
+		}
+	})
+}
+
+func TestConnectionsAreReusedOverHTTP1(t *testing.T) {
+	const parallel = 60
+	var (
+		connections atomic.Int32
+		arrived     [2]sync.WaitGroup
+		round       atomic.Int32
+	)
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		all := &arrived[round.Load()]
+		all.Done()
+		all.Wait()
+		_, _ = io.WriteString(w, "{}")
+	}))
+	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			connections.Add(1)
+		}
+	}
+	server.Start()
+	defer server.Close()
+	client, err := New(&rest.Config{Host: server.URL}, 0, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i := range arrived {
+		round.Store(int32(i))
+		arrived[i].Add(parallel)
+		var requests sync.WaitGroup
+		for range parallel {
+			requests.Go(func() { _, _ = client.Version(t.Context()) })
+		}
+		requests.Wait()
+	}
+	if got := connections.Load(); got != parallel {
+		t.Errorf("%d connections for two rounds of %d requests", got, parallel)
+	}
+}
+
 func TestGivingUp(t *testing.T) {
 	slow := after(1500*time.Millisecond, answers(200, "", ""))
 	for name, tt := range map[string]struct {
@@ -196,6 +261,7 @@ func TestGivingUp(t *testing.T) {
 		"but not for ever":            {http.MethodPatch, after(time.Hour, slow), "out of time"},
 		"the last answer is kept":     {http.MethodGet, answers(503, "", ""), "out of time while the server answered Service Unavailable"},
 		"also in the midst of a try":  {http.MethodGet, inTurn(answers(503, "", ""), slow), "out of time while the server answered Service Unavailable"},
+		"with its message":            {http.MethodGet, answers(429, `{"message": "why"}`, ""), "out of time while the server answered Too Many Requests: why"},
 		"and so is the last breakage": {http.MethodGet, fails(io.EOF), "out of time; the last try: EOF"},
 	} {
 		t.Run(name, func(t *testing.T) {
