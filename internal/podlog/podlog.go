@@ -6,7 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"io"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -16,8 +16,8 @@ import (
 	"berth.dev/berth/object"
 )
 
-// maxLine is well above the 16 KiB at which container runtimes split lines.
-const maxLine = 1 << 20
+// maxLine is above the 10 MiB at which the kubelet rotates a log by default.
+const maxLine = 16 << 20
 
 var pods = cluster.Resource{GroupVersionKind: corev1.SchemeGroupVersion.WithKind("Pod"), Plural: "pods", Namespaced: true}
 
@@ -50,12 +50,34 @@ func (r *Reader) Read(ctx context.Context, namespace, pod string, opts corev1.Po
 		return err
 	}
 	defer func() { _ = log.Close() }()
-	lines := bufio.NewScanner(log)
-	lines.Buffer(nil, maxLine)
-	for lines.Scan() {
-		emit(redactor.String(strings.TrimSuffix(lines.Text(), "\r")))
+	return readLines(log, func(line string) { emit(redactor.String(line)) })
+}
+
+// readLines leaves out a line that is too long. Cutting it could split a
+// secret, which the redactor would then not find.
+func readLines(log io.Reader, emit func(string)) error {
+	reader := bufio.NewReader(log)
+	var line []byte
+	for {
+		part, more, err := reader.ReadLine()
+		if len(line) <= maxLine {
+			line = append(line, part...)
+		}
+		switch {
+		case more:
+			continue
+		case len(line) > maxLine:
+			emit(fmt.Sprintf("(berth left out a line of more than %d MiB)", maxLine>>20))
+		case err == nil || len(line) > 0:
+			emit(string(line))
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		line = line[:0]
 	}
-	return lines.Err()
 }
 
 func (r *Reader) learnSecrets(ctx context.Context, redactor *redact.Redactor, namespace, name string) error {
