@@ -17,6 +17,7 @@ func (g *Gate) judge(e *entry) {
 	if !e.Unwritten {
 		view = e.Stream.Lookup(poller.Named(e.Ref.Namespace, e.Ref.Name), &e.own)
 	}
+	e.related.Reset()
 	around := &surroundings{gate: g, observer: &e.related}
 	now := g.config.Client.Now()
 	verdict := g.verdictOf(e, view, around, now)

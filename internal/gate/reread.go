@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -76,18 +77,17 @@ func (r *rereader) start(stream *poller.Stream, waiter *poller.Observer) {
 	if r.waiters[stream] == nil {
 		go r.read(stream)
 	}
-	r.waiters[stream] = append(r.waiters[stream], waiter)
+	if !slices.Contains(r.waiters[stream], waiter) {
+		r.waiters[stream] = append(r.waiters[stream], waiter)
+	}
 }
 
 func (r *rereader) read(stream *poller.Stream) {
 	for failures := 1; r.life.Err() == nil; failures++ {
 		began := r.client.Now()
-		objs, _, err := r.client.List(r.life, stream.Query())
+		err := stream.Relist(r.life)
 		// What may not be listed is polled by name, and has no watch to stall.
 		if err == nil || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
-			for _, obj := range objs {
-				stream.Put(obj)
-			}
 			r.finish(stream, began)
 			return
 		}

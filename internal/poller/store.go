@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
@@ -16,19 +17,32 @@ type store struct {
 	live map[Key]*unstructured.Unstructured
 	// gone holds the last state of what was deleted, which may be all there
 	// is to learn a short-lived Job's outcome from.
-	gone    map[Key]*unstructured.Unstructured
-	groups  map[Key]map[Key]struct{}
-	changed func(Key)
+	gone map[Key]*unstructured.Unstructured
+	// deletions are those that gone holds, oldest first. After keepDeleted it
+	// keeps only those that are observed.
+	deletions []deletion
+	observed  func(Key) bool
+	groups    map[Key]map[Key]struct{}
+	changed   func(Key)
 	// listed is the version of the newest list, which knew all before it.
 	listed string
 }
 
+// keepDeleted outlasts any request, whose late answer must not revive an object.
+const keepDeleted = 10 * time.Minute
+
+type deletion struct {
+	last *unstructured.Unstructured
+	at   time.Time
+}
+
 func newStore(changed func(Key)) store {
 	return store{
-		live:    map[Key]*unstructured.Unstructured{},
-		gone:    map[Key]*unstructured.Unstructured{},
-		groups:  map[Key]map[Key]struct{}{},
-		changed: changed,
+		live:     map[Key]*unstructured.Unstructured{},
+		gone:     map[Key]*unstructured.Unstructured{},
+		groups:   map[Key]map[Key]struct{}{},
+		changed:  changed,
+		observed: func(Key) bool { return false },
 	}
 }
 
@@ -81,6 +95,12 @@ func (s *store) remove(last *unstructured.Unstructured) {
 	s.unlink(name)
 	s.gone[name] = last
 	s.changed(name)
+	s.deletions = append(s.deletions, deletion{last, time.Now()})
+	for ; time.Since(s.deletions[0].at) > keepDeleted; s.deletions = s.deletions[1:] {
+		if old := s.deletions[0].last; s.gone[nameOf(old)] == old && !s.observed(nameOf(old)) {
+			delete(s.gone, nameOf(old))
+		}
+	}
 }
 
 func (s *store) unlink(name Key) {
@@ -90,7 +110,9 @@ func (s *store) unlink(name Key) {
 	}
 	delete(s.live, name)
 	for _, key := range groupsOf(old) {
-		delete(s.groups[key], name)
+		if delete(s.groups[key], name); len(s.groups[key]) == 0 {
+			delete(s.groups, key)
+		}
 		s.changed(key)
 	}
 }

@@ -47,6 +47,26 @@ type Observer struct {
 	// Waiting says that the observer is held up by what it looked up. Only
 	// for such observers does a stream check that its silence is real.
 	Waiting atomic.Bool
+
+	lookups []lookup
+}
+
+type lookup struct {
+	stream *Stream
+	key    Key
+}
+
+// Reset forgets what the observer has looked up, such as the events of pods that
+// are long gone. It must not run at the same time as the observer's lookups.
+func (o *Observer) Reset() {
+	for _, l := range o.lookups {
+		l.stream.mu.Lock()
+		if delete(l.stream.observers[l.key], o); len(l.stream.observers[l.key]) == 0 {
+			delete(l.stream.observers, l.key)
+		}
+		l.stream.mu.Unlock()
+	}
+	o.lookups = o.lookups[:0]
 }
 
 // View is the answer to a lookup. Its objects are shared and must not be changed.
@@ -83,6 +103,7 @@ func newStream(client *cluster.Client, query cluster.Query) *Stream {
 		fetched:   map[Key]error{},
 	}
 	s.store = newStore(s.notify)
+	s.store.observed = func(key Key) bool { return len(s.observers[key]) > 0 }
 	return s
 }
 
@@ -114,6 +135,18 @@ func (s *Stream) Follow() {
 	}
 }
 
+// Relist lists the objects again and takes in what has changed, deletions included.
+func (s *Stream) Relist(ctx context.Context) error {
+	objs, version, err := s.client.List(ctx, s.query)
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.store.replace(objs, version)
+	return nil
+}
+
 // Put takes in an object that the caller has just read or written.
 func (s *Stream) Put(obj *unstructured.Unstructured) {
 	s.mu.Lock()
@@ -133,7 +166,10 @@ func (s *Stream) Lookup(key Key, observer *Observer) View {
 		if s.observers[key] == nil {
 			s.observers[key] = map[*Observer]struct{}{}
 		}
-		s.observers[key][observer] = struct{}{}
+		if _, known := s.observers[key][observer]; !known {
+			s.observers[key][observer] = struct{}{}
+			observer.lookups = append(observer.lookups, lookup{s, key})
+		}
 	}
 	view := View{Objects: s.store.pick(key), Last: s.store.gone[key], Known: s.listed, Overdue: s.overdue, Err: s.failure, AsOf: s.current}
 	switch refusal, fetched := s.fetched[key]; {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -155,6 +157,46 @@ func TestRefusalIsNotAbsence(t *testing.T) {
 		viewAfter, _ := follow(t, &s)
 		if view := viewAfter(time.Second); view.Known || !apierrors.IsForbidden(view.Err) {
 			t.Errorf("%+v", view)
+		}
+	})
+}
+
+func TestRelistNoticesADeletion(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var s server
+		s.version.Store(9)
+		client, err := cluster.New(&rest.Config{Host: "http://server", Transport: &s}, 0, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		stream := newStream(client, cluster.Query{Resource: cluster.Resource{GroupVersionKind: schema.GroupVersionKind{Version: "v1"}, Plural: "things"}})
+		stream.Put(state("deleted", "uid", "5", "owner"))
+		err = stream.Relist(t.Context())
+		if got := versions(stream.Lookup(All(), nil).Objects); err != nil || !slices.Equal(got, []string{"a@9"}) {
+			t.Errorf("got %v, %v", got, err)
+		}
+	})
+}
+
+func TestALongWatchKeepsOnlyWhatIsRecentOrObserved(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		stream := newStream(nil, cluster.Query{})
+		byName, related := &Observer{Changed: func() {}}, &Observer{Changed: func() {}}
+		stream.Lookup(Named("", "1"), byName)
+		for i := range 1000 {
+			id := strconv.Itoa(i + 1)
+			pod := state(id, id, id, id)
+			stream.Put(pod)
+			related.Reset()
+			stream.Lookup(About(pod.GetUID()), related)
+			stream.store.remove(pod)
+			time.Sleep(time.Minute)
+		}
+		if kept := len(stream.store.gone) + len(stream.store.deletions) + len(stream.store.groups) + len(stream.observers); kept > 30 {
+			t.Errorf("%d entries are kept", kept)
+		}
+		if stream.Lookup(Named("", "1"), nil).Last == nil {
+			t.Error("the last state of an observed object is lost")
 		}
 	})
 }
