@@ -1,5 +1,5 @@
 // Package diff shows how an object changes, without what the server keeps for
-// itself and without the values of Secrets.
+// itself and without the values of Secrets or of fields named like credentials.
 package diff
 
 import (
@@ -22,14 +22,14 @@ func Objects(before, after *unstructured.Unstructured) (unified string, restarts
 	secrets.AddSecret(before)
 	secrets.AddSecret(after)
 
-	from := toYAML(shown(before, after, "before", secrets))
-	to := toYAML(shown(after, before, "after", secrets))
-	unified = udiff.Unified("before", "after", from, to)
+	from, to := cleanCopy(before, secrets), cleanCopy(after, secrets)
+	maskPairs(sensitiveFields(from), sensitiveFields(to))
+	unified = udiff.Unified("before", "after", toYAML(from), toYAML(to))
 	return strings.TrimPrefix(unified, "--- before\n+++ after\n"), restarts(before, after)
 }
 
-// shown returns the copy of obj that one side of the diff shows.
-func shown(obj, other *unstructured.Unstructured, side string, secrets *redact.Redactor) map[string]any {
+// cleanCopy returns the copy of obj that one side of the diff shows.
+func cleanCopy(obj *unstructured.Unstructured, secrets *redact.Redactor) map[string]any {
 	if obj == nil {
 		return nil
 	}
@@ -37,24 +37,15 @@ func shown(obj, other *unstructured.Unstructured, side string, secrets *redact.R
 	removeNoise(clean.Object)
 	secrets.MaskAnnotations(clean)
 	if redact.IsSecret(obj) {
+		data := map[string]any{}
+		for key, value := range redact.ByKey(obj) {
+			data[key] = value
+		}
 		delete(clean.Object, "stringData")
-		clean.Object["data"] = maskedData(obj, other, side)
+		clean.Object["data"] = data
 		removeIfEmpty(clean.Object, "data")
 	}
 	return clean.Object
-}
-
-// maskedData hides every value, and marks with side those that differ in other.
-func maskedData(secret, other *unstructured.Unstructured, side string) map[string]any {
-	masked := map[string]any{}
-	others := redact.ByKey(other)
-	for key, value := range redact.ByKey(secret) {
-		masked[key] = redact.Hidden
-		if otherValue, ok := others[key]; ok && otherValue != value {
-			masked[key] = redact.Hidden + " (" + side + ")"
-		}
-	}
-	return masked
 }
 
 func removeNoise(obj map[string]any) {

@@ -46,6 +46,9 @@ metadata: {name: a, uid: u, generation: 2, resourceVersion: "3", managedFields: 
 -    hint: '***'
 -    kubectl.kubernetes.io/last-applied-configuration: '***'
 `},
+		{"credentials in other kinds", "{password: a, token: same, secretName: b, env: [{name: DB_PASSWORD, value: c}, {name: DB_PASSWORD, value: c}]}",
+			"{password: 1, token: same, secretName: d, env: [{name: A, value: e}, {name: DB_PASSWORD, value: c}, {name: DB_PASSWORD, value: f}]}",
+			"+- name: A\n+  value: e\n-  value: '*** (before)'\n-password: '*** (before)'\n-secretName: b\n+  value: '*** (after)'\n+password: '*** (after)'\n+secretName: d\n"},
 		{"prune a Secret", secret + "data: {a: eA==}", "", "-apiVersion: v1\n-data:\n-  a: '***'\n-kind: Secret\n"},
 	}
 	for _, test := range tests {

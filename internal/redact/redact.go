@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Hidden stands in for a secret value.
@@ -20,20 +21,21 @@ const Hidden = "***"
 type Redactor struct {
 	mu sync.Mutex
 	// Values wait here until there is text to redact, so adding costs little.
-	values  []string
-	entries []entry
+	// They are sets, since a long watch adds the same ones again and again.
+	values  sets.Set[string]
+	entries sets.Set[entry]
 	index   index
 }
 
 // New returns a Redactor that knows no value yet.
-func New() *Redactor { return &Redactor{} }
+func New() *Redactor { return &Redactor{values: sets.New[string](), entries: sets.New[entry]()} }
 
 // Add marks values as secret. One that is too short or too ordinary to be a
 // secret is ignored: hiding it would garble the output and give it away.
 func (r *Redactor) Add(values ...string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.values = append(r.values, values...)
+	r.values.Insert(values...)
 }
 
 // AddSecret marks the data and stringData of obj as secret, if it is a Secret.
@@ -41,7 +43,7 @@ func (r *Redactor) AddSecret(obj *unstructured.Unstructured) {
 	entries := entriesOf(obj)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.entries = append(r.entries, entries...)
+	r.entries.Insert(entries...)
 }
 
 // String returns text with every known value replaced by [Hidden].
@@ -55,19 +57,26 @@ func (r *Redactor) String(text string) string {
 func (r *Redactor) find(text string) []span {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, entry := range r.entries {
-		if value := entry.plain(); !entry.describes(value) {
-			r.index.addValue(value)
-		}
-	}
-	for _, value := range r.values {
-		r.index.addValue(value)
-	}
-	r.entries, r.values = nil, nil
+	r.indexPending()
 	if len(r.index.known) == 0 {
 		return nil
 	}
 	return slices.Concat(r.index.find([]byte(text)), r.index.findBase64(text), r.index.findByteLists(text))
+}
+
+func (r *Redactor) indexPending() {
+	if len(r.entries)+len(r.values) == 0 {
+		return
+	}
+	for entry := range r.entries {
+		if value := entry.plain(); !entry.describes(value) {
+			r.index.addValue(value)
+		}
+	}
+	for value := range r.values {
+		r.index.addValue(value)
+	}
+	r.values, r.entries = sets.New[string](), sets.New[entry]()
 }
 
 // hide replaces the spans, joining those that touch so that no part of

@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
 
 	"cuelang.org/go/cue"
 	"cuelang.org/go/cue/ast"
 	"cuelang.org/go/cue/format"
 	"cuelang.org/go/cue/literal"
 	"cuelang.org/go/cue/token"
+
+	"berth.dev/berth/internal/redact"
 )
 
 const (
@@ -21,24 +22,8 @@ const (
 	minSecret = 6
 )
 
-// LooksSecret reports whether a field's name suggests a credential. Names that
-// only point at one, such as secretName or tokenFile, do not.
-func LooksSecret(name string) bool {
-	name = strings.Map(func(r rune) rune {
-		if unicode.IsLetter(r) {
-			return unicode.ToLower(r)
-		}
-		return -1
-	}, name)
-	if strings.HasPrefix(name, "existing") || strings.Contains(name, "pullsecret") || name == "automountserviceaccounttoken" {
-		return false
-	}
-	return name == "pass" || name == "pwd" || slices.ContainsFunc([]string{
-		"password", "passwd", "passphrase", "secret", "token", "credential",
-		"apikey", "accesskey", "privatekey", "secretkey", "signingkey", "encryptionkey", "licensekey", "tlskey", "sshkey",
-		"dsn", "connectionstring", "stringdata",
-	}, func(word string) bool { return strings.HasSuffix(strings.TrimSuffix(name, "s"), word) })
-}
+// LooksSecret is the rule that diffs are masked by too.
+func LooksSecret(name string) bool { return redact.LooksSecret(name) }
 
 // MarkedIn returns the strings in and below the fields of value that have the
 // attribute @secret().
