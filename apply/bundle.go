@@ -1,13 +1,13 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"berth.dev/berth/inventory"
 	"berth.dev/berth/object"
@@ -16,7 +16,7 @@ import (
 // ApplyBundle applies the instances of a bundle, with one result for each. All
 // are validated before the first write. Each then runs as soon as those it
 // depends on have passed. An instance that has left the bundle is not deleted,
-// but named in the notes of the last result.
+// but named in the notes of the last result if it is in one of the others' namespaces.
 func (c *Cluster) ApplyBundle(ctx context.Context, instances []object.Instance, opts Options) ([]*Result, error) {
 	if len(instances) == 0 {
 		return nil, errors.New(`the bundle has no instances; to remove them all, use "berth bundle delete"`)
@@ -26,64 +26,128 @@ func (c *Cluster) ApplyBundle(ctx context.Context, instances []object.Instance, 
 		recorded []inventory.Listed
 	)
 	listing.Go(func() {
-		timed, cancel := context.WithTimeout(ctx, opts.Timeout)
-		defer cancel()
+		timed, _, end := c.begin(ctx, opts)
+		defer end()
 		// A user who may not list Secrets goes without the notes.
-		recorded, _ = bundleRecords(timed, c.records, instances[0].Bundle, namespacesOf(instances))
+		recorded, _ = BundleSelector{Name: instances[0].Bundle, Instances: instances}.find(timed, c.records)
 	})
 	results, err := c.applyAll(ctx, instances, opts)
 	listing.Wait()
 	last := results[len(results)-1]
 	for _, listed := range recorded {
-		record := listed.Record
-		if !slices.ContainsFunc(instances, func(i object.Instance) bool { return i.Name == record.Name && i.Namespace == record.Namespace }) {
+		if record := listed.Record; !slices.ContainsFunc(instances, func(i object.Instance) bool { return i.Name == record.Name }) {
 			last.Notes = append(last.Notes, fmt.Sprintf("instance %s has left the bundle and is still deployed; to remove it: berth delete %[1]s -n %s", record.Name, record.Namespace))
 		}
 	}
 	return results, err
 }
 
-func namespacesOf(instances []object.Instance) []string {
-	namespaces := make([]string, len(instances))
-	for i, instance := range instances {
-		namespaces[i] = instance.Namespace
-	}
-	return namespaces
+// BundleSelector chooses among the deployed instances of a bundle, which may
+// have been applied to several namespaces of one cluster. With only a Name it
+// selects all of them, unless that is ambiguous: see [AmbiguousBundleError].
+type BundleSelector struct {
+	Name string
+	// Namespace, if set, is the only one that is selected.
+	Namespace string
+	// Instances are as the bundle's files declare them, and only their namespaces
+	// are selected. Only Name, Namespace and DependsOn are read.
+	Instances []object.Instance
+}
+
+// AmbiguousBundleError says that a bundle which was selected by name alone is deployed more than once.
+type AmbiguousBundleError struct {
+	Bundle, Instance string
+	Namespaces       []string
+}
+
+func (e *AmbiguousBundleError) Error() string {
+	return fmt.Sprintf("instance %s of the bundle %q is deployed in the namespaces %s; choose one with -n, or pass the bundle's files with -f",
+		e.Instance, e.Bundle, strings.Join(e.Namespaces, ", "))
 }
 
 type lister func(ctx context.Context, namespace, bundle string) ([]inventory.Listed, error)
 
-// bundleRecords returns the records of a bundle's instances, oldest first. It
-// looks in every namespace or, for a user who may not, in the given ones.
-func bundleRecords(ctx context.Context, list lister, bundle string, namespaces []string) ([]inventory.Listed, error) {
-	records, err := list(ctx, "", bundle)
-	if apierrors.IsForbidden(err) && len(namespaces) > 0 {
-		for _, namespace := range slices.Compact(slices.Sorted(slices.Values(namespaces))) {
-			var some []inventory.Listed
-			if some, err = list(ctx, namespace, bundle); err != nil {
-				break
-			}
-			records = append(records, some...)
+// find returns the inventories of the selected instances, oldest first.
+func (s BundleSelector) find(ctx context.Context, list lister) ([]inventory.Listed, error) {
+	namespaces := s.namespaces()
+	found, err := listIn(ctx, list, namespaces, s.Name)
+	if err != nil {
+		return nil, err
+	}
+	// An instance that the files put into another namespace belongs to another copy of the bundle.
+	found = slices.DeleteFunc(found, func(listed inventory.Listed) bool {
+		return slices.ContainsFunc(s.Instances, func(i object.Instance) bool {
+			return i.Name == listed.Record.Name && i.Namespace != listed.Record.Namespace
+		})
+	})
+	if len(found) == 0 {
+		where := ""
+		if s.Namespace != "" || len(s.Instances) > 0 {
+			where = " in namespace " + cmp.Or(s.Namespace, strings.Join(namespaces, ", "))
+		}
+		return nil, fmt.Errorf(`no instance%s belongs to the bundle %q; "berth list -A" shows what is deployed`, where, s.Name)
+	}
+	slices.SortFunc(found, func(a, b inventory.Listed) int {
+		return cmp.Or(a.Record.Created.Compare(b.Record.Created), compareNames(a, b))
+	})
+	if err := s.checkUnambiguous(found); err != nil {
+		return nil, err
+	}
+	return found, nil
+}
+
+// listIn tries one list of the whole cluster in place of a great many.
+func listIn(ctx context.Context, list lister, namespaces []string, bundle string) ([]inventory.Listed, error) {
+	if len(namespaces) > manyNamespaces {
+		if all, err := list(ctx, "", bundle); err == nil {
+			return filter(all, func(listed inventory.Listed) bool { return slices.Contains(namespaces, listed.Record.Namespace) }), nil
 		}
 	}
-	slices.SortStableFunc(records, func(a, b inventory.Listed) int { return a.Record.Created.Compare(b.Record.Created) })
-	return records, err
+	var (
+		mu    sync.Mutex
+		found []inventory.Listed
+	)
+	err := each(namespaces, func(namespace string) error {
+		listed, err := list(ctx, namespace, bundle)
+		mu.Lock()
+		defer mu.Unlock()
+		found = append(found, listed...)
+		return err
+	})
+	return found, err
 }
 
-func existingBundle(ctx context.Context, list lister, bundle string, namespaces []string) ([]inventory.Listed, error) {
-	records, err := bundleRecords(ctx, list, bundle, namespaces)
-	if err == nil && len(records) == 0 {
-		err = fmt.Errorf(`no instance belongs to the bundle %q; "berth list -A" shows what is deployed`, bundle)
+// namespaces returns where to list, with "" for the whole cluster.
+func (s BundleSelector) namespaces() []string {
+	if len(s.Instances) == 0 {
+		return []string{s.Namespace}
 	}
-	return records, err
+	var namespaces []string
+	for _, instance := range s.Instances {
+		if instance.Namespace != "" && (s.Namespace == "" || s.Namespace == instance.Namespace) {
+			namespaces = append(namespaces, instance.Namespace)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(namespaces)))
 }
 
-// BundleStatus is Status for every recorded instance of a bundle. declared is
-// what the caller knows of them, if only a namespace: where to look if the user
-// may not list Secrets everywhere.
-func (c *Cluster) BundleStatus(ctx context.Context, bundle string, declared []object.Instance, opts Options) ([]*Result, error) {
+func (s BundleSelector) checkUnambiguous(found []inventory.Listed) error {
+	namespaces := map[string][]string{}
+	for _, listed := range found {
+		namespaces[listed.Record.Name] = append(namespaces[listed.Record.Name], listed.Record.Namespace)
+	}
+	for _, listed := range found {
+		if in := namespaces[listed.Record.Name]; len(in) > 1 {
+			return &AmbiguousBundleError{Bundle: s.Name, Instance: listed.Record.Name, Namespaces: slices.Sorted(slices.Values(in))}
+		}
+	}
+	return nil
+}
+
+// BundleStatus is Status for the selected instances of a bundle.
+func (c *Cluster) BundleStatus(ctx context.Context, selector BundleSelector, opts Options) ([]*Result, error) {
 	looks, err := c.lookAtAll(ctx, true, opts, func(ctx context.Context) ([]inventory.Listed, error) {
-		return existingBundle(ctx, c.recordsWithTimoni, bundle, namespacesOf(declared))
+		return selector.find(ctx, c.recordsWithTimoni)
 	})
 	results := make([]*Result, len(looks))
 	for i, l := range looks {
@@ -92,18 +156,18 @@ func (c *Cluster) BundleStatus(ctx context.Context, bundle string, declared []ob
 	return results, errors.Join(err, each(looks, func(l *look) error { return l.err }))
 }
 
-// DeleteBundle deletes every recorded instance of a bundle, and stops at one
+// DeleteBundle deletes the selected instances of a bundle, and stops at one
 // that is not gone. An instance goes before those that it is declared to depend
-// on, and otherwise the newest goes first. declared is as for BundleStatus.
-func (c *Cluster) DeleteBundle(ctx context.Context, bundle string, declared []object.Instance, opts Options) ([]*Result, error) {
+// on, and otherwise the newest goes first.
+func (c *Cluster) DeleteBundle(ctx context.Context, selector BundleSelector, opts Options) ([]*Result, error) {
 	ctx, _, end := c.begin(ctx, opts)
 	defer end()
-	records, err := existingBundle(ctx, c.records, bundle, namespacesOf(declared))
+	records, err := selector.find(ctx, c.records)
 	if err != nil {
 		return nil, err
 	}
 	var results []*Result
-	for _, listed := range slices.Backward(dependenciesFirst(records, declared)) {
+	for _, listed := range slices.Backward(dependenciesFirst(records, selector.Instances)) {
 		result, err := c.Delete(ctx, listed.Record.Namespace, listed.Record.Name, opts)
 		if results = append(results, result); err != nil || !result.State.Passes() {
 			return results, err

@@ -26,6 +26,8 @@ type Event struct {
 	Time      time.Time
 	Instance  string
 	Namespace string
+	// Cluster is set, as in Result, by a caller that runs on several clusters.
+	Cluster string
 	// Phase is set when a step begins, with the number of objects in the job.
 	Phase Phase
 	Total int

@@ -25,7 +25,7 @@ const (
 // later revisions and outages, until ctx ends or the instance is deleted. It then
 // returns what [Cluster.Status] does. Options.Timeout bounds only each reading.
 func (c *Cluster) Watch(ctx context.Context, namespace, name string, opts Options) (*Result, error) {
-	opts.Wait = false
+	opts.Wait, opts.Deadline = false, time.Time{}
 	for first := true; ctx.Err() == nil; first = false {
 		result, err := c.watchRun(ctx, namespace, name, opts)
 		if err != nil && (first || errors.As(err, new(*NotFoundError))) {

@@ -11,6 +11,9 @@ import (
 type Options struct {
 	// Timeout bounds the whole job. Its outcome is recorded after that.
 	Timeout time.Duration
+	// Deadline, if set, ends the job before Timeout does, so that several jobs can
+	// share one. The rollback after a failure still gets a whole Timeout.
+	Deadline time.Time
 	// Grace is how long a cause that rarely heals is given before it is final.
 	Grace time.Duration
 	// Settle is how long a new container with no readiness probe must stay up.

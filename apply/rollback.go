@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"berth.dev/berth/inventory"
 )
@@ -89,7 +90,7 @@ func (d *deploy) rollBackAfter(ctx context.Context, failed *Result, runErr error
 	}
 	d.emit(Event{Note: fmt.Sprint("rolling back to revision ", target.Number)})
 	opts := d.opts
-	opts.Diff = false
+	opts.Diff, opts.Deadline = false, time.Time{}
 	result, err := d.rollBack(ctx, d.namespace, d.name, target.Number, d, opts)
 	if err != nil {
 		err = fmt.Errorf("rolling back: %w", err)

@@ -49,7 +49,11 @@ func (c *Cluster) begin(ctx context.Context, opts Options, names ...string) (con
 	if len(names) > 0 {
 		s.selector = fmt.Sprintf("%s in (%s)", instanceLabel, strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), ","))
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, opts.Timeout, fmt.Errorf("%w after %s", ErrTimeout, opts.Timeout))
+	deadline := time.Now().Add(opts.Timeout)
+	if !opts.Deadline.IsZero() && opts.Deadline.Before(deadline) {
+		deadline = opts.Deadline
+	}
+	ctx, cancel := context.WithDeadlineCause(ctx, deadline, fmt.Errorf("%w after %s", ErrTimeout, opts.Timeout))
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	s.life = life
 	return ctx, s, func() {

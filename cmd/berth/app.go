@@ -13,11 +13,12 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"berth.dev/berth/apply"
+	"berth.dev/berth/bundles/module"
 	"berth.dev/berth/internal/redact"
 	"berth.dev/berth/internal/report"
+	"berth.dev/berth/object"
 )
 
 // app is what the commands of one run share: the common flags and the printer.
@@ -28,9 +29,15 @@ type app struct {
 	// shown is the printer, for the goroutine that handles signals.
 	shown atomic.Pointer[report.Printer]
 
-	kube    kubeFlags
+	kube kubeFlags
+	// server is that of a command which works on one cluster.
+	server  server
 	timeout time.Duration
-	output  report.Options
+	// deadline ends loading and the work on every cluster.
+	deadline time.Time
+	// expire tells stdout and stderr that the command is due to end.
+	expire context.CancelFunc
+	output report.Options
 	// prettyLogs and color are timoni's --log-pretty and --log-color.
 	prettyLogs, color bool
 }
@@ -73,16 +80,28 @@ func (a *app) bindReport(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&a.output.Files, "report", nil, "also write the report to `FILE`: JUnit (.xml), Markdown (.md) or JSON (.json)")
 }
 
-func (a *app) start() (err error) {
+func (a *app) start(cmd *cobra.Command) (err error) {
 	if a.timeout <= 0 {
 		return fmt.Errorf("--timeout must be above zero, not %s", a.timeout)
 	}
+	a.deadline = time.Now().Add(a.timeout)
+	if a.expire != nil && !runsUntilSignal(cmd) {
+		time.AfterFunc(a.timeout, a.expire)
+	}
+	a.output.Bundle = cmd.HasParent() && cmd.Parent().Name() == "bundle"
 	if !a.prettyLogs {
 		a.output.LogFormat = "json"
 	}
 	a.printer, err = a.newPrinter(a.output)
 	a.shown.Store(a.printer)
 	return err
+}
+
+// runsUntilSignal reports whether --timeout leaves the command running.
+func runsUntilSignal(cmd *cobra.Command) bool {
+	follow, _ := cmd.Flags().GetBool("follow")
+	watch, _ := cmd.Flags().GetBool("watch")
+	return follow || watch && !cmd.Flags().Changed("timeout")
 }
 
 func (a *app) restoreTerminal() {
@@ -111,15 +130,15 @@ func (a *app) fail(err error) {
 			a.printer, _ = a.newPrinter(options)
 		}
 	}
-	a.printer.Error(a.kube.explain(err))
+	a.printer.Error(a.server.explain(err))
 }
 
 // options completes a command's options with what is common to all.
 func (a *app) options(opts apply.Options) apply.Options {
-	opts.Timeout, opts.Actor = a.timeout, actor(os.Getenv)
+	opts.Timeout, opts.Deadline, opts.Actor = a.timeout, a.deadline, actor(os.Getenv)
 	// As in timoni, to ask for a diff is to ask for no write.
 	opts.DryRun = opts.DryRun || opts.Diff
-	opts.OnInput = a.redactor.AddInstance
+	opts.OnInput = a.learnSecrets
 	opts.OnEvent = func(event apply.Event) {
 		a.printer.Event(event)
 		if event.Phase == apply.Applying && event.Total >= manyObjects {
@@ -130,14 +149,19 @@ func (a *app) options(opts apply.Options) apply.Options {
 	return opts
 }
 
-// within bounds work that is not one of apply's jobs, which keep their own time.
+// learnSecrets has the redactor hide what is secret in an input, by the rule of "inspect values".
+func (a *app) learnSecrets(instance object.Instance) {
+	a.redactor.AddInstance(instance, module.SecretValues(instance.Values)...)
+}
+
+// within bounds work that is not one of apply's jobs, which get the deadline in their options.
 func (a *app) within(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, a.timeout, fmt.Errorf("no answer within %s; see --timeout", a.timeout))
+	return context.WithDeadlineCause(ctx, a.deadline, fmt.Errorf("no answer within %s; see --timeout", a.timeout))
 }
 
 // finish prints a job's result and ends the command with the code that goes with it.
 func (a *app) finish(ctx context.Context, result *apply.Result, err error) error {
-	if err = a.kube.explain(err); err != nil {
+	if err = a.server.explain(err); err != nil {
 		result.Error = err.Error()
 	}
 	return a.exit(exitCode(ctx, err, result), a.printer.Result(result, err))
@@ -145,7 +169,6 @@ func (a *app) finish(ctx context.Context, result *apply.Result, err error) error
 
 // finishAll is finish for the instances of a bundle.
 func (a *app) finishAll(ctx context.Context, results []*apply.Result, err error) error {
-	err = a.kube.explain(err)
 	return a.exit(exitCode(ctx, err, results...), a.printer.Results(results, err))
 }
 
@@ -161,8 +184,8 @@ func (a *app) exit(code int, printErr error) error {
 }
 
 func isTerminal(w io.Writer) bool {
-	file, ok := w.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
+	_, ok := report.Terminal(w)
+	return ok
 }
 
 // looking makes a command of a function that reads from the cluster within the timeout.

@@ -47,7 +47,7 @@ func (a *app) apply(cmd *cobra.Command, args []string, source *sourceFlags, flag
 	go cluster.Discover(loading) //nolint:errcheck // see above
 	instance, err := source.load(loading, cmd, args, namespace, cluster.Version)
 	if err != nil {
-		a.redactor.AddInstance(instance)
+		a.learnSecrets(instance)
 		return cluster.WithFurtherMistakes(loading, instance, err)
 	}
 	rules, err := flags.rules.load()

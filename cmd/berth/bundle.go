@@ -72,41 +72,73 @@ func (b *bundleFlags) load(ctx context.Context, cmd *cobra.Command) (*bundle.Bun
 type site struct {
 	bundle.Cluster
 
-	connect func() (*apply.Cluster, error)
+	connect func() (connection, error)
 }
 
-func (a *app) sitesOf(b *bundle.Bundle) []site {
-	var sites []site
+// sitesOf returns the bundle's clusters, and of those that a runtime declares only the ones that --context names.
+func (a *app) sitesOf(b *bundle.Bundle) ([]site, error) {
+	var (
+		sites    []site
+		contexts []string
+	)
+	flags := a.kube.overrides
 	for _, cluster := range b.Clusters() {
-		sites = append(sites, site{Cluster: cluster, connect: sync.OnceValues(func() (*apply.Cluster, error) {
-			connected, _, err := a.connectTo(cluster.KubeContext)
-			return connected, err
-		})})
+		contexts = append(contexts, cluster.KubeContext)
+		if flags.CurrentContext == "" || cluster.KubeContext == "" || cluster.KubeContext == flags.CurrentContext {
+			sites = append(sites, site{Cluster: cluster, connect: sync.OnceValues(func() (connection, error) { return a.connectTo(cluster.KubeContext) })})
+		}
 	}
-	return sites
+	switch {
+	case len(sites) == 0:
+		return nil, usagef("no selected cluster of the runtime has the context %q; they have %s", flags.CurrentContext, strings.Join(contexts, ", "))
+	case len(sites) > 1 && (flags.ClusterInfo.Server != "" || flags.Context.Cluster != ""):
+		return nil, usagef("--server and --cluster would send all %d clusters of the runtime to one server; choose one with --runtime-cluster", len(sites))
+	}
+	return sites, nil
 }
 
 // read answers a runtime query.
 func (s site) read(ctx context.Context, query bundle.Query) (*unstructured.Unstructured, error) {
-	cluster, err := s.connect()
+	connected, err := s.connect()
 	if err != nil {
 		return nil, err
 	}
 	kind := schema.FromAPIVersionAndKind(query.APIVersion, query.Kind)
-	obj, err := cluster.Get(ctx, kind, query.Namespace, query.Name)
+	obj, err := connected.cluster.Get(ctx, kind, query.Namespace, query.Name)
 	if obj == nil && err == nil {
 		err = apierrors.NewNotFound(schema.GroupResource{Group: kind.Group, Resource: kind.Kind}, query.Name)
 	}
 	return obj, err
 }
 
+func (s site) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	connected, _ := s.connect()
+	return connected.server.explain(err)
+}
+
+// options has events name the cluster, if the runtime does.
+func (s site) options(opts apply.Options) apply.Options {
+	if onEvent := opts.OnEvent; onEvent != nil && s.Name != bundle.DefaultCluster {
+		opts.OnEvent = func(event apply.Event) {
+			event.Cluster = s.Name
+			onEvent(event)
+		}
+	}
+	return opts
+}
+
 // label marks results and an error with the cluster, if the runtime names it.
 func (s site) label(results []*apply.Result, err error) ([]*apply.Result, error) {
-	if s.Name == bundle.DefaultCluster {
+	if err = s.explain(err); s.Name == bundle.DefaultCluster {
 		return results, err
 	}
 	for _, result := range results {
-		result.Cluster = s.Name
+		for ; result != nil; result = result.Rollback {
+			result.Cluster = s.Name
+		}
 	}
 	if err != nil {
 		err = fmt.Errorf("cluster %s: %w", s.Name, err)

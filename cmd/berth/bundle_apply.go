@@ -60,7 +60,10 @@ func (a *app) applyBundle(cmd *cobra.Command, source *bundleFlags, flags *applyF
 		return err
 	}
 	// Every cluster's instances are built before the first is written to.
-	sites := a.sitesOf(loaded)
+	sites, err := a.sitesOf(loaded)
+	if err != nil {
+		return err
+	}
 	built := make([][]object.Instance, len(sites))
 	for i, site := range sites {
 		if built[i], err = buildFor(loading, loaded, site, rules); err != nil {
@@ -85,11 +88,11 @@ func (a *app) applyBundle(cmd *cobra.Command, source *bundleFlags, flags *applyF
 func applyToSites(ctx context.Context, sites []site, built [][]object.Instance, opts apply.Options) ([]*apply.Result, error) {
 	var all []*apply.Result
 	for i, site := range sites {
-		cluster, err := site.connect()
+		connected, err := site.connect()
 		if err != nil {
 			return all, err
 		}
-		results, err := site.label(cluster.ApplyBundle(ctx, built[i], opts))
+		results, err := site.label(connected.cluster.ApplyBundle(ctx, built[i], site.options(opts)))
 		if all = append(all, results...); exitCode(ctx, err, results...) != exitDone {
 			return all, err
 		}
@@ -98,12 +101,12 @@ func applyToSites(ctx context.Context, sites []site, built [][]object.Instance, 
 }
 
 func buildFor(ctx context.Context, loaded *bundle.Bundle, site site, rules []object.HealthRules) ([]object.Instance, error) {
-	cluster, err := site.connect()
+	connected, err := site.connect()
 	if err != nil {
 		return nil, err
 	}
-	go cluster.Discover(ctx) //nolint:errcheck // the job meets any error again
-	kubeVersion, err := cluster.Version(ctx)
+	go connected.cluster.Discover(ctx) //nolint:errcheck // the job meets any error again
+	kubeVersion, err := connected.cluster.Version(ctx)
 	if err != nil {
 		return nil, err
 	}

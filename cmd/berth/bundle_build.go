@@ -62,9 +62,13 @@ func (a *app) buildBundle(ctx context.Context, cmd *cobra.Command, source *bundl
 	if err != nil {
 		return nil, err
 	}
-	sites := a.sitesOf(loaded)
+	sites, err := a.sitesOf(loaded)
+	if err != nil {
+		return nil, err
+	}
 	if len(sites) > 1 {
 		return nil, usagef("the runtime has %d clusters; choose one with --runtime-cluster", len(sites))
 	}
-	return loaded.Build(ctx, sites[0].Cluster, sites[0].read, "")
+	instances, err := loaded.Build(ctx, sites[0].Cluster, sites[0].read, "")
+	return instances, sites[0].explain(err)
 }

@@ -41,11 +41,15 @@ func newBundleVetCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			sites, err := a.sitesOf(loaded)
+			if err != nil {
+				return err
+			}
 			var (
 				vetted = []vettedBundle{}
 				lines  []string
 			)
-			for _, site := range a.sitesOf(loaded) {
+			for _, site := range sites {
 				summary, err := loaded.Vet(ctx, site.Cluster, site.read)
 				if _, err = site.label(nil, err); err != nil {
 					return err

@@ -11,7 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"berth.dev/berth/apply"
 	"berth.dev/berth/internal/cluster"
@@ -23,8 +25,6 @@ type kubeFlags struct {
 	path      string
 	overrides clientcmd.ConfigOverrides
 	qps       float64
-	// target describes the cluster last connected to, for errors.
-	target string
 }
 
 func (k *kubeFlags) bind(root *cobra.Command, a *app) {
@@ -47,11 +47,15 @@ func (k *kubeFlags) bind(root *cobra.Command, a *app) {
 }
 
 func (k *kubeFlags) config(context string) clientcmd.ClientConfig {
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(k.loading(context))
+}
+
+func (k *kubeFlags) loading(context string) (*clientcmd.ClientConfigLoadingRules, *clientcmd.ConfigOverrides) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = k.path
 	overrides := k.overrides
 	overrides.CurrentContext = cmp.Or(context, overrides.CurrentContext)
-	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &overrides)
+	return rules, &overrides
 }
 
 // offlineNamespace is the namespace for a command that needs no cluster.
@@ -61,34 +65,41 @@ func (k *kubeFlags) offlineNamespace() string {
 }
 
 // connect returns the cluster and the namespace that the flags choose.
-func (a *app) connect() (*apply.Cluster, string, error) { return a.connectTo("") }
+func (a *app) connect() (*apply.Cluster, string, error) {
+	connected, err := a.connectTo("")
+	a.server = connected.server
+	return connected.cluster, connected.namespace, err
+}
 
-// connectTo is connect for a named context of the kubeconfig.
-func (a *app) connectTo(context string) (*apply.Cluster, string, error) {
+// connection is a cluster as one context of the kubeconfig reaches it.
+type connection struct {
+	cluster   *apply.Cluster
+	namespace string
+	server    server
+}
+
+// connectTo uses a named context, or the one that the flags choose if the name is empty.
+func (a *app) connectTo(context string) (connection, error) {
 	loader := a.kube.config(context)
-	raw, _ := loader.RawConfig() // ClientConfig meets the same error.
+	raw, err := loader.RawConfig()
+	if err != nil {
+		return connection{}, fmt.Errorf("%w; correct the kubeconfig", err)
+	}
 	context = cmp.Or(context, a.kube.overrides.CurrentContext, raw.CurrentContext)
 	if context != "" && len(raw.Contexts) > 0 && raw.Contexts[context] == nil {
-		return nil, "", fmt.Errorf(`the kubeconfig has no context %q%s ("kubectl config get-contexts" lists them)`,
+		return connection{}, fmt.Errorf(`the kubeconfig has no context %q%s ("kubectl config get-contexts" lists them)`,
 			context, nearest.Hint(context, slices.Sorted(maps.Keys(raw.Contexts))))
 	}
-	config, err := loader.ClientConfig()
+	config, err := a.kube.restConfig(raw, context, rest.InClusterConfig)
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, "", errors.New("no cluster is configured; set KUBECONFIG or pass --kubeconfig")
+		return connection{}, errors.New("no cluster is configured; set KUBECONFIG or pass --kubeconfig")
 	}
 	if err != nil {
-		return nil, "", fmt.Errorf(`%w; "kubectl config get-contexts" shows what is configured`, err)
+		return connection{}, fmt.Errorf(`%w; "kubectl config get-contexts" shows what is configured`, err)
 	}
-	namespace, _, err := loader.Namespace()
-	if err != nil {
-		return nil, "", err
-	}
-	a.kube.target = config.Host
-	if address, err := url.Parse(config.Host); err == nil && address.User != nil {
-		a.kube.target = address.Redacted()
-	}
-	if context != "" {
-		a.kube.target += fmt.Sprintf(" (context %q)", context)
+	connected := connection{server: describeServer(config.Host, context)}
+	if connected.namespace, _, err = loader.Namespace(); err != nil {
+		return connection{}, err
 	}
 	a.redactor.Add(config.BearerToken, config.Password)
 	config.UserAgent = "berth/" + buildVersion().Version
@@ -96,11 +107,47 @@ func (a *app) connectTo(context string) (*apply.Cluster, string, error) {
 	if a.output.Debug {
 		opts.Trace = a.printer.Debug
 	}
-	target, err := apply.Connect(config, opts)
-	if err != nil {
-		return nil, "", fmt.Errorf("cannot use %s: %w; correct the kubeconfig", a.kube.target, err)
+	if connected.cluster, err = apply.Connect(config, opts); err != nil {
+		return connection{}, fmt.Errorf("cannot use %s: %w; correct the kubeconfig", connected.server, err)
 	}
-	return target, namespace, nil
+	return connected, nil
+}
+
+// restConfig lays the flags over the kubeconfig or, if that names no cluster, over
+// the pod's credentials. There client-go would drop most of them, --as included.
+func (k *kubeFlags) restConfig(raw clientcmdapi.Config, context string, inCluster func() (*rest.Config, error)) (*rest.Config, error) {
+	rules, overrides := k.loading(context)
+	config, err := clientcmd.NewNonInteractiveClientConfig(raw, overrides.CurrentContext, overrides, rules).ClientConfig()
+	if clientcmd.IsEmptyConfig(err) || err != nil && len(raw.Clusters) == 0 && overrides.ClusterInfo.Server == "" {
+		pod, podErr := inCluster()
+		if podErr != nil {
+			return nil, err
+		}
+		config, err = clientcmd.NewDefaultClientConfig(clientcmdapi.Config{
+			Clusters:       map[string]*clientcmdapi.Cluster{"pod": {Server: pod.Host, CertificateAuthority: pod.CAFile}},
+			AuthInfos:      map[string]*clientcmdapi.AuthInfo{"pod": {TokenFile: pod.BearerTokenFile}},
+			Contexts:       map[string]*clientcmdapi.Context{"pod": {Cluster: "pod", AuthInfo: "pod"}},
+			CurrentContext: "pod",
+		}, overrides).ClientConfig()
+	}
+	if err == nil && overrides.AuthInfo.Token != "" {
+		// A token file would win over --token.
+		config.BearerTokenFile = ""
+	}
+	return config, err
+}
+
+// server describes a cluster in errors.
+type server string
+
+func describeServer(host, context string) server {
+	if address, err := url.Parse(host); err == nil && address.User != nil {
+		host = address.Redacted()
+	}
+	if context != "" {
+		host += fmt.Sprintf(" (context %q)", context)
+	}
+	return server(host)
 }
 
 // unreachableError is a cluster that does not answer, or does not know the user.
@@ -109,18 +156,18 @@ type unreachableError struct{ error }
 func (e *unreachableError) Unwrap() error { return e.error }
 
 // explain names the server and the context in an error that is about them.
-func (k *kubeFlags) explain(err error) error {
+func (s server) explain(err error) error {
 	switch {
 	case errors.As(err, new(*unreachableError)):
 		return err
 	case cluster.IsPluginFailure(err):
-		return &unreachableError{fmt.Errorf("cannot log in to %s: %w; see to the credential plugin that the kubeconfig names", k.target, err)}
+		return &unreachableError{fmt.Errorf("cannot log in to %s: %w; see to the credential plugin that the kubeconfig names", s, err)}
 	case errors.As(err, new(*tls.CertificateVerificationError)):
-		return &unreachableError{fmt.Errorf("cannot trust %s: %w; check the context's server and certificate authority", k.target, err)}
+		return &unreachableError{fmt.Errorf("cannot trust %s: %w; check the context's server and certificate authority", s, err)}
 	case errors.As(err, new(*cluster.UnreachableError)):
-		return &unreachableError{fmt.Errorf("cannot reach %s: %w; check the context and the network", k.target, err)}
+		return &unreachableError{fmt.Errorf("cannot reach %s: %w; check the context and the network", s, err)}
 	case apierrors.IsUnauthorized(err):
-		return &unreachableError{fmt.Errorf("%s refuses the credentials: %w; log in again", k.target, err)}
+		return &unreachableError{fmt.Errorf("%s refuses the credentials: %w; log in again", s, err)}
 	}
 	return err
 }

@@ -14,17 +14,21 @@ import (
 
 	"berth.dev/berth/internal/nearest"
 	"berth.dev/berth/internal/redact"
+	"berth.dev/berth/internal/report"
 )
 
 func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	a := &app{stdout: stdout, stderr: stderr, redactor: redact.New()}
+	a := &app{redactor: redact.New()}
 	ctx := untilSignal(context.Background(), a.restoreTerminal)
+	due, expire := context.WithCancel(ctx)
+	defer expire()
+	a.stdout, a.stderr, a.expire = report.Interruptible(stdout, due.Done()), report.Interruptible(stderr, due.Done()), expire
 	defer a.restoreTerminal()
 	root := newRootCommand(a)
 	root.SetArgs(args)
 	root.SetIn(stdin)
-	root.SetOut(stdout)
-	root.SetErr(stderr)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
 
 	cmd, err := root.ExecuteContextC(ctx)
 	var status exitCodeError
@@ -59,7 +63,7 @@ Exit codes: 0 done, 1 error, 2 wrong usage, 3 an object failed, 4 still pending,
 			if err := errors.Join(flagsFromEnvironment(cmd.Flags()), cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
 				return err
 			}
-			return a.start()
+			return a.start(cmd)
 		},
 	}
 	a.bind(root)

@@ -2,6 +2,7 @@ package report
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -13,8 +14,8 @@ import (
 	"berth.dev/berth/object"
 )
 
-// mostAnnotations is as many as GitHub keeps for a job.
-const mostAnnotations = 50
+// mostAnnotations is as many errors as GitHub keeps for a step.
+const mostAnnotations = 10
 
 func (p *Printer) inGitHubActions() bool { return p.options.Getenv("GITHUB_ACTIONS") == "true" }
 
@@ -55,7 +56,11 @@ func (p *Printer) annotate(o outcome, cause error) {
 	for _, result := range o.results {
 		annotations = append(annotations, render.Annotations(result)...)
 	}
-	for _, annotation := range annotations[:min(len(annotations), mostAnnotations)] {
+	if len(annotations) > mostAnnotations {
+		rest := fmt.Sprintf("and %d more; the log and the job summary have them", len(annotations)-mostAnnotations+1)
+		annotations = append(annotations[:mostAnnotations-1], render.Annotation{Message: rest})
+	}
+	for _, annotation := range annotations {
 		annotation.Origin.File = p.repositoryPath(annotation.Origin.File)
 		_, _ = io.WriteString(out, annotation.String()+"\n")
 	}

@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"os"
 	"sync"
 
 	"golang.org/x/term"
@@ -35,6 +34,8 @@ type Options struct {
 	// LogFormat is text (the default) or json.
 	LogFormat string
 	Debug     bool
+	// Bundle has progress name the namespace of each instance.
+	Bundle bool
 	// Files get the report as JUnit XML, Markdown or JSON, by extension.
 	Files    []string
 	Redactor *redact.Redactor
@@ -64,7 +65,7 @@ func New(options Options) (*Printer, error) {
 		return nil, err
 	}
 	filter := plain.NewFilter(options.Redactor)
-	return &Printer{options: options, filter: filter, progress: progress.New(options.view(), filter)}, nil
+	return &Printer{options: options, filter: filter, progress: progress.New(options.view(), filter, options.Bundle)}, nil
 }
 
 func (o Options) check() error {
@@ -98,12 +99,12 @@ func (o Options) view() progress.View {
 
 // terminalSize returns zeros unless out is a terminal that can move its cursor.
 func (o Options) terminalSize(out io.Writer) (width, height int) {
-	file, ok := out.(*os.File)
-	if !ok || o.Getenv("TERM") == "dumb" || !term.IsTerminal(int(file.Fd())) {
+	fd, ok := Terminal(out)
+	if !ok || o.Getenv("TERM") == "dumb" {
 		return 0, 0
 	}
 	// A terminal that nobody has sized reports zeros, or an error with zeros.
-	width, height, _ = term.GetSize(int(file.Fd()))
+	width, height, _ = term.GetSize(fd)
 	return cmp.Or(width, 80), cmp.Or(height, 24)
 }
 

@@ -114,6 +114,19 @@ func TestGitHubAnnotations(t *testing.T) {
 	}
 }
 
+func TestGitHubAnnotationsStayWithinItsLimits(t *testing.T) {
+	result := shop(apply.OpApply, health.Failed)
+	for i := range 12 {
+		result.Objects = append(result.Objects, item("Job", strconv.Itoa(i), apply.Created, health.Failed, strings.Repeat("x", 5000)))
+	}
+	options := report.Options{Getenv: environment(map[string]string{"GITHUB_ACTIONS": "true"})}
+	_, stderr := capture(t, options, func(p *report.Printer) error { return p.Result(result, nil) })
+	lines := strings.Split(strings.TrimSpace(stderr), "\n")
+	if len(lines) != 10 || len(lines[0]) > 4096 || !strings.HasPrefix(lines[9], "::error::and 3 more") {
+		t.Errorf("got %.80q, the first of %d bytes", lines, len(lines[0]))
+	}
+}
+
 func TestLargeReportsStayReadable(t *testing.T) {
 	result := shop(apply.OpApply, health.Failed)
 	for i := range 2000 {

@@ -123,7 +123,7 @@ func (o outcome) errors() []string {
 	for _, r := range o.results {
 		for ; r != nil; r = r.Rollback {
 			if !strings.Contains(o.failure, r.Error) {
-				messages = append(messages, r.Instance+": "+string(r.Operation)+": "+r.Error)
+				messages = append(messages, render.Subject(r.Instance, r.Namespace, r.Cluster)+": "+string(r.Operation)+": "+r.Error)
 			}
 		}
 	}

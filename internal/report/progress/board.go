@@ -15,27 +15,31 @@ import (
 
 // board is the latest news of every job, in the order in which they began.
 type board struct {
-	jobs   []*job
-	byName map[[2]string]*job
+	withNamespaces bool
+	jobs           []*job
+	byName         map[[3]string]*job
 }
 
 // job is the progress of one instance.
 type job struct {
-	instance, namespace string
-	phase               apply.Phase
-	total               int
-	started             time.Time
-	objects             map[object.Ref]*apply.ObjectResult
-	counts              render.Counts
+	instance, namespace, cluster string
+	// label names the instance in text.
+	label   string
+	phase   apply.Phase
+	total   int
+	started time.Time
+	objects map[object.Ref]*apply.ObjectResult
+	counts  render.Counts
 }
 
 // record notes an event and reports whether it is news. It keeps the filtered
 // form, but under the real names, which redaction may make alike.
 func (b *board) record(event, shown apply.Event) (*job, bool) {
-	key := [2]string{event.Namespace, event.Instance}
+	key := [3]string{event.Cluster, event.Namespace, event.Instance}
 	j := b.byName[key]
-	// A rollback follows a failed apply as a new job on the same instance.
-	if j == nil || j.phase == apply.Done && event.Phase != "" && event.Phase != apply.Done {
+	// A rollback follows a failed apply as a new job on the same instance, and a
+	// watch begins anew with each revision, which may have other objects.
+	if j == nil || event.Phase == apply.Watching || j.phase == apply.Done && event.Phase != "" && event.Phase != apply.Done {
 		j = b.begin(key, shown)
 	}
 	if event.Phase != "" {
@@ -58,16 +62,21 @@ func (b *board) record(event, shown apply.Event) (*job, bool) {
 		render.Reason(before) != render.Reason(now)
 }
 
-func (b *board) begin(key [2]string, event apply.Event) *job {
+func (b *board) begin(key [3]string, event apply.Event) *job {
 	if b.byName == nil {
-		b.byName = map[[2]string]*job{}
+		b.byName = map[[3]string]*job{}
 	}
 	if b.byName[key] == nil {
 		b.byName[key] = &job{}
 		b.jobs = append(b.jobs, b.byName[key])
 	}
+	shownNamespace := ""
+	if b.withNamespaces {
+		shownNamespace = event.Namespace
+	}
 	*b.byName[key] = job{
-		instance: render.OneLine(event.Instance), namespace: event.Namespace, started: event.Time,
+		instance: event.Instance, namespace: event.Namespace, cluster: event.Cluster, started: event.Time,
+		label:   render.Subject(event.Instance, shownNamespace, event.Cluster),
 		objects: map[object.Ref]*apply.ObjectResult{}, counts: render.Counts{},
 	}
 	return b.byName[key]

@@ -23,6 +23,8 @@ const (
 	// never in trouble, and this many in which one object repeats itself.
 	routineLines  = 500
 	repeatedLines = 8
+	// rememberedLines bounds what a long watch keeps of one object's past.
+	rememberedLines = 100
 )
 
 // heartbeat tells when the next reminder of what blocks is due.
@@ -54,7 +56,7 @@ type lines struct {
 // NewLines returns a view that writes a line for each change of state or cause.
 func NewLines(out io.Writer) View {
 	console := zerolog.ConsoleWriter{
-		Out:             out,
+		Out:             bestEffort{out},
 		NoColor:         true,
 		PartsOrder:      []string{zerolog.TimestampFieldName, zerolog.MessageFieldName},
 		FormatTimestamp: func(clock any) string { return fmt.Sprint(clock) },
@@ -70,12 +72,12 @@ func (l *lines) event(job *job, event apply.Event) {
 	switch o := event.Object; {
 	case o != nil:
 		if l.admits(o) {
-			l.write(event.Time, job.instance, describe(o, job))
+			l.write(event.Time, job.label, describe(o, job))
 		}
 	case event.Note != "":
-		l.write(event.Time, job.instance, event.Note)
+		l.write(event.Time, job.label, event.Note)
 	case event.Phase != apply.Planning && event.Phase != apply.Locking && event.Phase != apply.Done:
-		l.write(event.Time, job.instance, string(event.Phase))
+		l.write(event.Time, job.label, string(event.Phase))
 	}
 }
 
@@ -97,6 +99,9 @@ func (l *lines) admits(o *apply.ObjectResult) bool {
 	}
 	if l.told[ref] == nil {
 		l.told[ref] = map[string]bool{}
+	}
+	if len(l.told[ref]) >= rememberedLines {
+		clear(l.told[ref])
 	}
 	l.told[ref][gist] = true
 	return true
@@ -147,13 +152,13 @@ func (l *lines) tick(now time.Time, jobs []*job) {
 		if job.phase == apply.Done {
 			continue
 		}
-		l.write(now, job.instance, job.stillText(now), job.counts.String())
+		l.write(now, job.label, job.stillText(now), job.counts.String())
 		blockers := job.blockers(heartbeatBlockers)
 		for _, o := range blockers {
-			l.write(now, job.instance, "blocked by "+render.Name(o, job.namespace)+", "+string(o.State), render.Reason(o))
+			l.write(now, job.label, "blocked by "+render.Name(o, job.namespace)+", "+string(o.State), render.Reason(o))
 		}
 		if more := job.blocking() - len(blockers); more > 0 {
-			l.write(now, job.instance, fmt.Sprintf("and by %d more", more))
+			l.write(now, job.label, fmt.Sprintf("and by %d more", more))
 		}
 	}
 }

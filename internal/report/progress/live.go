@@ -40,7 +40,7 @@ func NewLive(out io.Writer, size func() (width, height int), color bool) View {
 
 func (l *live) event(job *job, event apply.Event) {
 	if event.Note != "" {
-		l.notes = append(l.notes, render.Join(": ", job.instance, render.OneLine(event.Note)))
+		l.notes = append(l.notes, render.Join(": ", job.label, render.OneLine(event.Note)))
 		l.notes = l.notes[max(0, len(l.notes)-keptNotes):]
 	}
 }
@@ -136,7 +136,7 @@ func (j *job) header(style render.Style, now time.Time) []string {
 	if j.phase != apply.Done {
 		status += " " + now.Sub(j.started).Truncate(time.Second).String()
 	}
-	title := render.Join("  ", style.Bold(j.instance), bar, fmt.Sprintf("%d/%d", settled, total), status)
+	title := render.Join("  ", style.Bold(j.label), bar, fmt.Sprintf("%d/%d", settled, total), status)
 	counts := j.counts.String()
 	if counts == "" || ansi.StringWidth(title)+len("  "+counts) <= style.Width {
 		return []string{render.Join("  ", title, counts)}

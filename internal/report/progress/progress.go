@@ -39,7 +39,7 @@ type Display struct {
 	filter *plain.Filter
 
 	queueMu sync.Mutex
-	queue   []apply.Event
+	queue   []func()
 	// stop and stopped are set while the goroutine runs.
 	stop, stopped chan struct{}
 
@@ -48,9 +48,10 @@ type Display struct {
 	board  board
 }
 
-// New returns a Display that starts with its first event.
-func New(view View, filter *plain.Filter) *Display {
-	return &Display{view: view, filter: filter}
+// New returns a Display that starts with its first event. withNamespaces has
+// it name an instance as NAMESPACE/NAME.
+func New(view View, filter *plain.Filter, withNamespaces bool) *Display {
+	return &Display{view: view, filter: filter, board: board{withNamespaces: withNamespaces}}
 }
 
 // Event queues an event and returns at once.
@@ -64,18 +65,34 @@ func (d *Display) Event(event apply.Event) {
 	if event.Time.IsZero() {
 		event.Time = time.Now()
 	}
+	d.enqueue(func() {
+		shown := plain.Copy(d.filter, event)
+		if job, changed := d.board.record(event, shown); changed {
+			d.view.event(job, shown)
+		}
+	})
+}
+
+func (d *Display) enqueue(show func()) {
 	d.queueMu.Lock()
 	defer d.queueMu.Unlock()
-	d.queue = append(d.queue, event)
+	d.queue = append(d.queue, show)
 	if d.stop == nil {
 		d.stop, d.stopped = make(chan struct{}), make(chan struct{})
 		go d.run(d.stop, d.stopped)
 	}
 }
 
-// Message shows text after the events so far.
+// Message shows text after the events so far. A debug line is only queued,
+// since it comes from within a request.
 func (d *Display) Message(level Level, text string) {
-	d.show(func() { d.view.message(time.Now(), level, d.filter.String(text)) })
+	now := time.Now()
+	show := func() { d.view.message(now, level, d.filter.String(text)) }
+	if level == Debug {
+		d.enqueue(show)
+	} else {
+		d.show(show)
+	}
 }
 
 // End shows what is queued and clears the live view. A later event starts afresh.
@@ -90,7 +107,7 @@ func (d *Display) End() {
 	}
 	d.show(func() {
 		d.view.end(time.Now())
-		d.board = board{}
+		d.board = board{withNamespaces: d.board.withNamespaces}
 	})
 }
 
@@ -108,19 +125,16 @@ func (d *Display) run(stop <-chan struct{}, stopped chan<- struct{}) {
 	}
 }
 
-// show hands the queued events to the view and then calls next.
+// show hands what is queued to the view and then calls next.
 func (d *Display) show(next func()) {
 	d.viewMu.Lock()
 	defer d.viewMu.Unlock()
 	d.queueMu.Lock()
-	events := d.queue
+	queued := d.queue
 	d.queue = nil
 	d.queueMu.Unlock()
-	for _, event := range events {
-		shown := plain.Copy(d.filter, event)
-		if job, changed := d.board.record(event, shown); changed {
-			d.view.event(job, shown)
-		}
+	for _, show := range queued {
+		show()
 	}
 	next()
 }

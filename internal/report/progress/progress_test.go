@@ -31,7 +31,7 @@ func shown(t *testing.T, view func(io.Writer) View, run func(*Display)) string {
 	t.Helper()
 	var out bytes.Buffer
 	synctest.Test(t, func(*testing.T) {
-		display := New(view(&out), plain.NewFilter(redact.New()))
+		display := New(view(&out), plain.NewFilter(redact.New()), false)
 		run(display)
 		display.End()
 	})
@@ -121,7 +121,7 @@ func TestADeletionIsNotCalledDoneBeforeItIs(t *testing.T) {
 func TestEventsDoNotWaitForTheReader(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		reader, writer := io.Pipe()
-		display := New(NewStream(writer), plain.NewFilter(redact.New()))
+		display := New(NewStream(writer), plain.NewFilter(redact.New()), false)
 		for i := range 100 {
 			display.Event(change("shop", strconv.Itoa(i), apply.Created, health.Ready, ""))
 			time.Sleep(tickInterval)

@@ -16,12 +16,15 @@ type stream struct {
 }
 
 // NewStream returns a view that writes JSON events.
-func NewStream(out io.Writer) View { return &stream{log: zerolog.New(out)} }
+func NewStream(out io.Writer) View { return &stream{log: zerolog.New(bestEffort{out})} }
 
 func (s *stream) begin(now time.Time, level Level, kind string, job *job) *zerolog.Event {
 	line := s.log.Log().Str("time", now.UTC().Format(time.RFC3339Nano)).Str("level", string(level)).Str("event", kind)
 	if job != nil {
 		line = line.Str("instance", job.instance).Str("namespace", job.namespace)
+		if job.cluster != "" {
+			line = line.Str("cluster", job.cluster)
+		}
 	}
 	return line
 }
@@ -54,3 +57,12 @@ func (s *stream) tick(now time.Time, jobs []*job) {
 }
 
 func (s *stream) end(time.Time) { s.heartbeat = heartbeat{} }
+
+// bestEffort hides failed writes from zerolog, which would report them on
+// os.Stderr and block there if that is the stream which has stalled.
+type bestEffort struct{ out io.Writer }
+
+func (w bestEffort) Write(data []byte) (int, error) {
+	_, _ = w.out.Write(data)
+	return len(data), nil
+}

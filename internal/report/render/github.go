@@ -9,6 +9,9 @@ import (
 	"berth.dev/berth/object"
 )
 
+// longestAnnotation leaves room for a note within the 4,096 characters that GitHub keeps.
+const longestAnnotation = 4_000
+
 // Annotation is an error that GitHub shows at a line of a file, or on the job.
 type Annotation struct {
 	Origin         object.Origin
@@ -42,5 +45,5 @@ func (a Annotation) String() string {
 		property("file", a.Origin.File),
 		property("line", when(a.Origin.File != "" && a.Origin.Line > 0, strconv.Itoa(a.Origin.Line))),
 		property("title", a.Title))
-	return Join(" ", "::error", properties) + "::" + data.Replace(excerpt(a.Message))
+	return Join(" ", "::error", properties) + "::" + data.Replace(excerpt(a.Message, longestAnnotation))
 }

@@ -8,9 +8,14 @@ import (
 	"berth.dev/berth/health"
 )
 
+// Subject names an instance, as in "prod/shop on eu". Namespace and cluster may be empty.
+func Subject(instance, namespace, cluster string) string {
+	return OneLine(Join(" on ", Join("/", namespace, instance), cluster))
+}
+
 // headlineOf answers in one line whether the instance is ready.
 func headlineOf(r *apply.Result) string {
-	subject := Join(" ", r.Instance, when(r.Cluster != "", "on "+r.Cluster))
+	subject := Subject(r.Instance, when(r.Bundle != "", r.Namespace), r.Cluster)
 	if isDry(r) {
 		return OneLine(Join(": ", subject, plannedTally(r)) + when(r.Operation != apply.OpDiff, " (dry run)"))
 	}

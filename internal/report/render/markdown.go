@@ -96,12 +96,12 @@ func code(text string) string { return "<code>" + escape(text) + "</code>" }
 // preformatted uses HTML, in which neither Markdown nor mentions are read.
 func preformatted(text string) string {
 	escaper := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "`", "&#96;")
-	return when(text != "", "<pre>\n"+escaper.Replace(excerpt(text))+"\n</pre>\n\n")
+	return when(text != "", "<pre>\n"+escaper.Replace(excerpt(text, longestExcerpt))+"\n</pre>\n\n")
 }
 
 // fencedDiff uses a fence longer than any run of backticks in the diff.
 func fencedDiff(unified string) string {
-	text := excerpt(unified)
+	text := excerpt(unified, longestExcerpt)
 	longest, run := 2, 0
 	for _, r := range text {
 		if run++; r != '`' {
@@ -113,10 +113,10 @@ func fencedDiff(unified string) string {
 	return fence + "diff\n" + text + "\n" + fence + "\n\n"
 }
 
-func excerpt(text string) string {
+func excerpt(text string, limit int) string {
 	text = strings.TrimRight(text, "\n")
-	if len(text) <= longestExcerpt {
+	if len(text) <= limit {
 		return text
 	}
-	return fmt.Sprintf("%s\n… cut here; %d more lines", strings.ToValidUTF8(text[:longestExcerpt], ""), strings.Count(text[longestExcerpt:], "\n"))
+	return fmt.Sprintf("%s\n… cut here; %d more lines", strings.ToValidUTF8(text[:limit], ""), strings.Count(text[limit:], "\n"))
 }
