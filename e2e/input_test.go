@@ -151,7 +151,7 @@ func TestMistakesAreReportedTogetherBeforeAnyWrite(t *testing.T) {
 				t.Errorf("%d mistakes, want %d: %s", said, len(wanted)-i, result)
 			}
 		}
-		e.Write("all/"+mistake.file, "")
+		e.Write("all/"+mistake.file, "# fixed")
 	}
 	expectNoWrites(t, e)
 }

@@ -275,7 +275,8 @@ func TestOddPathsAndLineEndsGiveTheCleanResult(t *testing.T) {
 	}
 	for name, content := range map[string]string{
 		"cr.yaml": "# note\rvalues:\r  password: from-file\r", "cr.cue": "// note\rvalues: {\r\tpassword: \"from-file\"\r}\r",
-		"cr.json": "{\r\"values\": {\r\"password\": \"from-file\"}}\r",
+		"separator.yaml": "# note\u2028values:\u2028  password: from-file\u2028",
+		"cr.json":        "{\r\"values\": {\r\"password\": \"from-file\"}}\r",
 	} {
 		e.Write(name, content)
 		e.Berth("build", "db", "./module", "-f", name).Exits(0).Says("from-file")

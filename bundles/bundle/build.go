@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"berth.dev/berth/bundles/internal/cueval"
+	"berth.dev/berth/bundles/internal/secrets"
 	"berth.dev/berth/bundles/kustomize"
 	"berth.dev/berth/bundles/manifest"
 	"berth.dev/berth/bundles/module"
@@ -26,6 +27,7 @@ func (b *Bundle) Build(ctx context.Context, cluster Cluster, read Reader, kubeVe
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	builder := module.NewBuilder()
+	defer builder.Close()
 	shared := module.Request{Package: b.options.Package, KubeVersion: kubeVersion, Secrets: resolved.secrets, Registry: b.options.Registry}
 	instances, errs := make([]object.Instance, len(resolved.members)), make([]error, len(resolved.members))
 	var building sync.WaitGroup
@@ -42,7 +44,7 @@ func (b *Bundle) Build(ctx context.Context, cluster Cluster, read Reader, kubeVe
 		return nil, err
 	}
 	if err := report(resolved.members, errs); err != nil {
-		return nil, err
+		return nil, secrets.Of(resolved.secrets...).Redact(err)
 	}
 	return instances, nil
 }

@@ -11,6 +11,7 @@ import (
 	"cuelang.org/go/cue"
 
 	"berth.dev/berth/bundles/internal/cueval"
+	"berth.dev/berth/bundles/internal/secrets"
 	"berth.dev/berth/bundles/oci"
 	"berth.dev/berth/internal/cuelimit"
 	"berth.dev/berth/internal/userfile"
@@ -143,14 +144,25 @@ func (b *Bundle) resolve(ctx context.Context, cluster Cluster, read Reader) (*sp
 		if err != nil {
 			return nil, err
 		}
-		secrets := slices.Concat(given.secrets, b.files.secretsFrom(b.options.Env))
-		if err := root.Validate(cue.Concrete(true)); err != nil {
-			return nil, b.files.explain(err, given, secrets)
+		known := slices.Concat(given.secrets, b.files.secretsFrom(b.options.Env))
+		read, err := b.readRoot(root, given, known)
+		if err != nil {
+			return nil, secrets.Of(known...).Redact(err)
 		}
-		value := cueval.At(root, "bundle")
-		if !value.Exists() {
-			return nil, cueval.Errorf(b.files.origin(value), `no top-level field "bundle"; give a bundle file with -f, and a runtime file with --runtime`)
-		}
-		return readSpec(value, secrets)
+		return read, nil
 	})
+}
+
+func (b *Bundle) readRoot(root cue.Value, given variables, secrets []string) (*spec, error) {
+	if err := cueval.CheckDecrypted(root); err != nil {
+		return nil, err
+	}
+	if err := root.Validate(cue.Concrete(true)); err != nil {
+		return nil, b.files.explain(err, given, secrets)
+	}
+	value := cueval.At(root, "bundle")
+	if !value.Exists() {
+		return nil, cueval.Errorf(b.files.origin(value), `no top-level field "bundle"; give a bundle file with -f, and a runtime file with --runtime`)
+	}
+	return readSpec(value, secrets)
 }

@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 	"cuelang.org/go/cue/load"
 
 	"berth.dev/berth/bundles/internal/cueval"
+	"berth.dev/berth/bundles/manifest"
 	"berth.dev/berth/internal/userfile"
 	"berth.dev/berth/object"
 )
@@ -32,6 +34,9 @@ func readFiles(paths []string, options Options) (fileSet, error) {
 	var errs []error
 	for _, path := range paths {
 		read, err := userfile.Read(path, options.Stdin)
+		if err == nil {
+			err = checkNotLost(read)
+		}
 		if err != nil {
 			errs = append(errs, err)
 			continue
@@ -43,6 +48,19 @@ func readFiles(paths []string, options Options) (fileSet, error) {
 		}
 	}
 	return set, errors.Join(errs...)
+}
+
+// checkNotLost refuses what a failed command left of a file. Unified with the
+// others, it would silently take its instances and values out of the bundle.
+func checkNotLost(file userfile.File) error {
+	text, err := manifest.Text(file.Data)
+	if err == nil && !bytes.Contains(text, []byte("bundle")) && !bytes.Contains(text, []byte("runtime")) {
+		err = userfile.CheckOutput(text)
+	}
+	if err != nil {
+		return &object.InputError{Origin: object.Origin{File: file.Name}, Err: err}
+	}
+	return nil
 }
 
 // evaluate unifies the files. Mistakes in their values are left in the result.

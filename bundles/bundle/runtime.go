@@ -58,6 +58,9 @@ func readRuntime(files fileSet) (runtime, error) {
 	if err != nil {
 		return runtime{}, err
 	}
+	if err := cueval.CheckDecrypted(root); err != nil {
+		return runtime{}, err
+	}
 	if err := root.Validate(cue.Concrete(true)); err != nil {
 		return runtime{}, files.explainer(nil).Explain(err)
 	}

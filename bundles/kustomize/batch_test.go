@@ -1,6 +1,7 @@
 package kustomize
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -32,7 +33,7 @@ func writeTree(t *testing.T, files map[string]string) string {
 func compareWithWhole(t *testing.T, files map[string]string) error {
 	t.Helper()
 	dir := writeTree(t, files)
-	got, declined := runInBatches(newDisk(), dir, 1)
+	got, declined := runInBatches(newDisk(context.Background()), dir, 1)
 	if declined != nil {
 		return declined
 	}
@@ -164,7 +165,7 @@ func TestWhatTiesObjectsTogetherIsBuiltWhole(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			err := compareWithWhole(t, map[string]string{
-				"kustomization.yaml": "resources: [filler.yaml, other.yaml]\n" + c.field, "filler.yaml": filler, "other.yaml": c.other,
+				"kustomization.yaml": "resources: [filler.yaml, other.yaml]\n" + c.field, "filler.yaml": filler, "other.yaml": "# other\n" + c.other,
 			})
 			if c.divisible && err != nil || !c.divisible && !errors.Is(err, errIndivisible) {
 				t.Errorf("got %v", err)
@@ -179,7 +180,7 @@ func TestBatchesDoNotGrowWithTheKustomization(t *testing.T) {
 	for i := range apps {
 		documents = append(documents, fmt.Sprintf("{apiVersion: v1, kind: Pod, metadata: {name: app-%d}, spec: {serviceAccountName: shared}}", i))
 	}
-	tree, err := readTree(newDisk(), writeTree(t, map[string]string{"kustomization.yaml": "resources: [all.yaml]\nnamePrefix: a-", "all.yaml": strings.Join(documents, separator)}))
+	tree, err := readTree(newDisk(context.Background()), writeTree(t, map[string]string{"kustomization.yaml": "resources: [all.yaml]\nnamePrefix: a-", "all.yaml": strings.Join(documents, separator)}))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,119 +1,148 @@
 package kustomize
 
 import (
-	"iter"
+	"bytes"
+	"context"
+	"errors"
 	"path/filepath"
 	"slices"
 
 	"sigs.k8s.io/kustomize/api/konfig"
-	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
+	"berth.dev/berth/bundles/internal/secrets"
 	"berth.dev/berth/bundles/manifest"
 	"berth.dev/berth/internal/userfile"
 	"berth.dev/berth/object"
 )
 
-// disk is the file system that kustomize reads. On their way, resource files
-// get the decoding, limits and errors of any other manifest.
+// A role is what a kustomization uses a file for. A file with two roles is
+// checked for the later one.
+type role int
+
+const (
+	// roleConfig is any other YAML: a kustomization, replacements, a plugin's configuration.
+	roleConfig role = iota
+	roleConfigMapFile
+	roleSecretFile
+	roleConfigMapEnv
+	roleSecretEnv
+	rolePatch
+	roleResource
+)
+
+// disk is the file system that kustomize reads. Every file that passes through
+// it gets the decoding, limits and errors of any other manifest, and the secret
+// values in it are noted.
 type disk struct {
 	filesys.FileSystem
 
-	// resources holds the real paths that kustomizations list as resources.
-	resources map[string]bool
-	// patches holds those listed as patches.
-	patches map[string]bool
+	ctx     context.Context //nolint:containedctx // the methods of a FileSystem take none
+	decoder manifest.Decoder
+	secrets secrets.Known
+	// roots are the directories of the kustomizations that have been read.
+	roots []string
+	// roles is keyed by real path or URL.
+	roles map[string]role
 	// texts holds the files that have been checked: a base that several overlays
 	// share is read once for each.
-	texts   map[string][]byte
+	texts map[string][]byte
+	// inline holds the YAML that is written inside other YAML. kustomize tries it
+	// as a path if it is malformed, and then quotes it.
+	inline  []string
 	sources sources
 	errs    []error
 }
 
-func newDisk() *disk {
+func newDisk(ctx context.Context) *disk {
 	return &disk{
 		FileSystem: filesys.MakeFsOnDisk(),
-		resources:  map[string]bool{},
-		patches:    map[string]bool{},
+		ctx:        ctx,
+		secrets:    secrets.Of(),
+		roles:      map[string]role{},
 		texts:      map[string][]byte{},
 		sources:    sources{},
 	}
 }
 
-// ReadFile implements [filesys.FileSystem]. Files that generators embed are
-// returned byte for byte.
+// ReadFile implements [filesys.FileSystem]. A file with errors reads as empty,
+// so that kustomize goes on to the others.
 func (d *disk) ReadFile(path string) ([]byte, error) {
 	if text, checked := d.texts[path]; checked {
 		return text, nil
 	}
-	data, err := d.FileSystem.ReadFile(path)
-	isKustomization := slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path))
-	if err != nil || !isKustomization && !d.resources[path] && !d.patches[path] {
-		return data, err
+	if slices.ContainsFunc(d.errs, isOverLimit) {
+		return nil, manifest.ErrLimit
 	}
-	text, err := manifest.Text(data)
-	switch {
-	case err != nil:
-		d.errs = append(d.errs, &object.InputError{Origin: object.Origin{File: userfile.ShortPath(path)}, Err: err})
-	case d.resources[path]:
-		text = d.readResource(path, text)
-	case isKustomization:
-		d.noteKustomization(path, text)
-	default:
-		return text, nil // A patch may yet be listed as a resource.
+	data, err := d.decoder.Read(d.ctx, path)
+	if isOverLimit(err) {
+		d.fail(path, err)
 	}
-	d.texts[path] = text
-	return text, nil
+	if err != nil {
+		return nil, err
+	}
+	before := len(d.errs)
+	if data = d.check(path, data); len(d.errs) > before {
+		data = nil
+	}
+	d.texts[path] = data
+	return data, nil
 }
 
-// readResource returns no text for a file with mistakes, so that kustomize goes
-// on to the others.
-func (d *disk) readResource(path string, text []byte) []byte {
-	objects, err := manifest.Parse(userfile.ShortPath(path), text)
-	if err != nil {
-		d.errs = append(d.errs, err)
-		return nil
+func isOverLimit(err error) bool { return errors.Is(err, manifest.ErrLimit) }
+
+// check returns a file as kustomize should see it. The files that generators
+// embed stay the same byte for byte.
+func (d *disk) check(path string, data []byte) []byte {
+	role := d.roles[path]
+	if role == roleSecretFile {
+		d.secrets.Add(string(data))
+		if len(data) == 0 {
+			d.fail(path, errors.New("the file is empty; check the command that wrote it, or give an empty value under literals"))
+		}
 	}
-	for _, obj := range objects {
-		d.sources.add(obj)
+	if role == roleSecretFile || role == roleConfigMapFile {
+		return data
+	}
+	text, err := manifest.Text(data)
+	if err == nil && role != roleConfigMapEnv && !bytes.Contains(text, []byte("apiVersion")) {
+		err = userfile.CheckOutput(text)
+	}
+	switch {
+	case err != nil:
+		d.fail(path, err)
+	case role == roleSecretEnv || role == roleConfigMapEnv:
+		d.checkEnvFile(path, text, role == roleSecretEnv)
+	case role == roleResource:
+		d.checkResources(path, text)
+	default:
+		isKustomization := slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path))
+		if isKustomization {
+			d.roots = append(d.roots, filepath.Dir(path))
+		}
+		if d.checkYAML(displayName(path), text) && isKustomization {
+			d.noteKustomization(path, text)
+		}
 	}
 	return text
 }
 
-func (d *disk) noteKustomization(path string, text []byte) {
-	var k types.Kustomization
-	if k.Unmarshal(text) != nil {
-		return // kustomize is about to report it.
+func (d *disk) checkResources(path string, text []byte) {
+	objects, err := d.decoder.Objects(displayName(path), text)
+	if err != nil {
+		d.errs = append(d.errs, err)
 	}
-	k.FixKustomization()
-	note := func(set map[string]bool, name string) {
-		if resolved, err := filepath.EvalSymlinks(filepath.Join(filepath.Dir(path), name)); err == nil {
-			set[resolved] = true
+	for _, obj := range objects {
+		d.sources.add(obj)
+		d.secrets.AddDocument(obj.Object)
+		if obj.GetAPIVersion() == konfig.BuiltinPluginApiVersion {
+			d.checkDocument(displayName(path), obj.Object)
 		}
-	}
-	for _, resource := range k.Resources {
-		note(d.resources, resource)
-	}
-	for _, patch := range k.Patches {
-		note(d.patches, patch.Path)
-	}
-	for kind, generator := range generatorsOf(&k) {
-		d.sources.addGenerated(kind, generator, userfile.ShortPath(path))
 	}
 }
 
-// generatorsOf yields each generator with the kind that it makes.
-func generatorsOf(k *types.Kustomization) iter.Seq2[string, types.GeneratorArgs] {
-	return func(yield func(string, types.GeneratorArgs) bool) {
-		for _, generator := range k.ConfigMapGenerator {
-			if !yield("ConfigMap", generator.GeneratorArgs) {
-				return
-			}
-		}
-		for _, generator := range k.SecretGenerator {
-			if !yield("Secret", generator.GeneratorArgs) {
-				return
-			}
-		}
-	}
+func (d *disk) fail(path string, err error) {
+	d.errs = append(d.errs, &object.InputError{Origin: object.Origin{File: displayName(path)}, Err: err})
 }
+
+func displayName(path string) string { return manifest.Location(userfile.ShortPath(path)) }

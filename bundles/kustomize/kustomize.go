@@ -29,8 +29,9 @@ func Build(ctx context.Context, dir string) ([]object.Object, error) {
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		objects, err = build(dir)
-		done <- err
+		disk := newDisk(ctx)
+		objects, err = build(disk, dir)
+		done <- disk.secrets.Redact(err)
 	}()
 	select {
 	case err := <-done:
@@ -40,16 +41,15 @@ func Build(ctx context.Context, dir string) ([]object.Object, error) {
 	}
 }
 
-func build(dir string) ([]object.Object, error) {
+func build(disk *disk, dir string) ([]object.Object, error) {
 	whole := object.Origin{File: withoutCredentials(dir)}
-	disk := newDisk()
 	built, err := runAlone(disk, dir)
 	switch {
 	case len(disk.errs) > 0:
 		return nil, mistakes.Join(disk.errs)
 	case err != nil:
 		// The cause is not wrapped: its text may hold secrets.
-		return nil, &object.InputError{Origin: whole, Err: errors.New(explain(err))}
+		return nil, &object.InputError{Origin: whole, Err: errors.New(explain(err, disk.inline))}
 	case len(built) == 0:
 		return nil, &object.InputError{Origin: whole, Err: errors.New(
 			"the kustomization yields no objects; list some under resources (to remove an instance, use berth delete)")}

@@ -2,12 +2,17 @@ package kustomize
 
 import (
 	"fmt"
+	"io"
+	"log"
+	"regexp"
 	"sync"
 
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/kustomize/kyaml/openapi"
 	"sigs.k8s.io/kustomize/kyaml/resid"
+
+	"berth.dev/berth/bundles/internal/secrets"
 )
 
 // library guards the OpenAPI schema that kustomize keeps for the whole process,
@@ -25,10 +30,25 @@ func runAlone(disk *disk, dir string) ([]rendered, error) {
 	library.Lock()
 	defer library.Unlock()
 	openapi.ResetOpenAPI()
+	// kustomize logs the value of a variable that it cannot substitute.
+	output := log.Writer()
+	log.SetOutput(redactedLog{output, disk.secrets})
+	defer log.SetOutput(output)
 	if built, err := runInBatches(disk, dir, batchSize); err == nil {
 		return built, nil
 	}
 	return run(disk, dir)
+}
+
+type redactedLog struct {
+	out     io.Writer
+	secrets secrets.Known
+}
+
+func (l redactedLog) Write(entry []byte) (int, error) {
+	text := regexp.MustCompile(`(?s)(bad replacement type=.*?) val=.*`).ReplaceAllString(string(entry), "$1\n")
+	_, err := io.WriteString(l.out, l.secrets.String(text))
+	return len(entry), err
 }
 
 func run(files filesys.FileSystem, dir string) (resources []rendered, err error) {

@@ -3,12 +3,14 @@ package manifest
 import (
 	"errors"
 
+	"berth.dev/berth/bundles/internal/secrets"
 	"berth.dev/berth/internal/lint/mistakes"
 	"berth.dev/berth/object"
 )
 
 // harvest gathers objects and mistakes in the order of the input.
 type harvest struct {
+	files   []*file
 	objects []object.Object
 	errs    []error
 	// overLimit is set once a limit on the whole input has been reported.
@@ -31,7 +33,25 @@ func (h *harvest) fail(origin object.Origin, err error) {
 	h.errs = append(h.errs, &object.InputError{Origin: origin, Err: err})
 }
 
+// err returns the errors so far, without the values of the files' Secrets.
+func (h *harvest) err() error {
+	if len(h.errs) == 0 {
+		return nil
+	}
+	known := secrets.Of()
+	for _, f := range h.files {
+		for _, s := range f.sections {
+			known.AddDocument(s.rejected)
+			for _, doc := range s.documents {
+				known.AddDocument(doc.value)
+			}
+		}
+	}
+	return known.Redact(mistakes.Join(h.errs))
+}
+
 func (h *harvest) addFile(f *file) {
+	h.files = append(h.files, f)
 	whole := object.Origin{File: f.name}
 	if f.err != nil {
 		h.fail(whole, f.err)

@@ -44,9 +44,9 @@ func (s *section) addJSON(text []byte, offset int, limits *budget) {
 	case tooDeep(value, 0):
 		s.errs = append(s.errs, &lineError{offset + 1, errTooDeep})
 	case len(repeated) > 0:
-		c := converter{offset: offset, limits: limits}
+		c := converter{offset: offset, limits: limits, allowRepeatedKeys: s.allowRepeatedKeys}
 		c.value(outline(text), 0)
-		s.errs = append(s.errs, c.errs...)
+		s.errs, s.rejected = append(s.errs, c.errs...), append(s.rejected, value)
 	case value != nil:
 		s.documents = append(s.documents, document{value, offset + 1, lineFinder(offset, func() *yaml.Node { return outline(text) }), nil})
 	}

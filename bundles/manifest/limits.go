@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"sync/atomic"
 )
@@ -25,10 +26,14 @@ const (
 	valueCost    = 32
 )
 
-// limitError says that the input as a whole is too large.
+// ErrLimit matches the errors which say that the input as a whole is too large.
+var ErrLimit = errors.New("the input is over a limit")
+
 type limitError string
 
 func (e limitError) Error() string { return string(e) }
+
+func (limitError) Is(target error) bool { return target == ErrLimit }
 
 // budget is what one call has used of the limits that its sources share.
 type budget struct {

@@ -43,9 +43,10 @@ func TestDirectory(t *testing.T) {
 	}{
 		"recursive, any case": {files{"d/b/c.YML": named("c"), "d/z.json": firstJSON}, "m c a"},
 		"bystanders": {files{
-			"d/README.md": "# a", "d/values.yaml": "kind: Deployment", "d/patch.json": `[{"op": "add"}]`, "d/empty.yaml": "",
+			"d/README.md": "# a", "d/values.yaml": "kind: Deployment", "d/patch.json": `[{"op": "add"}]`, "d/off.yaml": "# off",
 			"d/settings.yaml": "a: b", "d/.git/a.yaml": first, "d/._a.yaml": "\x00\x05", "d/.ci.yml": "spec: !reference",
 		}, "m"},
+		"emptied hidden file":   {files{"d/.b.yaml": ""}, "error: d/.b.yaml: the file is empty"},
 		"hidden manifest":       {files{"d/.b.yaml": named("b")}, "b m"},
 		"links":                 {files{"o/b.yaml": named("b"), "d/l": "->../o", "d/loop": "->.", "d/n.yaml": "->a.yaml"}, "m b"},
 		"broken link":           {files{"d/l": "->gone"}, "error: d/l: the symbolic link is broken"},

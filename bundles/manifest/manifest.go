@@ -13,7 +13,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
-	"berth.dev/berth/internal/lint/mistakes"
 	"berth.dev/berth/internal/userfile"
 	"berth.dev/berth/object"
 )
@@ -56,26 +55,17 @@ func Load(ctx context.Context, sources []string, stdin io.Reader) ([]object.Obje
 			all.fail(object.Origin{File: Location(source)}, errNoObjects)
 		}
 	}
-	return all.objects, mistakes.Join(all.errs)
+	return all.objects, all.err()
 }
 
 // Parse reads the objects in data, which may be none. The file name is used in
 // origins and errors only.
 func Parse(name string, data []byte) ([]object.Object, error) {
-	limits := new(budget)
-	f := &file{name: name, err: limits.spendBytes(len(data))}
-	if f.err == nil {
-		f.sections, f.err = sectionsOf(data, limits)
+	var decoder Decoder
+	if err := decoder.limits.spendBytes(len(data)); err != nil {
+		return nil, &object.InputError{Origin: object.Origin{File: name}, Err: err}
 	}
-	if err := decodeAll(context.Background(), []*file{f}, limits); err != nil {
-		return nil, err
-	}
-	var all harvest
-	all.addFile(f)
-	if len(all.errs) > 0 {
-		return nil, mistakes.Join(all.errs)
-	}
-	return all.objects, nil
+	return decoder.Objects(name, data)
 }
 
 const parallelReads = 8
@@ -90,6 +80,8 @@ type file struct {
 	err      error
 	// tree is set when the file was found in a directory, not named by the user.
 	tree *tree
+	// ifSkipped is the error to report if a file in a tree holds no manifest.
+	ifSkipped error
 }
 
 func sectionsOf(data []byte, limits *budget) ([]section, error) {

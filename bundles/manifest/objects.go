@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"berth.dev/berth/internal/nearest"
+	"berth.dev/berth/internal/userfile"
 	"berth.dev/berth/object"
 )
 
@@ -92,7 +93,9 @@ func (h *harvest) addItems(list object.Object, lines []int) {
 // the field at fault.
 func checkIdentity(obj object.Object) ([]string, error) {
 	for _, field := range []string{"kind", "apiVersion"} {
-		if text, _ := obj.Object[field].(string); text == "" {
+		if text, _ := obj.Object[field].(string); userfile.IsEncrypted(text) {
+			return []string{field}, fmt.Errorf("the document %w", userfile.ErrEncrypted)
+		} else if text == "" {
 			return []string{field}, fmt.Errorf("the document has no %s%s; every object needs apiVersion and kind as text",
 				field, misspelt(field, obj.Object))
 		}

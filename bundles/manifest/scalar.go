@@ -34,7 +34,16 @@ func scalar(node *yaml.Node) (any, error) {
 	return value, nil
 }
 
+// isEmpty reports whether no value at all was written for node.
+func isEmpty(node *yaml.Node) bool {
+	return node.Kind == yaml.ScalarNode && node.Style == 0 && node.Value == ""
+}
+
 func resolve(node *yaml.Node) (any, error) {
+	if node.Anchor != "" && isEmpty(node) {
+		// kubectl would send "" for a password that starts with "&".
+		return nil, errors.New(`a value that starts with "&" is read as a YAML anchor with no value; put it in quotes`)
+	}
 	if node.Style == 0 || node.Tag == "!!bool" {
 		switch node.Value {
 		case "true", "True", "TRUE", "y", "Y", "yes", "Yes", "YES", "on", "On", "ON":

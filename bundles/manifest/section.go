@@ -10,10 +10,13 @@ import (
 type section struct {
 	text []byte
 	// offset is the number of lines before text.
-	offset int
+	offset            int
+	allowRepeatedKeys bool
 
 	documents []document
-	errs      []error
+	// rejected holds what could be decoded of the documents with errors.
+	rejected []any
+	errs     []error
 }
 
 // document is a decoded value that is not null.
@@ -40,7 +43,7 @@ func split(text []byte) ([]section, error) {
 			}
 			sections = append(sections, section{text: text[start:position], offset: offset})
 			start, offset = position+len(line)-len(rest), lines
-			if len(bytes.TrimSpace(rest)) == 0 || rest[0] == '#' && bytes.Count(rest, []byte{'\r'}) <= 1 {
+			if len(bytes.TrimSpace(rest)) == 0 || rest[0] == '#' {
 				start, offset = position+len(line), lines+1
 			}
 		}
@@ -70,7 +73,7 @@ func (s *section) decode(limits *budget) {
 	if len(content) == 0 {
 		return
 	}
-	if content[0] != '{' {
+	if content[0] != '{' && content[0] != '[' {
 		s.decodeYAML(limits)
 		return
 	}
@@ -80,7 +83,7 @@ func (s *section) decode(limits *budget) {
 	}
 	// YAML's flow style also opens with a brace, but rarely quotes its first key.
 	s.documents, s.errs = nil, nil
-	if !s.decodeYAML(limits) && bytes.HasPrefix(bytes.TrimSpace(content[1:]), []byte{'"'}) {
+	if !s.decodeYAML(limits) && content[0] == '{' && bytes.HasPrefix(bytes.TrimSpace(content[1:]), []byte{'"'}) {
 		s.documents, s.errs = nil, []error{notJSON}
 	}
 }

@@ -17,7 +17,7 @@ func Location(source string) string {
 	switch {
 	case source == userfile.Stdin:
 		return "stdin"
-	case isURL(source):
+	case IsURL(source):
 		return publicURL(source)
 	default:
 		return source
@@ -43,7 +43,7 @@ func readSource(ctx context.Context, source string, stdin io.Reader, limits *bud
 	switch {
 	case source == userfile.Stdin:
 		data, err = readAll(stdin, 0, limits)
-	case isURL(source):
+	case IsURL(source):
 		data, err = download(ctx, source, limits)
 	case isDirectory(source):
 		return readTree(ctx, source, limits)

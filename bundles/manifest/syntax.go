@@ -2,14 +2,11 @@ package manifest
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"slices"
 	"sort"
 	"strconv"
 	"strings"
-
-	"berth.dev/berth/object"
 )
 
 const (
@@ -17,15 +14,6 @@ const (
 	// maxSearched bounds the documents that are parsed again to place an error.
 	maxSearched = 256 << 10
 )
-
-// CheckSyntax returns an [*object.InputError], with advice, if text is not YAML.
-func CheckSyntax(name string, text []byte) error {
-	var all harvest
-	if _, err := parseYAML(text); err != nil {
-		all.fail(object.Origin{File: name}, &syntaxError{text: text, err: err})
-	}
-	return errors.Join(all.errs...)
-}
 
 // syntaxError is an error of the YAML parser in text, which follows offset lines.
 type syntaxError struct {

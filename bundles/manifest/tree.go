@@ -87,20 +87,23 @@ func (t *tree) visitLink(ctx context.Context, path string) {
 
 func (t *tree) addFile(path string) {
 	data, err := readFile(path, t.limits)
-	if isHidden(path) && err == nil {
-		// Hidden files are mostly other tools' settings, in any state.
-		if text, _ := Text(data); !bytes.Contains(text, []byte("apiVersion")) {
-			return
-		}
-	}
 	f := &file{name: path, err: err, tree: t}
 	if err == nil {
-		f.sections, f.err = sectionsOf(data, t.limits)
+		text, err := Text(data)
+		if err == nil && !isValuesName(path) {
+			f.ifSkipped = userfile.CheckOutput(text)
+		}
+		// Hidden files are mostly other tools' settings, in any state.
+		if !isHidden(path) || bytes.Contains(text, []byte("apiVersion")) {
+			f.sections, f.err = sectionsOf(data, t.limits)
+		}
 	}
 	t.files = append(t.files, f)
 }
 
 func isHidden(path string) bool { return strings.HasPrefix(filepath.Base(path), ".") }
+
+func isValuesName(path string) bool { return strings.HasPrefix(filepath.Base(path), "values") }
 
 func hasManifestName(path string) bool {
 	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))) || isKustomizationName(path)
@@ -129,11 +132,11 @@ func (t *tree) bystander(f *file) (bool, error) {
 			return true, t.checkKustomization(filepath.Dir(f.name), fields)
 		case name == "Chart.yaml" && fields["kind"] == nil:
 			return true, errors.New(`this directory is a Helm chart; pipe the output of helm template to "-f -"`)
-		case strings.HasPrefix(name, "values") && version == "" && (fields["kind"] == nil || fields["metadata"] == nil):
+		case isValuesName(name) && version == "" && (fields["kind"] == nil || fields["metadata"] == nil):
 			return true, nil
 		}
 	}
-	return !slices.ContainsFunc(documents, func(doc document) bool { return mayBeManifest(doc.value) }), nil
+	return !slices.ContainsFunc(documents, func(doc document) bool { return mayBeManifest(doc.value) }), f.ifSkipped
 }
 
 // mayBeManifest errs towards yes, so that a damaged manifest is reported.

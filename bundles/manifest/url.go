@@ -16,7 +16,8 @@ const (
 	maxRedirects    = 10
 )
 
-func isURL(source string) bool {
+// IsURL reports whether source is an http or https URL.
+func IsURL(source string) bool {
 	scheme, _, ok := strings.Cut(source, "://")
 	return ok && (strings.EqualFold(scheme, "http") || strings.EqualFold(scheme, "https"))
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -25,10 +26,11 @@ func (s *section) decodeYAML(limits *budget) bool {
 	}
 	text := s.text
 	for i, root := range roots {
-		c := converter{offset: s.offset, limits: limits}
+		c := converter{offset: s.offset, limits: limits, allowRepeatedKeys: s.allowRepeatedKeys}
 		value := c.value(root, 0)
 		s.errs = append(s.errs, c.errs...)
 		if value == nil || len(c.errs) > 0 {
+			s.rejected = append(s.rejected, value)
 			continue
 		}
 		s.documents = append(s.documents, document{value, s.offset + root.Line, lineFinder(s.offset, func() *yaml.Node {
@@ -50,7 +52,7 @@ func itemLines(root *yaml.Node, offset int) []int {
 }
 
 // parseYAML returns the root of each document. A section holds more than one
-// only when its lines end in something other than a line feed.
+// only when its lines end in a Unicode line separator.
 func parseYAML(text []byte) ([]*yaml.Node, error) {
 	var roots []*yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
@@ -69,8 +71,9 @@ func parseYAML(text []byte) ([]*yaml.Node, error) {
 // library's own decoding follows YAML 1.2, where kubectl follows 1.1, and takes
 // quadratic time to find a repeated key.
 type converter struct {
-	offset int
-	limits *budget
+	offset            int
+	limits            *budget
+	allowRepeatedKeys bool
 	// alias is the outermost alias being expanded.
 	alias *yaml.Node
 	// stopped is set when a limit is reached.
@@ -147,6 +150,13 @@ func (c *converter) mapping(node *yaml.Node, depth int) map[string]any {
 			continue
 		}
 		key, err := keyOf(label)
+		if err == nil && node.Style == yaml.FlowStyle && label.Style == 0 && strings.Contains(key, ":") && isEmpty(value) {
+			// The key is not quoted: in {password:x}, it holds the password.
+			err = errors.New("a colon inside {...} needs a space after it")
+		}
+		if key == "stringData" {
+			c.checkNoValueIsAComment(value)
+		}
 		if err != nil {
 			c.fail(label, err)
 			continue
@@ -154,7 +164,7 @@ func (c *converter) mapping(node *yaml.Node, depth int) map[string]any {
 		before := len(fields)
 		fields[key] = c.value(value, depth+1)
 		// One report a map: a missing "---" repeats every key.
-		if len(fields) == before && !repeated {
+		if len(fields) == before && !repeated && !c.allowRepeatedKeys {
 			repeated = true
 			c.fail(label, c.repeatedKey(node, key, depth))
 		}
@@ -163,6 +173,16 @@ func (c *converter) mapping(node *yaml.Node, depth int) map[string]any {
 		c.merge(fields, source, depth)
 	}
 	return fields
+}
+
+// checkNoValueIsAComment refuses "password: #abc", which YAML reads as no value.
+func (c *converter) checkNoValueIsAComment(values *yaml.Node) {
+	for i := 0; values.Kind == yaml.MappingNode && i < len(values.Content); i += 2 {
+		label, value := values.Content[i], values.Content[i+1]
+		if comment := label.LineComment + value.LineComment; isEmpty(value) && len(comment) > 1 && comment[1] != ' ' {
+			c.fail(label, errors.New(`a value that starts with "#" is read as a comment; put it in quotes`))
+		}
+	}
 }
 
 func (c *converter) repeatedKey(node *yaml.Node, key string, depth int) error {

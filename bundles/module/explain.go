@@ -30,15 +30,12 @@ func (e *evaluation) explain(err error) error {
 	d.explainer = cueval.Explainer{
 		File:    e.request.URL,
 		Public:  e.publicText,
-		Secrets: slices.Clone(e.request.Secrets),
+		Secrets: e.givenSecrets(),
 	}
 	d.schema = sync.OnceValue(func() cue.Value {
 		root, _ := e.evaluateWith("{}") // without it, only hints are lost
 		return cueval.At(root, "values")
 	})
-	for _, given := range e.layers[1:] {
-		d.explainer.Secrets = append(d.explainer.Secrets, cueval.SecretsIn(given.values)...)
-	}
 
 	// Each sort of problem causes those after it, so only the first is told.
 	var ofWritten, ofDerived, others []error
@@ -113,8 +110,8 @@ func valueName(path []cue.Selector) string {
 }
 
 // writerOf returns the last layer that sets path.
-func (d diagnosis) writerOf(path []cue.Selector) (layer, bool) {
-	for _, candidate := range slices.Backward(d.layers) {
+func (e *evaluation) writerOf(path []cue.Selector) (layer, bool) {
+	for _, candidate := range slices.Backward(e.layers) {
 		if found, depth := cueval.Descend(candidate.values, path); depth == len(path) && found.IncompleteKind() != cue.TopKind {
 			return candidate, true
 		}

@@ -93,7 +93,7 @@ func TestAliasBombIsRefused(t *testing.T) {
 	for i := 1; i < 12; i++ {
 		fmt.Fprintf(&text, "a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 9))
 	}
-	if _, err := Build(t.Context(), shop(file("v.yaml", text.String()+"values: {}"))); !strings.Contains(fmt.Sprint(err), "aliases expand too far") {
+	if _, err := Build(t.Context(), shop(file("v.yaml", text.String()+"values: {}"))); !strings.Contains(fmt.Sprint(err), "aliases expand to more than the limit") {
 		t.Errorf("err = %v", err)
 	}
 }

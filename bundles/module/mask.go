@@ -2,6 +2,7 @@ package module
 
 import (
 	"errors"
+	"slices"
 
 	"cuelang.org/go/cue"
 	"cuelang.org/go/cue/parser"
@@ -30,6 +31,16 @@ func (e *evaluation) markedSecrets(values cue.Value) []string {
 		if given.marked {
 			secrets = append(secrets, cueval.MarkedIn(given.values)...)
 		}
+	}
+	return secrets
+}
+
+// givenSecrets returns the request's secrets, and those of the user's values
+// that are marked or under a name that looks secret.
+func (e *evaluation) givenSecrets() []string {
+	secrets := slices.Clone(e.request.Secrets)
+	for _, given := range e.layers[min(1, len(e.layers)):] {
+		secrets = append(secrets, cueval.SecretsIn(given.values)...)
 	}
 	return secrets
 }

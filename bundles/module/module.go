@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -16,6 +17,7 @@ import (
 
 	"cuelang.org/go/cue"
 
+	"berth.dev/berth/bundles/internal/secrets"
 	"berth.dev/berth/bundles/oci"
 	"berth.dev/berth/internal/cuelimit"
 	"berth.dev/berth/object"
@@ -71,7 +73,9 @@ type ValuesFile struct {
 // The instance's Secrets are those of the request and the values marked
 // @secret() by the user or the module.
 func Build(ctx context.Context, request Request) (object.Instance, error) {
-	return NewBuilder().Build(ctx, request)
+	builder := NewBuilder()
+	defer builder.Close()
+	return builder.Build(ctx, request)
 }
 
 // A Builder builds many instances, concurrently if called so. It reads each
@@ -81,6 +85,8 @@ type Builder struct {
 	ballast  []byte
 	mu       sync.Mutex
 	programs map[location]func() (*program, error)
+	// unpacked holds, by digest, the temporary directories of modules that are not in the cache.
+	unpacked map[string]string
 }
 
 // NewBuilder returns a Builder that has read no module yet.
@@ -89,12 +95,20 @@ func NewBuilder() *Builder {
 		cores:    make(chan struct{}, runtime.GOMAXPROCS(0)),
 		ballast:  cuelimit.Ballast(),
 		programs: map[location]func() (*program, error){},
+		unpacked: map[string]string{},
+	}
+}
+
+// Close removes the Builder's temporary files. Call it after the last build.
+func (b *Builder) Close() {
+	for _, dir := range b.unpacked {
+		_ = os.RemoveAll(dir)
 	}
 }
 
 // Build is like the function [Build].
 func (b *Builder) Build(ctx context.Context, request Request) (object.Instance, error) {
-	dir, source, err := fetch(ctx, request)
+	dir, source, err := b.fetch(ctx, request)
 	if err != nil {
 		return object.Instance{}, err
 	}
@@ -115,7 +129,12 @@ func (b *Builder) Build(ctx context.Context, request Request) (object.Instance, 
 			return object.Instance{}, err
 		}
 		source.Module = compiled.name
-		return (&evaluation{program: compiled, context: compiled.newContext(), request: request, source: source}).instance()
+		e := &evaluation{program: compiled, context: compiled.newContext(), request: request, source: source}
+		instance, err := e.instance()
+		if err != nil {
+			err = secrets.Of(e.givenSecrets()...).Redact(err)
+		}
+		return instance, err
 	})
 }
 
@@ -131,7 +150,7 @@ func (b *Builder) program(where location) (*program, error) {
 }
 
 // fetch returns the directory that holds the module.
-func fetch(ctx context.Context, request Request) (string, object.Source, error) {
+func (b *Builder) fetch(ctx context.Context, request Request) (string, object.Source, error) {
 	source := object.Source{Kind: object.Module, Location: request.URL, Version: localVersion}
 	if strings.HasPrefix(request.URL, oci.Scheme) {
 		if request.Registry == nil {
@@ -142,11 +161,32 @@ func fetch(ctx context.Context, request Request) (string, object.Source, error) 
 			return "", source, err
 		}
 		source.Version, source.Digest = cmp.Or(pulled.Version, localVersion), pulled.Digest
-		return pulled.Dir, source, nil
+		dir, err := b.dirOf(pulled)
+		return dir, source, err
 	}
 	if request.Digest != "" {
 		return "", source, fmt.Errorf("%s is a local module and has no digest; remove the digest, or use an oci:// URL", request.URL)
 	}
 	dir, err := filepath.Abs(strings.TrimPrefix(request.URL, "file://"))
 	return dir, source, err
+}
+
+// dirOf returns the directory of a pulled module, which is a temporary one if
+// the cache cannot be written.
+func (b *Builder) dirOf(pulled *oci.Module) (string, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if dir := cmp.Or(pulled.Dir, b.unpacked[pulled.Digest]); dir != "" {
+		return dir, nil
+	}
+	dir, err := os.MkdirTemp("", "berth-module-")
+	if err == nil {
+		err = pulled.Unpack(dir)
+	}
+	if err != nil {
+		_ = os.RemoveAll(dir)
+		return "", fmt.Errorf("neither the module cache nor the temporary directory can be written: %w; set TMPDIR to a writable directory", err)
+	}
+	b.unpacked[pulled.Digest] = dir
+	return dir, nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"berth.dev/berth/bundles/internal/cueval"
 	"berth.dev/berth/internal/nearest"
+	"berth.dev/berth/internal/userfile"
 	"berth.dev/berth/object"
 )
 
@@ -48,7 +49,30 @@ func (e *evaluation) mergeValues() error {
 	for _, text := range e.request.SetString {
 		errs = append(errs, e.assign(setStringFlag, text))
 	}
-	return errors.Join(errs...)
+	return errors.Join(append(errs, e.checkRealValues())...)
+}
+
+// checkRealValues refuses ciphertext, and the mask that "berth inspect values"
+// prints. Either would replace a working password.
+func (e *evaluation) checkRealValues() error {
+	var errs []error
+	for path, text := range cueval.Strings(e.merged) {
+		if !userfile.IsEncrypted(text) && !userfile.IsMasked(text) {
+			continue
+		}
+		origin := object.Origin{File: e.request.URL}
+		if writer, written := e.writerOf(path); written {
+			origin = writer.locate(path)
+		}
+		// The module's own value may be the mask, as in the settings of a log filter.
+		own, _ := cueval.Descend(e.layers[0].values, path)
+		if userfile.IsEncrypted(text) {
+			errs = append(errs, cueval.Errorf(origin, "%s %w", valueName(path), userfile.ErrEncrypted))
+		} else if ownText, _ := own.String(); ownText != text {
+			errs = append(errs, cueval.Errorf(origin, "%s %w", valueName(path), userfile.ErrMasked))
+		}
+	}
+	return cueval.Join(errs)
 }
 
 func (e *evaluation) lay(top layer) {
@@ -80,6 +104,8 @@ func (e *evaluation) readLayer(file ValuesFile) (layer, error) {
 	switch kind := read.values.IncompleteKind(); {
 	case root.Err() != nil:
 		return layer{}, cueval.Explainer{File: file.Name, Secrets: e.request.Secrets}.Explain(cmp.Or(written().Validate(), root.Err()))
+	case !read.values.Exists() && userfile.IsEncrypted(string(text)):
+		return layer{}, cueval.Errorf(object.Origin{File: file.Name}, "the file %w", userfile.ErrEncrypted)
 	case !read.values.Exists():
 		advice := "put the values under it, in YAML and JSON too"
 		if misspelt := nearest.Name("values", cueval.Names(root)); misspelt != "" {

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -22,35 +21,32 @@ import (
 //
 // It needs no lock. A path has only one right content and files arrive by
 // rename, so processes that fill or repair it at once cannot undo each other.
+//
+// A cache that cannot be opened has no root, and is empty. A write that fails
+// only costs a later run a download.
 type cache struct{ root *os.Root }
 
-func openCache(dir string) (cache, error) {
+func openCache(dir string) cache {
 	if dir == "" {
 		base, err := os.UserCacheDir()
 		if err != nil {
-			return cache{}, cacheError(err)
+			return cache{}
 		}
 		dir = filepath.Join(base, "berth")
 	}
 	dir, err := filepath.Abs(dir)
-	if err != nil {
-		return cache{}, cacheError(err)
+	if err != nil || os.MkdirAll(dir, 0o700) != nil {
+		return cache{}
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return cache{}, cacheError(err)
-	}
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return cache{}, cacheError(err)
-	}
-	return cache{root: root}, nil
+	root, _ := os.OpenRoot(dir)
+	return cache{root: root}
 }
 
-func cacheError(err error) error {
-	return fmt.Errorf("using the module cache: %w; name a directory you can write to with --cache-dir", err)
+func (c cache) close() {
+	if c.root != nil {
+		_ = c.root.Close()
+	}
 }
-
-func (c cache) close() { _ = c.root.Close() }
 
 func digestOf(data []byte) v1.Hash {
 	sum := sha256.Sum256(data)
@@ -59,12 +55,17 @@ func digestOf(data []byte) v1.Hash {
 
 // read returns a blob, unless it is missing or damaged.
 func (c cache) read(digest v1.Hash) ([]byte, bool) {
+	if c.root == nil {
+		return nil, false
+	}
 	data, err := c.root.ReadFile(path.Join("blobs", digest.Hex))
 	return data, err == nil && digestOf(data) == digest
 }
 
-func (c cache) write(digest v1.Hash, data []byte) error {
-	return c.publish(path.Join("blobs", digest.Hex), data)
+func (c cache) write(digest v1.Hash, data []byte) {
+	if c.root != nil {
+		_ = c.publish(path.Join("blobs", digest.Hex), data)
+	}
 }
 
 // publish puts a file in place whole. It does not sync: a file that a crash
@@ -80,28 +81,31 @@ func (c cache) publish(name string, data []byte) error {
 	}
 	if err != nil {
 		_ = c.root.Remove(temporary)
-		return cacheError(err)
 	}
-	return nil
+	return err
 }
 
-// unpack makes a module's directory hold exactly files, and returns its path.
-func (c cache) unpack(digest v1.Hash, files tree) (string, error) {
+// unpack makes a module's directory hold exactly files, and returns its path,
+// or "" if that cannot be done.
+func (c cache) unpack(digest v1.Hash, files tree) string {
+	if c.root == nil {
+		return ""
+	}
 	dir := path.Join("modules", digest.Hex)
 	top := filepath.Join(c.root.Name(), dir)
 	if _, err := c.root.Lstat(dir); errors.Is(err, fs.ErrNotExist) && c.publishDirectory(dir, files) == nil {
-		return top, nil
+		return top
 	}
 	missing, err := c.sweep(dir, files)
 	if err != nil {
-		return "", cacheError(err)
+		return ""
 	}
 	for name, file := range missing {
 		if err := c.publish(path.Join(dir, name), file.data); err != nil {
-			return "", err
+			return ""
 		}
 	}
-	return top, nil
+	return top
 }
 
 // publishDirectory puts a new directory in place whole. It fails if another process

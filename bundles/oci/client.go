@@ -75,14 +75,21 @@ func New(options Options) *Client {
 }
 
 func (c *Client) remoteOptions() []remote.Option {
-	auth := remote.WithAuthFromKeychain(authn.DefaultKeychain)
-	if user, password, ok := strings.Cut(c.options.Creds, ":"); ok {
-		auth = remote.WithAuth(&authn.Basic{Username: user, Password: password})
-	} else if c.options.Creds != "" {
-		auth = remote.WithAuth(&authn.Bearer{Token: c.options.Creds})
-	}
-	return []remote.Option{auth, remote.WithTransport(c.transport), remote.WithUserAgent(userAgent)}
+	return []remote.Option{remote.WithAuthFromKeychain(c.keychain()), remote.WithTransport(c.transport), remote.WithUserAgent(userAgent)}
 }
+
+func (c *Client) keychain() authn.Keychain {
+	if user, password, ok := strings.Cut(c.options.Creds, ":"); ok {
+		return givenCredentials{&authn.Basic{Username: user, Password: password}}
+	} else if c.options.Creds != "" {
+		return givenCredentials{&authn.Bearer{Token: c.options.Creds}}
+	}
+	return authn.DefaultKeychain
+}
+
+type givenCredentials struct{ auth authn.Authenticator }
+
+func (g givenCredentials) Resolve(authn.Resource) (authn.Authenticator, error) { return g.auth, nil }
 
 func (c *Client) nameOptions() []name.Option {
 	if c.options.Insecure {

@@ -8,13 +8,20 @@ import (
 
 // Module is a pulled module. Callers share it, and must only read it.
 type Module struct {
-	// Dir is the directory that holds the module's files.
+	// Dir is the directory that holds the module's files. It is empty if the
+	// cache cannot be written; see [Module.Unpack].
 	Dir string
 	// Version is the version that the module was pushed as, whatever tag found it.
 	Version     string
 	Digest      string
 	Annotations map[string]string
+
+	files tree
 }
+
+// Unpack writes the module's files under dir. It replaces files of the same name
+// and leaves others alone.
+func (m *Module) Unpack(dir string) error { return m.files.writeTo(dir) }
 
 // Pull returns the module at url, unpacked in the cache. An empty version means
 // [Latest]. A digest alone selects the module; beside another version, that tag
@@ -25,9 +32,7 @@ func (c *Client) Pull(ctx context.Context, url, version, digest string) (*Module
 		if c.remembered(key) != nil {
 			return nil, nil
 		}
-		module, err := c.pull(ctx, url, version, digest, func(store cache, m manifest, files tree) (string, error) {
-			return store.unpack(m.digest, files)
-		})
+		module, err := c.pull(ctx, url, version, digest, true)
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.pulled[key] = module
@@ -42,9 +47,15 @@ func (c *Client) Pull(ctx context.Context, url, version, digest string) (*Module
 // PullTo is [Client.Pull] into a directory of the caller's. It replaces files of
 // the same name and leaves others alone.
 func (c *Client) PullTo(ctx context.Context, url, version, digest, dir string) (*Module, error) {
-	return c.pull(ctx, url, version, digest, func(_ cache, _ manifest, files tree) (string, error) {
-		return dir, files.writeTo(dir)
-	})
+	module, err := c.pull(ctx, url, version, digest, false)
+	if err != nil {
+		return nil, err
+	}
+	if err := module.Unpack(dir); err != nil {
+		return nil, fmt.Errorf("unpacking %s: %w", url, err)
+	}
+	module.Dir = dir
+	return module, nil
 }
 
 func (c *Client) remembered(key string) *Module {
@@ -53,16 +64,12 @@ func (c *Client) remembered(key string) *Module {
 	return c.pulled[key]
 }
 
-// pull fetches a module and has place put its files in a directory.
-func (c *Client) pull(ctx context.Context, url, version, digest string, place func(cache, manifest, tree) (string, error)) (*Module, error) {
+func (c *Client) pull(ctx context.Context, url, version, digest string, unpackInCache bool) (*Module, error) {
 	repo, err := c.repository(url)
 	if err != nil {
 		return nil, err
 	}
-	store, err := openCache(c.options.CacheDir)
-	if err != nil {
-		return nil, err
-	}
+	store := openCache(c.options.CacheDir)
 	defer store.close()
 	from := source{client: c, repo: repo, cache: store}
 	found, err := from.resolve(ctx, cmp.Or(version, Latest), digest)
@@ -73,9 +80,9 @@ func (c *Client) pull(ctx context.Context, url, version, digest string, place fu
 	if err != nil {
 		return nil, fmt.Errorf("pulling %s: %w", url, advise(err, repo))
 	}
-	dir, err := place(store, found, files)
-	if err != nil {
-		return nil, fmt.Errorf("unpacking %s: %w", url, err)
+	module := &Module{Version: found.version(), Digest: found.digest.String(), Annotations: found.Annotations, files: files}
+	if unpackInCache {
+		module.Dir = store.unpack(found.digest, files)
 	}
-	return &Module{Dir: dir, Version: found.version(), Digest: found.digest.String(), Annotations: found.Annotations}, nil
+	return module, nil
 }

@@ -22,8 +22,8 @@ func TestPullSelectsByVersionAndDigest(t *testing.T) {
 		digests[version] = r.push(t, version, moduleFiles(map[string]string{"version": version}))
 	}
 	for _, c := range []struct{ version, digest, want, wantErr string }{
-		{want: "1.0.0"},
-		{version: "2.0.0", want: "2.0.0"},
+		{want: "2.0.0"},
+		{version: "1.0.0", want: "1.0.0"},
 		{digest: digests["2.0.0"], want: "2.0.0"},
 		{version: Latest, digest: digests["2.0.0"], want: "2.0.0"},
 		{version: "2.0.0", digest: digests["2.0.0"], want: "2.0.0"},

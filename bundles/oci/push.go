@@ -4,13 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 
+	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/partial"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"golang.org/x/mod/semver"
@@ -24,8 +27,10 @@ type PushRequest struct {
 	URL string
 	// Version becomes the tag: a semantic version with no "v" and no "+build".
 	Version string
-	// Latest moves the tag [Latest] to this version too.
+	// Latest moves the tag [Latest] to this version too, unless it is at a higher one.
 	Latest bool
+	// Overwrite allows replacing a published version with other content.
+	Overwrite bool
 	// ResolveSymlinks packs what links point at. Without it a link is an error.
 	ResolveSymlinks bool
 	Annotations     map[string]string
@@ -38,7 +43,12 @@ type Pushed struct {
 	Repository string `json:"repository"`
 	Version    string `json:"version"`
 	Digest     string `json:"digest"`
+	// LatestStaysAt is the higher version that kept the tag [Latest], if any.
+	LatestStaysAt string `json:"-"`
 }
+
+// ErrPublished says that the registry has other content under the version.
+var ErrPublished = errors.New("already published with other content")
 
 // Push packs a module, less what its timoni.ignore names, and uploads it.
 func (c *Client) Push(ctx context.Context, request PushRequest) (Pushed, error) {
@@ -57,21 +67,68 @@ func (c *Client) Push(ctx context.Context, request PushRequest) (Pushed, error) 
 	if err != nil {
 		return Pushed{}, err
 	}
-	pusher, err := remote.NewPusher(c.remoteOptions()...)
-	if err != nil {
-		return Pushed{}, err
+	pushed := Pushed{URL: Scheme + repo.Name() + "@" + digest.String(), Repository: repo.Name(), Version: request.Version, Digest: digest.String()}
+	if err := c.publish(ctx, repo, image, request, &pushed); err != nil {
+		return Pushed{}, fmt.Errorf("pushing to %s%s: %w", Scheme, repo, advise(err, repo))
 	}
-	tag := repo.Tag(request.Version)
-	err = upload(ctx, pusher, tag, image)
+	return pushed, nil
+}
+
+func (c *Client) publish(ctx context.Context, repo name.Repository, image v1.Image, request PushRequest, pushed *Pushed) error {
+	session, err := c.pushSession(ctx, repo)
+	if err != nil {
+		return err
+	}
+	if !request.Overwrite {
+		existing, err := lookUp(ctx, repo.Tag(request.Version), session)
+		if err != nil {
+			return err
+		}
+		if existing != nil && existing.Digest.String() != pushed.Digest {
+			return fmt.Errorf("version %s is %w (%s)", request.Version, ErrPublished, existing.Digest)
+		}
+	}
+	pusher, err := remote.NewPusher(session)
+	if err != nil {
+		return err
+	}
 	// Latest waits for the version, which a registry may refuse to overwrite.
-	if err == nil && request.Latest {
-		tag = repo.Tag(Latest)
-		err = pusher.Put(ctx, tag, image)
+	if err := upload(ctx, pusher, repo.Tag(request.Version), image); err != nil || !request.Latest {
+		return err
 	}
+	latest, err := lookUp(ctx, repo.Tag(Latest), session)
 	if err != nil {
-		return Pushed{}, fmt.Errorf("pushing %s%s: %w", Scheme, tag, advise(err, repo))
+		return err
 	}
-	return Pushed{URL: Scheme + repo.Name() + "@" + digest.String(), Repository: repo.Name(), Version: request.Version, Digest: digest.String()}, nil
+	if latest != nil {
+		if held, err := parseManifest(latest.Manifest); err == nil && semver.Compare("v"+held.version(), "v"+request.Version) > 0 {
+			pushed.LatestStaysAt = held.version()
+			return nil
+		}
+	}
+	return pusher.Put(ctx, repo.Tag(Latest), image)
+}
+
+// pushSession logs in once with the scope to push, for reads too: with the scope
+// to pull, some registries deny a repository that does not exist yet.
+func (c *Client) pushSession(ctx context.Context, repo name.Repository) (remote.Option, error) {
+	auth, err := authn.Resolve(ctx, c.keychain(), repo)
+	if err != nil {
+		return nil, err
+	}
+	retrying := transport.NewRetry(c.transport, transport.WithRetryStatusCodes(http.StatusRequestTimeout, http.StatusTooManyRequests,
+		http.StatusInternalServerError, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout))
+	session, err := transport.NewWithContext(ctx, repo.Registry, auth, transport.NewUserAgent(retrying, userAgent), []string{repo.Scope(transport.PushScope)})
+	return remote.WithTransport(session), err
+}
+
+// lookUp returns nil for a tag that does not exist.
+func lookUp(ctx context.Context, tag name.Tag, session remote.Option) (*remote.Descriptor, error) {
+	found, err := remote.Get(tag, session, remote.WithContext(ctx))
+	if statusOf(err) == http.StatusNotFound {
+		return nil, nil //nolint:nilnil // absence is no error here
+	}
+	return found, err
 }
 
 // upload starts on the blobs while the pusher still asks whether the registry has
@@ -97,6 +154,9 @@ func isVersion(tag string) bool {
 func buildImage(ctx context.Context, request PushRequest) (v1.Image, error) {
 	files, err := pack(request.Dir, request.ResolveSymlinks)
 	if err != nil {
+		return nil, err
+	}
+	if err := files.check(); err != nil {
 		return nil, err
 	}
 	annotations, err := annotate(ctx, request, files)

@@ -67,7 +67,7 @@ func TestARefusedVersionLeavesLatest(t *testing.T) {
 		return refused
 	})
 	r.push(t, "1.0.0", moduleFiles(nil))
-	_, err := New(Options{}).Push(t.Context(), PushRequest{Dir: writeFiles(t, moduleFiles(map[string]string{"new": ""})), URL: r.url, Version: "1.0.0", Latest: true})
+	_, err := New(Options{}).Push(t.Context(), PushRequest{Dir: writeFiles(t, moduleFiles(map[string]string{"new": ""})), URL: r.url, Version: "1.0.0", Latest: true, Overwrite: true})
 	wantError(t, err, "409")
 	if latest, err := r.pull(t, t.TempDir(), Latest, ""); err != nil || latest.Digest != first {
 		t.Errorf("latest is %v, %v", latest, err)
@@ -153,7 +153,7 @@ func TestList(t *testing.T) {
 	got, omitted, err := New(Options{}).List(t.Context(), r.url, ListOptions{Limit: 3, WithDigest: true})
 	must(t, err)
 	if diff := cmp.Diff([]Version{
-		{r.url, Latest, digests["1.9.0"]},
+		{r.url, Latest, digests["2.0.0"]},
 		{r.url, "2.0.0", digests["2.0.0"]},
 		{r.url, "2.0.0-rc.1", digests["2.0.0-rc.1"]},
 		{r.url, "1.10.0", digests["1.10.0"]},

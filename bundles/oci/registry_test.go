@@ -76,7 +76,7 @@ func (r *testRegistry) requireAuthorization(header string) {
 // push publishes files as the latest version, and returns the digest.
 func (r *testRegistry) push(t *testing.T, version string, files map[string]string) string {
 	t.Helper()
-	pushed, err := New(Options{}).Push(t.Context(), PushRequest{Dir: writeFiles(t, files), URL: r.url, Version: version, Latest: true})
+	pushed, err := New(Options{}).Push(t.Context(), PushRequest{Dir: writeFiles(t, files), URL: r.url, Version: version, Latest: true, Overwrite: true})
 	must(t, err)
 	return pushed.Digest
 }

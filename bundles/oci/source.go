@@ -107,10 +107,10 @@ func (s source) keepManifest(raw []byte) (manifest, error) {
 	if err != nil {
 		return manifest{}, err
 	}
-	if _, cached := s.cache.read(parsed.digest); cached {
-		return parsed, nil
+	if _, cached := s.cache.read(parsed.digest); !cached {
+		s.cache.write(parsed.digest, raw)
 	}
-	return parsed, s.cache.write(parsed.digest, raw)
+	return parsed, nil
 }
 
 // files returns the module's layers, laid over each other in order.
@@ -157,5 +157,6 @@ func (s source) blob(ctx context.Context, layer v1.Descriptor) ([]byte, error) {
 	if digestOf(data) != layer.Digest {
 		return nil, fmt.Errorf("layer %s does not match its digest; try again, or push the module anew", layer.Digest)
 	}
-	return data, s.cache.write(layer.Digest, data)
+	s.cache.write(layer.Digest, data)
+	return data, nil
 }

@@ -38,8 +38,8 @@ type bundleFlags struct {
 
 func (b *bundleFlags) bind(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringSliceVarP(&b.options.Files, "file", "f", nil, "bundle `FILE` in CUE, YAML or JSON, or - for CUE on stdin; several are unified")
-	flags.StringSliceVarP(&b.options.RuntimeFiles, "runtime", "r", nil, "runtime `FILE` with clusters and queries")
+	flags.VarP((*pathList)(&b.options.Files), "file", "f", "bundle `FILE` in CUE, YAML or JSON, or - for CUE on stdin; several are unified")
+	flags.VarP((*pathList)(&b.options.RuntimeFiles), "runtime", "r", "runtime `FILE` with clusters and queries")
 	flags.BoolVar(&b.fromEnv, "runtime-from-env", false, "take runtime values from the environment")
 	flags.StringVar(&b.options.Cluster, "runtime-cluster", "*", "work on this cluster of the runtime only")
 	flags.StringVar(&b.options.Group, "runtime-group", "*", "work on this group of clusters only")

@@ -36,7 +36,7 @@ func newHealthCommand(a *app) *cobra.Command {
 			return a.finish(cmd.Context(), result, err)
 		},
 	}
-	cmd.Flags().StringSliceVarP(&files, "file", "f", nil, "objects with their status: a file, directory, URL or - for stdin")
+	cmd.Flags().VarP((*pathList)(&files), "file", "f", "objects with their status: a file, directory, URL or - for stdin")
 	cmd.Flags().BoolVar(&opts.Strict, "strict", false, "fail on an object that cannot be verified")
 	cobra.CheckErr(cmd.MarkFlagRequired("file"))
 	rules.bind(cmd)

@@ -29,14 +29,21 @@ func newModPushCommand(a *app) *cobra.Command {
 	cmd.RunE = a.atRegistry(func(ctx context.Context, args []string) error {
 		request.Dir, request.URL = args[0], args[1]
 		pushed, err := registry.client().Push(ctx, request)
+		if errors.Is(err, oci.ErrPublished) {
+			return fmt.Errorf("%w; push a new version, or pass --overwrite", err)
+		}
 		if err != nil {
 			return err
+		}
+		if pushed.LatestStaysAt != "" {
+			a.printer.Info("the tag latest stays at " + pushed.LatestStaysAt + ", which is higher")
 		}
 		return a.printer.ValueOrText(pushed, fmt.Sprintf("pushed %s%s:%s\ndigest %s", oci.Scheme, pushed.Repository, pushed.Version, pushed.Digest))
 	})
 	flags := cmd.Flags()
 	flags.StringVarP(&request.Version, "version", "v", "", "the version to publish, such as 1.2.0 (required)")
-	flags.BoolVar(&request.Latest, "latest", true, "move the tag latest to this version")
+	flags.BoolVar(&request.Latest, "latest", true, "move the tag latest to this version, unless it is at a higher one")
+	flags.BoolVar(&request.Overwrite, "overwrite", false, "replace the version if it is already published")
 	flags.BoolVar(&request.ResolveSymlinks, "resolve-symlinks", false, "push what symbolic links point at")
 	a.bindOutput(cmd)
 	flags.FuncP("annotation", "a", "add `KEY=VALUE` to the manifest; may be repeated", func(pair string) error {

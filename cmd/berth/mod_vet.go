@@ -18,6 +18,7 @@ func newModVetCommand(a *app) *cobra.Command {
 	var (
 		request     module.Request
 		valuesFiles []string
+		debug       bool
 	)
 	cmd := &cobra.Command{
 		Use:     "vet [PATH]",
@@ -29,7 +30,11 @@ func newModVetCommand(a *app) *cobra.Command {
   # Check with debug_values.cue, then with values of your own
   berth mod vet ./shop --debug
   berth mod vet ./shop -f production.yaml`,
-		Args: cobra.MaximumNArgs(1),
+		Args: func(cmd *cobra.Command, args []string) error {
+			// Taken before variables are read: BERTH_DEBUG asks for a log, not for other values.
+			request.Debug = debug
+			return cobra.MaximumNArgs(1)(cmd, args)
+		},
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			request.URL = "."
 			if len(args) == 1 {
@@ -51,8 +56,8 @@ func newModVetCommand(a *app) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&request.Name, "name", "default", "the instance name to build with")
 	flags.StringVarP(&request.Package, "package", "p", "main", "the CUE package to build")
-	flags.StringSliceVarP(&valuesFiles, "values", "f", nil, "values in a CUE, YAML or JSON file, or - for CUE on stdin; may be repeated")
-	flags.BoolVar(&request.Debug, "debug", false, "start from debug_values.cue, if the module has one")
+	flags.VarP((*pathList)(&valuesFiles), "values", "f", "values in a CUE, YAML or JSON file, or - for CUE on stdin; may be repeated")
+	flags.BoolVar(&debug, "debug", false, "start from debug_values.cue, if the module has one")
 	return cmd
 }
 

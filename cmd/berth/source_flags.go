@@ -28,9 +28,8 @@ type sourceFlags struct {
 
 func (s *sourceFlags) bind(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringSliceVarP(&s.files, "file", "f", nil, "manifests: a file, directory, URL or - for stdin; with a module, a values file")
-	flags.StringSlice("values", nil, "values `FILE` of a module, the same as -f")
-	flags.Lookup("values").Value = flags.Lookup("file").Value
+	flags.VarP((*pathList)(&s.files), "file", "f", "manifests: a file, directory, URL or - for stdin; with a module, a values file")
+	flags.Var((*pathList)(&s.files), "values", "values `FILE` of a module, the same as -f")
 	flags.StringVarP(&s.kustomization, "kustomize", "k", "", "`DIR` of a kustomization")
 	flags.StringVarP(&s.module.Version, "version", "v", "", "version of an oci:// module (default: latest)")
 	flags.StringVarP(&s.module.Digest, "digest", "d", "", "digest of an oci:// module")

@@ -25,11 +25,13 @@ func Clean(objs []object.Object) ([]object.Object, error) {
 	for i, obj := range objs {
 		d := newDraft(obj)
 		d.stripServerFields()
-		d.checkNames()
-		d.cleanData()
-		d.dropNulls()
-		d.checkListKeys()
-		d.checkSize()
+		if d.checkDecrypted() {
+			d.checkNames()
+			d.cleanData()
+			d.dropNulls()
+			d.checkListKeys()
+			d.checkSize()
+		}
 		cleaned[i], errs = d.Object, append(errs, d.errs...)
 	}
 	if len(errs) > 0 {

@@ -5,6 +5,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"berth.dev/berth/internal/userfile"
 )
 
 // maxDataBytes is the API server's limit on the values of a Secret or ConfigMap.
@@ -48,6 +52,9 @@ func (d *draft) textMap(field string, encoded bool) map[string]any {
 	own := maps.Clone(shared)
 	d.fields[field] = own
 	for _, key := range slices.Sorted(maps.Keys(own)) {
+		if d.kind == "Secret" && !d.checkSecretEntry(field, key, own[key]) {
+			continue
+		}
 		switch value := own[key].(type) {
 		case nil:
 			own[key] = ""
@@ -67,6 +74,24 @@ func (d *draft) textMap(field string, encoded bool) map[string]any {
 		}
 	}
 	return own
+}
+
+// checkSecretEntry never shows an invalid key, which is most often a key and its
+// value run together.
+func (d *draft) checkSecretEntry(field, key string, value any) bool {
+	text, _ := value.(string)
+	if decoded, err := base64.StdEncoding.DecodeString(text); err == nil && field == "data" {
+		text = string(decoded)
+	}
+	switch {
+	case len(validation.IsConfigMapKey(key)) > 0:
+		d.fail([]string{field, key}, "a key in %s is invalid; use only letters, digits, '-', '_' and '.', and check that it is apart from its value", field)
+	case userfile.IsMasked(text):
+		d.fail([]string{field, key}, "the value of %q in %s %w", key, field, userfile.ErrMasked)
+	default:
+		return true
+	}
+	return false
 }
 
 func decodedSize(values map[string]any, encoded bool) int {

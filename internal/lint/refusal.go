@@ -16,6 +16,7 @@ import (
 
 	"berth.dev/berth/internal/lint/mistakes"
 	"berth.dev/berth/internal/nearest"
+	"berth.dev/berth/internal/userfile"
 	"berth.dev/berth/object"
 )
 
@@ -140,6 +141,9 @@ func (e explainer) at(path []string, text string) fault {
 func (e explainer) unknownField(path []string) fault {
 	if len(path) == 0 {
 		return fault{nil, "a field is unknown to the server"}
+	}
+	if slices.Equal(path, []string{"sops"}) {
+		return fault{path, "the object " + userfile.ErrEncrypted.Error()}
 	}
 	parent, name := path[:len(path)-1], path[len(path)-1]
 	names := e.schema.at(parent).names()

@@ -14,6 +14,7 @@ import (
 	"cuelang.org/go/cue/literal"
 	"cuelang.org/go/cue/token"
 
+	"berth.dev/berth/bundles/internal/secrets"
 	"berth.dev/berth/object"
 )
 
@@ -225,11 +226,12 @@ func (e Explainer) Mask(problem Problem, text string) string {
 		}
 		return masked
 	})
-	for _, secret := range withEncodings(e.Secrets) {
-		if len(secret) >= minSecret {
-			text = strings.ReplaceAll(text, secret, masked)
-		}
+	text = regexp.MustCompile(`(found '(?:IDENT|INT|FLOAT)') \S+`).ReplaceAllString(text, "$1")
+	if slices.ContainsFunc(problem.Path, func(step cue.Selector) bool { return LooksSecret(step.String()) || step.String() == "value" }) {
+		// A password without quotes is read as a reference.
+		text = regexp.MustCompile(`reference "[^_#][^"]*" not found`).ReplaceAllString(text, "reference "+masked+" not found; if it is text, put it in quotes")
 	}
+	text = secrets.Of(e.Secrets...).String(text)
 	runes := []rune(strings.Join(strings.Fields(text), " "))
 	if len(runes) > maxMessage {
 		return string(runes[:maxMessage]) + "..."

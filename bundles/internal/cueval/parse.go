@@ -4,7 +4,6 @@ package cueval
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -18,7 +17,6 @@ import (
 	"cuelang.org/go/cue/token"
 	cuejson "cuelang.org/go/encoding/json"
 	cueyaml "cuelang.org/go/encoding/yaml"
-	"go.yaml.in/yaml/v3"
 
 	"berth.dev/berth/bundles/manifest"
 	"berth.dev/berth/internal/userfile"
@@ -79,16 +77,19 @@ func parseJSON(name string, text []byte) (*ast.File, error) {
 }
 
 func parseYAML(name string, text []byte) (*ast.File, error) {
-	// CUE's decoder expands aliases without bound; this one gives up early.
-	if bytes.ContainsRune(text, '*') {
-		var discarded any
-		if err := yaml.Unmarshal(text, &discarded); err != nil && strings.Contains(err.Error(), "excessive aliasing") {
-			return nil, Errorf(object.Origin{File: name}, "its aliases expand too far; write the repeated parts out")
-		}
+	// CUE's decoder expands aliases without bound, and reads "password: &abc" as null.
+	decoder := manifest.Decoder{AllowRepeatedKeys: true}
+	if _, err := decoder.Documents(name, text); err != nil {
+		return nil, err
+	}
+	// YAML also ends a line at these. CUE counts line feeds only, and panics at a
+	// line number beyond its count.
+	if extra := bytes.Count(text, []byte("\u0085")) + bytes.Count(text, []byte("\u2028")) + bytes.Count(text, []byte("\u2029")); extra > 0 {
+		text = slices.Concat(bytes.TrimSuffix(text, []byte("\n")), bytes.Repeat([]byte("\n#"), extra+1))
 	}
 	file, err := cueyaml.Extract(name, text)
 	if err != nil {
-		return nil, cmp.Or(manifest.CheckSyntax(name, text), err)
+		return nil, err
 	}
 	if len(file.Decls) != 1 {
 		return file, nil

@@ -3,6 +3,7 @@ package cueval
 import (
 	"encoding/base64"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 	"cuelang.org/go/cue/token"
 
 	"berth.dev/berth/internal/redact"
+	"berth.dev/berth/internal/userfile"
 )
 
 const (
@@ -138,4 +140,42 @@ func overlaps(text string, secrets []string) bool {
 			len(secret) >= minSecret && strings.Contains(text, secret) ||
 			len(text) >= minSecret && strings.Contains(secret, text)
 	})
+}
+
+// Strings yields the concrete strings in value, each with its path below value.
+func Strings(value cue.Value) iter.Seq2[[]cue.Selector, string] {
+	return func(yield func([]cue.Selector, string) bool) { yieldStrings(value, nil, yield) }
+}
+
+func yieldStrings(value cue.Value, path []cue.Selector, yield func([]cue.Selector, string) bool) bool {
+	value, _ = value.Default()
+	var children *cue.Iterator
+	var err error
+	switch value.Kind() {
+	case cue.StringKind, cue.BytesKind:
+		text, _ := value.Bytes()
+		return yield(path, string(text))
+	case cue.ListKind:
+		children = new(cue.Iterator)
+		*children, err = value.List()
+	default:
+		children, err = value.Fields()
+	}
+	for err == nil && children.Next() {
+		if !yieldStrings(children.Value(), append(slices.Clip(path), children.Selector()), yield) {
+			return false
+		}
+	}
+	return true
+}
+
+// CheckDecrypted refuses a value that holds sops ciphertext.
+func CheckDecrypted(value cue.Value) error {
+	for path, text := range Strings(value) {
+		if userfile.IsEncrypted(text) {
+			found, _ := Descend(value, path)
+			return Errorf(OriginOf(found), "%s %w", cue.MakePath(path...), userfile.ErrEncrypted)
+		}
+	}
+	return nil
 }
