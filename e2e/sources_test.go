@@ -153,16 +153,16 @@ func TestNoErrorFromASourceQuotesASecret(t *testing.T) {
 		report := e.Write("report.json", "")
 		stdin := sourceSecretHead + "stringData: {password:" + sourcePassword + "}\n"
 		result := e.Pipe(stdin, append(strings.Fields(command), "--report", report)...).Exits(1).Says(want)
-		said := result.Stdout + result.Stderr
+		said := []string{result.Stdout, result.Stderr}
 		for _, file := range []string{report, filepath.Join(e.Dir, "summary.md")} {
 			text, err := os.ReadFile(file)
 			if err != nil {
 				t.Fatal(err)
 			}
-			said += string(text)
+			said = append(said, string(text))
 		}
 		for _, secret := range []string{sourcePassword, short, base64.StdEncoding.EncodeToString([]byte(sourcePassword))} {
-			if strings.Contains(said, secret) {
+			if strings.Contains(strings.Join(said, "\n"), secret) {
 				t.Errorf("berth %s shows %q:\n%s", command, secret, result)
 			}
 		}
@@ -234,10 +234,11 @@ func TestAPasswordIsNeverReplacedByCiphertextTheMaskOrNothing(t *testing.T) {
 
 func TestLimitsCoverEveryFileThatKustomizeReads(t *testing.T) {
 	e := setup(t)
-	aliases := sourceConfigMap + "a0: &a0 [x]\n"
+	lines := []string{sourceConfigMap, "a0: &a0 [x]\n"}
 	for i := range 7 {
-		aliases += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 9))
+		lines = append(lines, fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 9)))
 	}
+	aliases := strings.Join(lines, "")
 	e.Write("settings.yaml", sourceConfigMap)
 	e.Write("aliases.yaml", aliases)
 	e.Write("plugin.yaml", fmt.Sprintf("apiVersion: builtin\nkind: PatchTransformer\nmetadata: {name: a}\npatch: %q", aliases))

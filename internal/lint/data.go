@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -76,8 +77,8 @@ func (d *draft) textMap(field string, encoded bool) map[string]any {
 	return own
 }
 
-// checkSecretEntry never shows an invalid key, which is most often a key and its
-// value run together.
+// checkSecretEntry does not show an invalid key that may be a key and its value
+// run together.
 func (d *draft) checkSecretEntry(field, key string, value any) bool {
 	text, _ := value.(string)
 	if decoded, err := base64.StdEncoding.DecodeString(text); err == nil && field == "data" {
@@ -85,7 +86,11 @@ func (d *draft) checkSecretEntry(field, key string, value any) bool {
 	}
 	switch {
 	case len(validation.IsConfigMapKey(key)) > 0:
-		d.fail([]string{field, key}, "a key in %s is invalid; use only letters, digits, '-', '_' and '.', and check that it is apart from its value", field)
+		name := "a key"
+		if text != "" && !strings.ContainsAny(key, ":=") {
+			name = "the key " + strconv.Quote(key)
+		}
+		d.fail([]string{field, key}, "%s in %s is invalid; use only letters, digits, '-', '_' and '.', and check that it is apart from its value", name, field)
 	case userfile.IsMasked(text):
 		d.fail([]string{field, key}, "the value of %q in %s %w", key, field, userfile.ErrMasked)
 	default:
