@@ -67,8 +67,6 @@ runs:
           while read -r line; do
             line=${line%$'\r'}
             if [[ -z "$line" ]]; then continue; fi
-            # --file takes a comma-separated list, in which quotes keep a name whole.
-            if [[ "$1" == --file= ]]; then line=\"${line//\"/\"\"}\"; fi
             args+=("$1$line")
           done <<<"$2"
         }
