@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -57,7 +58,33 @@ func (d *deploy) adopt(it *item) error {
 	case it.policy.hook.runs():
 		it.rerunHook()
 	}
+	if keys := it.changedSecretKeys(); len(keys) > 0 {
+		return refuse(it.desired, "adopting it would change or remove the values of %s; put the live values into the input, or keep them with the annotation berth.dev/create-only: enabled", strings.Join(keys, ", "))
+	}
 	return nil
+}
+
+// changedSecretKeys returns the keys of a live Secret whose values would not survive its adoption.
+func (it *item) changedSecretKeys() []string {
+	if it.ref.GroupKind() != secretKind || it.policy.createOnly {
+		return nil
+	}
+	transfer := transferFor(it)
+	others := fieldset.Extract(it.live, func(write fieldset.Write) bool {
+		return write.Manager != fieldManager && !slices.Contains(transfer.From, write.Manager)
+	})
+	live, _ := it.live.Object["data"].(map[string]any)
+	return filter(slices.Sorted(maps.Keys(live)), func(key string) bool {
+		path := fieldset.Path{"data", key}
+		if slices.ContainsFunc(it.policy.ignored, path.Within) {
+			return false
+		}
+		if wanted, sets := path.Get(it.desired.Object); sets {
+			return wanted != live[key] && live[key] != ""
+		}
+		_, stays := path.Get(others.Object)
+		return !stays || it.action == Recreated
+	})
 }
 
 // transferFor says whose fields berth takes with an object. They are named
@@ -70,6 +97,10 @@ func transferFor(it *item) fieldset.Transfer {
 	owner, _ := foreign.OwnerOf(it.live)
 	transfer.From = slices.Concat(owner.Managers, []string{"helm", "kapp", "timoni", "before-first-apply",
 		"kubectl", "kubectl-client-side-apply", "kubectl-create", "kubectl-replace", "kubectl-last-applied"})
+	for _, manager := range slices.Clone(transfer.From) {
+		// The server names a manager after its program.
+		transfer.From = append(transfer.From, manager+".exe")
+	}
 	// A count that the input leaves out would fall to its default.
 	transfer.Spare = append([]fieldset.Path{replicasPath}, it.policy.ignored...)
 	return transfer

@@ -108,8 +108,12 @@ func planAll(ctx context.Context, members []*member) error {
 	if err != nil {
 		return err
 	}
+	referred := referrers{}
 	for _, m := range members {
-		m.wanted = wanted
+		referred.add(slices.Concat(m.items, m.dormant))
+	}
+	for _, m := range members {
+		m.wanted, m.referrers = wanted, referred
 		m.lookBack()
 		if m.changesObjects() && !m.opts.DryRun {
 			go m.packed() //nolint:errcheck // its error is met where it is needed

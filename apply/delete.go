@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"berth.dev/berth/health"
 	"berth.dev/berth/internal/cluster"
@@ -43,7 +44,7 @@ func (u *uninstall) run(ctx context.Context) error {
 	if err := u.plan(ctx); err != nil || u.opts.DryRun {
 		return err
 	}
-	if !u.mayDeleteAll {
+	if !u.mayDeleteAll || slices.ContainsFunc(u.items, func(it *item) bool { return it.releases }) {
 		if err := u.checkRights(ctx, append(removalRights(u.items), u.recordRights("update", "delete")...)); err != nil {
 			return err
 		}
@@ -103,10 +104,14 @@ func (u *uninstall) plan(ctx context.Context) error {
 	for _, it := range filter(u.items, func(it *item) bool { return it.resource.Plural != "" }) {
 		rights = append(rights, it.right("delete"))
 	}
+	var claims ownedClaims
 	// Asking for everything while the lists are read usually saves a round trip.
 	if err := together(func() error { return u.readLive(ctx, u.items) }, func() error {
 		u.mayDeleteAll = !u.opts.DryRun && u.checkRights(ctx, rights) == nil
 		return nil
+	}, func() (err error) {
+		claims, err = u.readClaims(ctx, u.items)
+		return err
 	}); err != nil {
 		return err
 	}
@@ -116,11 +121,13 @@ func (u *uninstall) plan(ctx context.Context) error {
 	for _, it := range u.items {
 		u.decideRemoval(it)
 	}
+	u.spareClaimOwners(u.items, claims)
 	if err := u.spareOthers(ctx, u.items); err != nil {
 		return err
 	}
 	spareContainers(u.items, nil)
-	return u.diffPruned(ctx, u.items)
+	u.diffPruned(u.items)
+	return nil
 }
 
 // keepRest ends a delete that did not finish.

@@ -34,9 +34,12 @@ type deploy struct {
 	redefined map[schema.GroupKind]bool
 	// wanted names the instance of the bundle that has an object in its input.
 	wanted map[object.Ref]string
-	// claimed are the objects that this run has adopted. The rollback that
-	// follows its failure starts with them, and deletes none.
-	claimed map[object.Ref]bool
+	// referrers are those of all instances of the bundle.
+	referrers referrers
+	// unstored are the manifests that are stored while the objects are written.
+	unstored []inventory.Packed
+	// sound says that the gate has passed and the prune is done.
+	sound bool
 	// rollbackTo is the revision that the input comes from, and follows the one
 	// that must still be the latest. Both are 0 in an apply.
 	rollbackTo, follows int
@@ -118,38 +121,78 @@ func (d *deploy) lockAndRecord(ctx context.Context) (context.Context, error) {
 	if err := d.createOwnNamespace(ctx, false); err != nil {
 		return nil, err
 	}
-	for _, it := range d.items {
-		if it.action.Changes() {
-			it.entry.Desired, it.entry.Completed = "", false
-		}
-		switch it.action {
-		case Created, Recreated:
-			it.entry.UID = ""
-		case Adopted:
-			it.entry.UID = it.live.GetUID()
-		}
+	before := d.record.Clone()
+	all := []inventory.Packed{packed}
+	baseline, needed, err := d.baseline(ctx)
+	if err != nil {
+		return nil, err
 	}
-	before := *d.record
-	d.record.Revisions = slices.Clone(before.Revisions)
-	d.record.Bundle, d.record.Contents = d.instance.Bundle, d.contents()
+	if needed {
+		all = append(all, packed)
+		if all[0], err = inventory.Pack(baseline); err != nil {
+			return nil, err
+		}
+		d.record.Append(inventory.Revision{
+			Outcome: inventory.Unverified, Baseline: true, Message: "what ran before the takeover", Source: baseline.Source,
+			Actor: inventory.Actor(d.opts.Actor), Started: now(), Finished: now(), Digest: all[0].Blob.ID, Manifests: all[0].Blob,
+		})
+	}
 	d.record.Append(inventory.Revision{
 		Outcome: inventory.Applying, Source: d.instance.Source, Actor: inventory.Actor(d.opts.Actor), Started: now(),
 		RollbackTo: d.rollbackTo, Digest: d.digest, Manifests: packed.Blob,
 	})
+	freed := d.record.Free(d.secretsLacking(packed.Blob.Parts)) > 0
+	d.noteIntent()
+	d.record.Bundle, d.record.Contents = d.instance.Bundle, d.contents()
 	held, err := d.acquire(ctx)
 	if err != nil {
-		*d.record = before
+		d.record = before
+		return nil, err
 	}
-	return held, err
+	if !needed && !d.quota.mayLimit {
+		d.unstored = all
+		return held, nil
+	}
+	// Nothing is written unless there is a way back, and room to record it.
+	for _, packed := range all {
+		if err := d.storeWithinQuota(held, packed, freed); err != nil {
+			writing, cancel := recording(ctx)
+			defer cancel()
+			return nil, errors.Join(err, d.lease.Retract(writing, d.record, before))
+		}
+	}
+	return held, nil
+}
+
+func (d *deploy) noteIntent() {
+	for _, it := range d.items {
+		if it.action.Changes() {
+			it.entry.Desired, it.entry.Completed = "", false
+		}
+		switch {
+		case it.action == Created:
+			it.entry.UID, it.entry.Adopted, it.entry.Provisional = "", 0, false
+		case it.action == Recreated, it.action == Adopted:
+			it.entry.UID = it.live.GetUID()
+		}
+	}
+	for _, it := range d.unclaimed() {
+		if it.entry.Adopted == 0 && !it.isHook() && !madeByBerth(it.live) {
+			it.entry.Adopted, it.entry.Provisional, it.entry.Inherited = d.record.Latest().Number, true, it.givenUp
+		}
+	}
 }
 
 // change runs under the lock, and records its outcome however it ends.
 func (d *deploy) change(ctx context.Context) error {
 	d.began = true
 	stored := make(chan error, 1)
-	go func() { stored <- d.storeManifests(ctx) }()
+	go func() {
+		stored <- each(d.unstored, func(packed inventory.Packed) error { return d.storeManifests(ctx, packed) })
+	}()
 
 	err := d.converge(ctx)
+	d.sound = err == nil && stateOf(slices.Concat(d.items, d.stale), nil, d.opts) == health.Ready
 	d.holdBack()
 	err = errors.Join(err, <-stored)
 	d.noteOutcome(err)
@@ -168,14 +211,13 @@ func (d *deploy) converge(ctx context.Context) error {
 	if err := errors.Join(d.rollOut(ctx), d.clearHooks(ctx)); err != nil || stateOf(d.items, nil, d.opts) != health.Ready {
 		return err
 	}
+	if err := d.completeTakeover(ctx); err != nil {
+		return err
+	}
 	return d.prune(ctx)
 }
 
-func (d *deploy) storeManifests(ctx context.Context) error {
-	packed, err := d.packed()
-	if err != nil {
-		return err
-	}
+func (d *deploy) storeManifests(ctx context.Context, packed inventory.Packed) error {
 	writing, cancel := recording(ctx)
 	defer cancel()
 	if err := d.lease.StoreManifests(writing, packed); err != nil {
@@ -188,16 +230,22 @@ func (d *deploy) storeManifests(ctx context.Context) error {
 // record only to correct its verdict.
 func (d *deploy) check(ctx context.Context) error {
 	d.began = true
-	completed := func(it *item) bool { return it.entry.Completed }
-	completedBefore := len(filter(d.items, completed))
 	if err := d.rollOut(ctx); err != nil {
 		return err
 	}
+	ended := func(entries []inventory.Entry) int {
+		return len(filter(entries, func(entry inventory.Entry) bool { return !entry.Hook && (entry.Completed || entry.Done) }))
+	}
+	latest := d.record.Latest()
 	outcome, _ := outcomeOf(d.items, nil, d.opts)
-	if d.recorded = !d.opts.Wait || outcome == d.record.Latest().Outcome && len(filter(d.items, completed)) == completedBefore; d.recorded {
+	// That a revision has passed stays true, whatever happens to its objects later.
+	corrects := d.opts.Wait && outcome != latest.Outcome && (outcome.Passed() || !latest.Outcome.Passed())
+	if d.recorded = !corrects && ended(d.contents().Entries) == ended(d.record.Contents.Entries); d.recorded {
 		return nil
 	}
-	d.noteOutcome(nil)
+	if d.record.Contents = d.contents(); corrects {
+		d.noteOutcome(nil)
+	}
 	writing, cancel := recording(ctx)
 	defer cancel()
 	err := d.store.Amend(writing, d.record)
@@ -213,6 +261,9 @@ func (d *deploy) noteOutcome(err error) {
 	if latest.Message != "" {
 		// A refusal may quote a Secret, and history shows this line without the run's redactor.
 		d.seen.AddInstance(d.instance)
+		if err != nil {
+			d.shareHistory()
+		}
 		latest.Message = clip(d.seen.String(latest.Message))
 	}
 	d.installed = d.installed || latest.Outcome.Passed()
@@ -227,9 +278,13 @@ func (d *deploy) contents() inventory.Contents {
 	})
 	for _, it := range ran {
 		// However it went, it is not this run's to answer for.
-		it.entry.Completed = it.entry.Completed || d.installed
+		it.entry.Completed = it.entry.Completed || d.installed && it.entry.Hook
 	}
-	return inventory.Contents{Entries: entriesOf(slices.Concat(d.items, ran, d.stale)), HealthRules: d.instance.HealthRules, Installed: d.installed}
+	takeovers := d.takeovers
+	if d.rollbackTo != 0 {
+		takeovers = d.record.Contents.Takeovers
+	}
+	return inventory.Contents{Takeovers: takeovers, Entries: entriesOf(slices.Concat(d.items, ran, d.stale)), HealthRules: d.instance.HealthRules, Installed: d.installed}
 }
 
 func entriesOf(items []*item) []inventory.Entry {

@@ -64,7 +64,7 @@ type graph struct {
 	autoscalers []*unstructured.Unstructured
 }
 
-func newGraph(items []*item, byRef map[object.Ref]*item) (*graph, error) {
+func newGraph(items []*item, byRef map[object.Ref]*item, dormant ...*item) (*graph, error) {
 	g := &graph{definitions: map[schema.GroupKind]*item{}}
 	for _, it := range items {
 		it.node = &node{item: it}
@@ -75,9 +75,17 @@ func newGraph(items []*item, byRef map[object.Ref]*item) (*graph, error) {
 			g.autoscalers = append(g.autoscalers, it.desired.Unstructured)
 		}
 	}
+	for _, it := range items {
+		// No order can put an object before its own Namespace or CRD.
+		for _, needed := range []*item{byRef[object.Ref{Kind: namespaceKind.Kind, Name: it.ref.Namespace}], g.definitions[it.ref.GroupKind()]} {
+			if needed != nil && it.place.compare(needed.place) < 0 {
+				needed.place = it.place
+			}
+		}
+	}
 	g.linkStages(items)
 	linkChangeRules(items)
-	if err := linkDependsOn(items, byRef); err != nil {
+	if err := linkDependsOn(items, byRef, indexByRef(dormant)); err != nil {
 		return nil, err
 	}
 	g.linkImplied(items, byRef)
@@ -123,12 +131,15 @@ func (g *graph) linkStages(items []*item) {
 	}
 }
 
-func linkDependsOn(items []*item, byRef map[object.Ref]*item) error {
+func linkDependsOn(items []*item, byRef, dormant map[object.Ref]*item) error {
 	var errs []error
 	for _, it := range items {
 		for _, ref := range it.policy.dependsOn {
 			if needed := sibling(byRef, ref, it.ref.Namespace); needed != nil {
 				it.node.needs = append(it.node.needs, edge{on: needed.node, until: ready, declared: true})
+				continue
+			}
+			if sibling(dormant, ref, it.ref.Namespace) != nil {
 				continue
 			}
 			var names []string

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -21,8 +22,9 @@ func runsToEnd(obj object.Object) bool {
 
 // splitHook returns a Job or Pod that runs both before and after as two, since
 // one object cannot have two places in the order. The second gets "-post".
-func splitHook(obj object.Object, p policy) (objs []object.Object, policies []policy) {
-	if !runsToEnd(obj) || p.hook.before&p.hook.after == 0 {
+// So does a post hook whose name a pre hook of the same runs has too.
+func splitHook(obj object.Object, p policy, before occasion) (objs []object.Object, policies []policy) {
+	if !runsToEnd(obj) || (p.hook.before|before)&p.hook.after == 0 {
 		return []object.Object{obj}, []policy{p}
 	}
 	first, second, post := p, p, withOwnMetadata(obj)
@@ -30,14 +32,37 @@ func splitHook(obj object.Object, p policy) (objs []object.Object, policies []po
 	if name := obj.GetName(); name != "" {
 		post.SetName(strings.TrimRight(name[:min(len(name), maxNamePrefix)], "-.") + "-post")
 	}
+	if !first.hook.runs() {
+		return []object.Object{post}, []policy{second}
+	}
 	return []object.Object{obj, post}, []policy{first, second}
 }
 
+// preHooks returns the runs that each named Job or Pod is a pre hook of.
+func preHooks(objs []object.Object) map[object.Ref]occasion {
+	before := map[object.Ref]occasion{}
+	for _, obj := range objs {
+		if runsToEnd(obj) && obj.GetName() != "" {
+			before[object.RefOf(obj.Unstructured)] |= livePolicy(obj.Unstructured).hook.before
+		}
+	}
+	return before
+}
+
+// attempts returns the latest revisions, as far back as they have this run's input.
+func (d *deploy) attempts() []inventory.Revision {
+	first := len(d.record.Revisions)
+	for first > 0 && d.record.Revisions[first-1].Digest == d.digest {
+		first--
+	}
+	return d.record.Revisions[first:]
+}
+
 // occasion says what kind of run this is, or 0 for one that runs no hook: the
-// input is the same as in the last run, and that one passed.
+// input has passed, or has been rolled back to, with no other since.
 func (d *deploy) occasion() occasion {
-	switch latest := d.record.Latest(); {
-	case latest != nil && latest.Outcome.Passed() && latest.Digest == d.digest:
+	switch {
+	case slices.ContainsFunc(d.attempts(), func(r inventory.Revision) bool { return r.Outcome.Passed() || r.RollbackTo != 0 && d.rollbackTo == 0 }):
 		return 0
 	case d.rollbackTo != 0:
 		return onRollback
@@ -47,17 +72,66 @@ func (d *deploy) occasion() occasion {
 	return onInstall
 }
 
+// isRetry reports whether the last run was this very one.
+func (d *deploy) isRetry() bool {
+	latest := d.record.Latest()
+	return latest != nil && latest.Digest == d.digest && latest.RollbackTo == d.rollbackTo
+}
+
+// mergeVariants folds hooks that share a name into one item, as Helm allows
+// them for different events.
+func mergeVariants(items []*item) []*item {
+	first := map[object.Ref]*item{}
+	return slices.DeleteFunc(items, func(it *item) bool {
+		other := first[it.ref]
+		if other == nil || !it.isHook() || !other.isHook() {
+			first[it.ref] = it
+			return false
+		}
+		if slices.ContainsFunc(append(other.variants, other), func(v *item) bool { return v.policy.hook.sharesEvent(it.policy.hook) }) {
+			return false
+		}
+		other.variants = append(other.variants, it)
+		return true
+	})
+}
+
+// chooseVariant gives the item the form that this run calls for.
+func (it *item) chooseVariant(now occasion) error {
+	due := filter(append([]*item{new(*it)}, it.variants...), func(v *item) bool { return v.policy.hook.occasions()&now != 0 })
+	slices.SortStableFunc(due, func(a, b *item) int { return cmp.Compare(a.policy.hook.after&now, b.policy.hook.after&now) })
+	if len(due) > 0 {
+		it.change, it.entry.NoWait = due[0].change, due[0].policy.noWait
+	}
+	if len(due) > 1 && !sameContent(due[0].desired, due[1].desired) {
+		return refuse(due[1].desired, "a different hook of this name, at %s, is part of the same run; rename one", due[0].desired.Origin)
+	}
+	return nil
+}
+
+func sameContent(a, b object.Object) bool {
+	a, b = withOwnMetadata(a), withOwnMetadata(b)
+	a.SetAnnotations(nil)
+	b.SetAnnotations(nil)
+	return reflect.DeepEqual(a.Object, b.Object)
+}
+
 // scheduleHooks gives the hooks of this run their place, and sets the others aside.
-func (d *deploy) scheduleHooks() {
+func (d *deploy) scheduleHooks() error {
 	now := d.occasion()
+	if err := each(filter(d.items, func(it *item) bool { return len(it.variants) > 0 }), func(it *item) error { return it.chooseVariant(now) }); err != nil {
+		return err
+	}
 	var hooks []*item
 	d.items = slices.DeleteFunc(d.items, func(it *item) bool {
 		h := it.policy.hook
 		switch {
 		case !h.is:
 		// An install that is tried again must not make a second password, say.
-		case h.occasions()&now == 0, h.occasions()&^onRollback == onInstall && it.entry.Completed && it.entry.Desired == it.hash:
-			it.action, it.note = Skipped, "a hook that this run does not call for"
+		case h.occasions()&now == 0, it.entry.Completed && it.entry.Desired == it.hash && (h.occasions()&^onRollback == onInstall && now == onInstall || d.isRetry() && runsToEnd(it.desired)):
+			if it.action, it.note = Skipped, "a hook that this run does not call for"; h.occasions()&now != 0 {
+				it.note = "a hook that has completed for this input"
+			}
 			if it.live != nil && runsToEnd(it.desired) && d.isRunning(it) {
 				// Whether to cut a migration short is not berth's to decide.
 				it.warnings = []string{"this hook of an earlier run is still running; delete it to stop it"}
@@ -81,8 +155,12 @@ func (d *deploy) scheduleHooks() {
 		} else if h.after&now != 0 {
 			it.place.phase = 1
 		}
-		if h.serial && runsToEnd(it.desired) {
+		switch kind := it.ref.GroupKind(); {
+		case h.serial && runsToEnd(it.desired):
 			it.place.turn = i + 1
+		case h.serial && layerOf(kind) != foundationLayer && d.judge.NeedsStatus(kind):
+			// Helm waits only for Jobs and Pods, and this may need what comes after it.
+			it.entry.NoWait = true
 		}
 	}
 	if now == 0 {
@@ -95,20 +173,25 @@ func (d *deploy) scheduleHooks() {
 			return it.entry.Hook && it.entry.Generated
 		})
 	}
+	return nil
 }
 
 // wasCutShort reports whether the last run was this very one, and ended with no answer.
 func (d *deploy) wasCutShort() bool {
-	latest := d.record.Latest()
-	return latest != nil && latest.Digest == d.digest && latest.RollbackTo == d.rollbackTo &&
-		(latest.Outcome == inventory.Pending || latest.Outcome == inventory.Interrupted)
+	return d.isRetry() && slices.Contains([]inventory.Outcome{inventory.Pending, inventory.Interrupted, inventory.Applying}, d.record.Latest().Outcome)
 }
 
 // standsAsApplied reports whether a hook's object is the one that berth made
 // from this input, and has not failed.
 func (d *deploy) standsAsApplied(it *item) bool {
-	return it.live != nil && it.live.GetDeletionTimestamp() == nil && it.live.GetUID() == it.entry.UID && it.entry.Desired == it.hash &&
-		(!runsToEnd(it.desired) || !d.hasFailed(it))
+	if it.live == nil || it.live.GetDeletionTimestamp() != nil || runsToEnd(it.desired) && d.hasFailed(it) {
+		return false
+	}
+	if it.entry.Desired == "" {
+		// A run that was killed has not confirmed its write. The record has the UID of what that replaced.
+		return d.owns(it.live) && it.live.GetUID() != it.entry.UID && !it.live.GetCreationTimestamp().Time.Before(d.attempts()[0].Started)
+	}
+	return it.live.GetUID() == it.entry.UID && it.entry.Desired == it.hash
 }
 
 // rerunHook plans a hook whose object is still there from an earlier run.
@@ -130,16 +213,18 @@ func (d *deploy) clearHooks(ctx context.Context) error {
 	// A hook that is still running may need the others, such as its ServiceAccount.
 	running := slices.ContainsFunc(hooks, func(it *item) bool {
 		state := it.status.Verdict.State
-		return it.action != Skipped && (state == health.Pending || state == health.Unverified && runsToEnd(it.desired))
+		return it.action != Skipped && (state == health.Pending || (state == health.Unverified || state == health.Paused) && runsToEnd(it.desired))
 	})
 	var spent []*item
 	for _, it := range hooks {
 		state, h := it.status.Verdict.State, it.policy.hook
 		// A Job that --wait=false left running is for status to follow.
-		it.entry.Completed = state.Passes() && (state != health.Unverified || !runsToEnd(it.desired) || it.entry.NoWait)
-		if it.status.Live != nil && (state.Passes() && h.deleteOnSuccess || state == health.Failed && h.deleteOnFailure) {
+		// So is one that is suspended.
+		it.entry.Completed = state.Passes() && (state == health.Ready || !runsToEnd(it.desired) || it.entry.NoWait)
+		if it.status.Live != nil && (it.entry.Completed && h.deleteOnSuccess || state == health.Failed && h.deleteOnFailure) {
 			// A copy, so that the result keeps the hook's action and verdict.
 			gone := &item{ref: it.ref, resource: it.resource, entry: it.entry, stream: it.stream, live: it.status.Live}
+			gone.entry.Provisional = false
 			if d.decideRemoval(gone); gone.awaitsRemoval() {
 				spent = append(spent, gone)
 			}

@@ -46,7 +46,7 @@ func (g *graph) linkImplied(items []*item, byRef map[object.Ref]*item) {
 			}
 		}
 		if isCustom(it.ref.GroupKind()) {
-			linkNamedRefs(it, it.desired.Object["spec"], byName)
+			visitNamedRefs(it.desired.Object["spec"], func(_ string, ref map[string]any) { linkNamedRef(it, ref, byName) })
 		}
 		if isWebhookConfiguration(it.ref.GroupKind()) {
 			linkAdmitted(it, items)
@@ -106,30 +106,31 @@ func linkBackends(it, service *item, items []*item) {
 	}
 }
 
-// linkNamedRefs follows the convention of custom resources: a field that ends in
+// visitNamedRefs follows the convention of custom resources: a field that ends in
 // Ref or Refs holds the name, and perhaps the kind, of another object.
-func linkNamedRefs(it *item, value any, byName map[string][]*item) {
+func visitNamedRefs(value any, visit func(field string, ref map[string]any)) {
 	switch value := value.(type) {
 	case []any:
 		for _, element := range value {
-			linkNamedRefs(it, element, byName)
+			visitNamedRefs(element, visit)
 		}
 	case map[string]any:
 		for key, child := range value {
-			if refs, isList := child.([]any); isList && strings.HasSuffix(key, "Refs") {
-				for _, ref := range refs {
-					linkNamedRef(it, ref, byName)
-				}
-			} else if strings.HasSuffix(key, "Ref") {
-				linkNamedRef(it, child, byName)
+			refs, isList := child.([]any)
+			if !isList {
+				refs = []any{child}
 			}
-			linkNamedRefs(it, child, byName)
+			for _, element := range refs {
+				if ref, ok := element.(map[string]any); ok && strings.HasSuffix(strings.TrimSuffix(key, "s"), "Ref") {
+					visit(key, ref)
+				}
+			}
+			visitNamedRefs(child, visit)
 		}
 	}
 }
 
-func linkNamedRef(it *item, value any, byName map[string][]*item) {
-	ref, _ := value.(map[string]any)
+func linkNamedRef(it *item, ref map[string]any, byName map[string][]*item) {
 	name, _ := ref["name"].(string)
 	for _, other := range byName[name] {
 		inReach := other.ref.Namespace == "" || other.ref.Namespace == it.ref.Namespace || ref["namespace"] == other.ref.Namespace

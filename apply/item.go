@@ -39,6 +39,12 @@ type item struct {
 	forgotten bool
 	// unclaimed says that the live object is to be adopted and lacks the labels yet.
 	unclaimed bool
+	// releases says that the live object is to lose the instance's labels, and stay.
+	releases bool
+	// givenUp says that the object is the old app's, and the input stands for all of that.
+	givenUp bool
+	// cascade is what deleting the object would take along.
+	cascade []*unstructured.Unstructured
 	// unreachable says why the object may exist although its kind is not served.
 	unreachable error
 
@@ -62,6 +68,13 @@ type change struct {
 	unsteady bool
 	// unvalidated says that the server could not try the change beforehand.
 	unvalidated bool
+
+	// sharesPullSecrets says that the body has the pull secrets that OpenShift added.
+	sharesPullSecrets bool
+	// unrestored is why a rollback leaves the object as it is.
+	unrestored error
+	// variants are hooks of the same name for other events.
+	variants []*item
 
 	node            *node
 	written, passed time.Time
@@ -129,6 +142,9 @@ func text(obj *unstructured.Unstructured, path ...string) string {
 
 // newResult sums up a job's items.
 func (j *job) newResult(items []*item, err error) *Result {
+	if err != nil {
+		j.shareHistory()
+	}
 	result := &Result{
 		Instance: j.name, Namespace: j.namespace, Operation: j.operation, DryRun: j.opts.DryRun,
 		State: stateOf(items, err, j.opts), Seconds: seconds(time.Since(j.started)),

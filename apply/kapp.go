@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
 
 	"berth.dev/berth/internal/fieldset"
 	"berth.dev/berth/inventory/foreign"
@@ -65,16 +66,29 @@ func stampNonce(obj object.Object) {
 	}
 }
 
-// readKappConfig reads a document that holds kapp's settings and is no object.
-func readKappConfig(obj object.Object) (isConfig bool, err error) {
-	if obj.GetKind() != "Config" || obj.GroupVersionKind().Group != "kapp.k14s.io" {
-		return false, nil
-	}
+// isKappConfig reports whether a document holds kapp's settings and is no object.
+func isKappConfig(obj *unstructured.Unstructured) bool {
+	return obj.GetKind() == "Config" && obj.GroupVersionKind().Group == "kapp.k14s.io"
+}
+
+func checkKappConfig(config *unstructured.Unstructured, origin object.Origin) error {
 	harmless := []string{"apiVersion", "kind", "metadata", "minimumRequiredVersion", "diffMaskRules", "preflightRules", "diffAgainstLastAppliedFieldExclusionRules"}
-	settings := slices.DeleteFunc(slices.Sorted(maps.Keys(obj.Object)), func(key string) bool { return slices.Contains(harmless, key) })
+	settings := slices.DeleteFunc(slices.Sorted(maps.Keys(config.Object)), func(key string) bool { return slices.Contains(harmless, key) })
 	if len(settings) == 0 {
-		return true, nil
+		return nil
 	}
-	return true, &object.InputError{Origin: obj.Origin, Err: fmt.Errorf(
+	return &object.InputError{Origin: origin, Err: fmt.Errorf(
 		"berth cannot honour kapp's %s; remove the Config, and use berth.dev/ignore for rebase rules and --health-rules for wait rules", strings.Join(settings, ", "))}
+}
+
+// checkKappConfigMap checks the Config that kapp would read from a ConfigMap.
+func checkKappConfigMap(obj object.Object) error {
+	if _, labelled := (fieldset.Path{"metadata", "labels", "kapp.k14s.io/config"}).Get(obj.Object); !labelled || obj.GetKind() != configMapKind.Kind {
+		return nil
+	}
+	var config unstructured.Unstructured
+	if err := yaml.Unmarshal([]byte(text(obj.Unstructured, "data", "config.yml")), &config.Object); err != nil {
+		return refuse(obj, "config.yml holds no Config of kapp: %w", err)
+	}
+	return checkKappConfig(&config, obj.OriginOf("data", "config.yml"))
 }

@@ -15,20 +15,21 @@ const (
 )
 
 var (
-	namespaceKind   = schema.GroupKind{Kind: "Namespace"}
-	serviceKind     = schema.GroupKind{Kind: "Service"}
-	secretKind      = schema.GroupKind{Kind: "Secret"}
-	claimKind       = schema.GroupKind{Kind: "PersistentVolumeClaim"}
-	volumeKind      = schema.GroupKind{Kind: "PersistentVolume"}
-	podKind         = schema.GroupKind{Kind: "Pod"}
-	jobKind         = schema.GroupKind{Group: "batch", Kind: "Job"}
-	deploymentKind  = schema.GroupKind{Group: "apps", Kind: "Deployment"}
-	replicaSetKind  = schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}
-	statefulSetKind = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
-	autoscalerKind  = schema.GroupKind{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}
-	clusterRoleKind = schema.GroupKind{Group: rbacGroup, Kind: "ClusterRole"}
-	crdKind         = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
-	apiServiceKind  = schema.GroupKind{Group: "apiregistration.k8s.io", Kind: "APIService"}
+	namespaceKind      = schema.GroupKind{Kind: "Namespace"}
+	serviceKind        = schema.GroupKind{Kind: "Service"}
+	secretKind         = schema.GroupKind{Kind: "Secret"}
+	serviceAccountKind = schema.GroupKind{Kind: "ServiceAccount"}
+	claimKind          = schema.GroupKind{Kind: "PersistentVolumeClaim"}
+	volumeKind         = schema.GroupKind{Kind: "PersistentVolume"}
+	podKind            = schema.GroupKind{Kind: "Pod"}
+	jobKind            = schema.GroupKind{Group: "batch", Kind: "Job"}
+	deploymentKind     = schema.GroupKind{Group: "apps", Kind: "Deployment"}
+	replicaSetKind     = schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}
+	statefulSetKind    = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
+	autoscalerKind     = schema.GroupKind{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}
+	clusterRoleKind    = schema.GroupKind{Group: rbacGroup, Kind: "ClusterRole"}
+	crdKind            = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+	apiServiceKind     = schema.GroupKind{Group: "apiregistration.k8s.io", Kind: "APIService"}
 )
 
 // layer is a kind's place between what others rest on and what rests on them.

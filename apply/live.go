@@ -109,6 +109,9 @@ func (j *job) readOne(ctx context.Context, it *item) error {
 		return nil
 	}
 	live, err := j.client.Get(ctx, it.stream.Query().Resource, it.ref.Namespace, it.ref.Name)
+	if cluster.IsUnserved(err) {
+		live, err = j.relocate(ctx, it)
+	}
 	if err != nil {
 		return readError(ctx, it.ref.String(), err)
 	}

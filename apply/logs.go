@@ -48,6 +48,7 @@ func (c *Cluster) Logs(ctx context.Context, namespace, name string, logs LogOpti
 	if err := l.shareOwnSecrets(timed); err != nil {
 		return err
 	}
+	l.shareHistory()
 	l.pods = l.newPodFinder(logs.Follow)
 	sources, err := l.pods.sources(timed)
 	if err != nil {

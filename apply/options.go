@@ -39,6 +39,8 @@ type Options struct {
 	Prune bool
 	// PruneFirst does so before the first write.
 	PruneFirst bool
+	// PruneAll allows a run that keeps none of the instance's objects.
+	PruneAll bool
 	// IncludeProtected lets Namespaces, CRDs, claims and volumes be deleted.
 	IncludeProtected bool
 	// RollbackOnFailure returns to the last revision that passed when this one does not.

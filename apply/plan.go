@@ -38,6 +38,13 @@ type plan struct {
 	// objects in which other tools have recorded what this run takes over.
 	timoni        *foreign.TimoniInstance
 	formerRecords []object.Ref
+	// formerApps have been looked up, and takeovers are those that the instance succeeds.
+	formerApps []foreign.App
+	takeovers  []inventory.Takeover
+	// takesOver says that the run adopts a workload, or succeeds an app.
+	takesOver bool
+	// quota is the room that a ResourceQuota leaves for the revision.
+	quota secretQuota
 	// newNamespaces are those that this run will create.
 	newNamespaces map[string]bool
 	// changesAdmission says that the run changes what the server accepts.
@@ -58,12 +65,19 @@ func (d *deploy) survey(ctx context.Context) error {
 	if err := d.read(ctx); err != nil {
 		return d.withMissingRights(ctx, err)
 	}
-	d.installed = d.record.Contents.Installed || slices.ContainsFunc(d.items, func(it *item) bool {
-		return it.live != nil && !it.isHook() && layerOf(it.ref.GroupKind()) != foundationLayer && !d.isOurs(it)
-	})
-	d.scheduleHooks()
+	var adopted []*item
+	if d.staying = d.byRef; d.mayTakeOver() {
+		adopted = filter(d.items, func(it *item) bool { return it.live != nil && !d.isOurs(it) })
+	}
+	if err := d.findFormerApps(ctx, adopted); err != nil {
+		return err
+	}
+	if err := errors.Join(d.scheduleHooks(), d.readEndedJobs(ctx)); err != nil {
+		return err
+	}
+	d.setDoneWorkAside()
 	var err error
-	if d.graph, err = newGraph(d.items, d.byRef); err != nil {
+	if d.graph, err = newGraph(d.items, d.byRef, d.dormant...); err != nil {
 		return err
 	}
 	for _, it := range d.items {
@@ -80,7 +94,7 @@ func (d *deploy) read(ctx context.Context) error {
 		func() error { return d.readOwnNamespace(ctx) },
 		func() error {
 			if d.opts.Diff {
-				d.shareDeployed(ctx)
+				d.shareHistory()
 			}
 			return nil
 		},
@@ -104,18 +118,27 @@ func (d *deploy) read(ctx context.Context) error {
 // vet puts the plan to the server: it tries the changes, follows up what they
 // adopt, and asks for the rights that trying cannot prove.
 func (d *deploy) vet(ctx context.Context, afterOthers bool) error {
+	if d.referrers == nil {
+		d.referrers = referrers{}
+		d.referrers.add(slices.Concat(d.items, d.dormant))
+	}
 	d.planPrune()
-	asked := d.untriedRights()
+	if err := d.checkIntent(); err != nil {
+		return err
+	}
+	asked, writes := d.untriedRights(), d.needsRevision()
 	err := together(
 		func() error { return errors.Join(d.refusals...) },
 		func() error { return d.validate(ctx, afterOthers) },
 		func() error { return d.checkRights(ctx, asked) },
+		func() error { return d.readQuota(ctx, writes) },
 	)
 	if err == nil {
 		err = d.planTakeover(ctx)
 	}
 	if err == nil {
-		err = d.spareAgain(ctx)
+		err = errors.Join(d.spareAgain(ctx), d.checkQuota())
+		d.diffPruned(d.stale)
 	}
 	if needed := d.untriedRights(); err == nil && len(needed) > len(asked) {
 		err = d.checkRights(ctx, needed)
@@ -143,7 +166,8 @@ func (d *deploy) needsBody(it *item) bool {
 		return false
 	}
 	// A refusal may quote the values that a Secret has now.
-	return !it.isAsRecorded() || d.opts.Diff || it.ref.GroupKind() == secretKind || len(it.policy.ignored) > 0 || it.mayHaveReplicas()
+	return !it.isAsRecorded() || d.opts.Diff || it.ref.GroupKind() == secretKind || len(it.policy.ignored) > 0 || it.mayHaveReplicas() ||
+		it.desired.Object["imagePullSecrets"] != nil
 }
 
 // isAsRecorded reports whether nobody has written the object since the record was made.
@@ -182,6 +206,7 @@ func (d *deploy) classify(it *item) error {
 		it.keepLive(createOnlyNote)
 	case it.isHook() && d.resumesHooks && d.standsAsApplied(it):
 		it.action, it.note = Unchanged, "a hook that the last run began"
+		it.entry.UID, it.entry.Desired = it.live.GetUID(), it.hash
 	case it.isHook():
 		it.rerunHook()
 	case d.rollbackTo != 0 && it.ref.GroupKind() == crdKind:
@@ -228,6 +253,10 @@ func (d *deploy) needsRevision() bool {
 	}
 	// Hooks are cleared away only under the lock.
 	if slices.ContainsFunc(d.items, (*item).isHook) {
+		return true
+	}
+	// Only an apply that passes under the lock completes an adoption.
+	if d.rollbackTo == 0 && slices.ContainsFunc(d.items, func(it *item) bool { return it.entry.Provisional }) {
 		return true
 	}
 	if !latest.Outcome.Passed() && latest.Outcome != inventory.Pending && latest.Outcome != inventory.Failed {

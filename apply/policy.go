@@ -37,7 +37,8 @@ type policy struct {
 	dependsOn []object.Ref
 	groups    []string
 	rules     []changeRule
-	hook      hook
+	// hook is the one of helmHook and argoHook that counts.
+	hook, helmHook, argoHook hook
 }
 
 // reading puts the meaning of one annotation into a policy.
@@ -64,9 +65,9 @@ var readings = map[string]reading{
 	"action.timoni.sh/one-off": oneOf{"enabled": createOnly}.leniently,
 
 	"helm.sh/resource-policy":    oneOf{"keep": keep}.leniently,
-	"helm.sh/hook":               helmHooks.strictly,
+	"helm.sh/hook":               readHelmHook,
 	"helm.sh/hook-weight":        readHookWeight,
-	"helm.sh/hook-delete-policy": hookDeletions.strictly,
+	"helm.sh/hook-delete-policy": hookDeletions.leniently,
 
 	"kapp.k14s.io/disable-wait":    oneOf{"": noWait, "true": noWait}.leniently,
 	"kapp.k14s.io/delete-strategy": oneOf{"orphan": keep}.leniently,
@@ -77,10 +78,12 @@ var readings = map[string]reading{
 	"kapp.k14s.io/change-group":    readChangeGroup,
 	"kapp.k14s.io/change-rule":     readChangeRule,
 
-	"argocd.argoproj.io/sync-wave":          readWave,
-	"argocd.argoproj.io/hook":               argoHooks.strictly,
-	"argocd.argoproj.io/hook-delete-policy": hookDeletions.strictly,
-	"argocd.argoproj.io/sync-options":       oneOf{"prune=false": keepOnPrune, "delete=false": keepOnDelete, "force=true": recreate}.leniently,
+	"argocd.argoproj.io/sync-wave":          readSyncWave,
+	"argocd.argoproj.io/hook":               readArgoHook,
+	"argocd.argoproj.io/hook-delete-policy": hookDeletions.leniently,
+	"argocd.argoproj.io/sync-options": oneOf{
+		"prune=false": keepOnPrune, "prune=confirm": keepOnPrune, "delete=false": keepOnDelete, "delete=confirm": keepOnDelete, "force=true": recreate,
+	}.leniently,
 
 	"kustomize.toolkit.fluxcd.io/prune":     oneOf{"disabled": keep}.leniently,
 	"kustomize.toolkit.fluxcd.io/force":     oneOf{"enabled": recreate}.leniently,
@@ -95,9 +98,10 @@ func policyOf(obj object.Object) (policy, error) {
 		p    policy
 		errs []error
 	)
-	if isConfig, err := readKappConfig(obj); isConfig {
-		return policy{skip: true}, err
+	if isKappConfig(obj.Unstructured) {
+		return policy{skip: true}, checkKappConfig(obj.Unstructured, obj.Origin)
 	}
+	errs = append(errs, checkKappConfigMap(obj))
 	for _, section := range []string{"labels", "annotations"} {
 		field, _, _ := unstructured.NestedFieldNoCopy(obj.Object, "metadata", section)
 		marks, _ := field.(map[string]any)
@@ -110,6 +114,7 @@ func policyOf(obj object.Object) (policy, error) {
 			}
 		}
 	}
+	p.chooseHook()
 	return p, errors.Join(errs...)
 }
 
@@ -178,6 +183,14 @@ func readLocalConfig(p *policy, _, value string) error {
 func readWave(p *policy, _, value string) (err error) {
 	p.wave, err = parseInteger(value)
 	return err
+}
+
+// readSyncWave passes over a value that is no integer, as Argo CD does.
+func readSyncWave(p *policy, _, value string) error {
+	if wave, err := parseInteger(value); err == nil {
+		p.wave, p.argoHook.weighed = wave, true
+	}
+	return nil
 }
 
 func parseInteger(value string) (int, error) {

@@ -1,9 +1,14 @@
 package apply
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -32,13 +37,17 @@ func (d *deploy) planPrune() {
 		switch {
 		case it.live != nil && current[it.live.GetUID()]:
 			it.letGo("it is in the input under another API group")
+		case d.rollbackTo != 0 && it.entry.Adopted > d.rollbackTo && it.live != nil && !it.forgotten:
+			it.release("it was there before berth adopted it, so it is released and not deleted")
 		case !it.awaitsRemoval():
 		case skipped[it.ref] != nil:
 			it.keep("its annotations say to leave it alone")
 		case d.wantedElsewhere(it.ref):
 			it.keep("it moves to the instance " + d.wanted[it.ref])
-		case d.rollbackTo != 0 && d.claimed[it.ref]:
-			it.keep("it was there before the failed run adopted it")
+		case d.rollbackTo != 0 && (it.ref.GroupKind() == jobKind || it.entry.Hook && it.ref.GroupKind() == podKind) && d.hasFailed(it):
+			it.keep("it has failed, and stays for its log; the next apply prunes it")
+		case d.referrers.of(it.ref) != "":
+			it.keep(d.referrers.of(it.ref) + " in the input refers to it")
 		case !d.opts.Prune:
 			it.keep("pruning is turned off")
 		case it.ref.GroupKind() == namespaceKind && it.ref.Name == d.namespace:
@@ -71,10 +80,10 @@ func (d *deploy) otherInstanceIn(namespace string) (first string) {
 // later run, unless the user has asked for them to go first.
 func (d *deploy) prune(ctx context.Context) error {
 	if !slices.ContainsFunc(d.stale, (*item).awaitsRemoval) {
-		return nil
+		return d.releaseAll(ctx, d.stale)
 	}
 	d.emit(Event{Phase: Pruning, Total: len(d.items)})
-	if err := d.spareNeeded(ctx); err != nil {
+	if err := errors.Join(d.followDefinitions(ctx), d.spareNeeded(ctx)); err != nil {
 		return err
 	}
 	return d.remove(ctx, d.stale)
@@ -88,13 +97,125 @@ func (d *deploy) spareAgain(ctx context.Context) error {
 	}
 	if d.opts.DryRun {
 		// A real run asks when it prunes. Which pods will be left by then cannot be foreseen.
-		return d.spareOthers(ctx, d.stale)
+		err := d.spareProtected(ctx)
+		spareContainers(d.stale, d.items)
+		return err
 	}
 	return nil
 }
 
+// followDefinitions reads the stale objects anew whose CRDs this run has changed.
+func (d *deploy) followDefinitions(ctx context.Context) error {
+	return each(filter(d.stale, (*item).awaitsRemoval), func(it *item) error {
+		crd := d.graph.definitions[it.ref.GroupKind()]
+		if crd == nil || crd.written.IsZero() {
+			return nil
+		}
+		if _, served := definedResources([]object.Object{crd.desired})[it.resource.GroupVersionKind]; served {
+			return nil
+		}
+		for start := time.Now(); ; {
+			var err error
+			it.unreachable = nil
+			if it.live, err = d.readThrough(ctx, it, crd.desired.Unstructured); err != nil {
+				return err
+			}
+			if it.unreachable == nil || len(definedResources([]object.Object{crd.desired})) == 0 || time.Since(start) > catchUpTime || cluster.Sleep(ctx, cluster.Backoff(1)) != nil {
+				d.decideRemoval(it)
+				return nil
+			}
+		}
+	})
+}
+
+func (d *deploy) spareProtected(ctx context.Context) error {
+	claims, err := d.readClaims(ctx, filter(d.stale, (*item).awaitsRemoval))
+	d.spareClaimOwners(d.stale, claims)
+	return errors.Join(err, d.spareOthers(ctx, d.stale))
+}
+
+// checkIntent refuses an input that looks like another instance's, or like this
+// one's in the wrong namespace.
+func (d *deploy) checkIntent() error {
+	if d.opts.PruneAll || d.rollbackTo != 0 {
+		return nil
+	}
+	input := slices.Concat(d.items, d.dormant, d.skipped)
+	inInput, keepsAny, keepsNamespaced := indexByRef(input), false, false
+	for _, entry := range d.record.Contents.Entries {
+		if inInput[entry.Ref] != nil {
+			keepsAny, keepsNamespaced = true, keepsNamespaced || entry.Namespace != ""
+		}
+	}
+	if keepsNamespaced {
+		return nil
+	}
+	for _, it := range filter(d.stale, func(it *item) bool { return it.awaitsRemoval() && !it.unclaimed && runsPods(it) }) {
+		i := slices.IndexFunc(input, func(other *item) bool {
+			return other.ref.GroupKind() == it.ref.GroupKind() && other.ref.Name == it.ref.Name
+		})
+		cause := "check that the instance name and the input belong together"
+		if i >= 0 {
+			cause = fmt.Sprintf("the input has it in namespace %s, as when a chart is rendered without -n %s", input[i].ref.Namespace, it.ref.Namespace)
+		} else if keepsAny {
+			continue
+		}
+		return fmt.Errorf("this run keeps nothing that instance %s has deployed, and would prune the running %s: %s; if you mean it, pass --prune-all", d.name, it.ref, cause)
+	}
+	return nil
+}
+
+func runsPods(it *item) bool {
+	switch kind := it.ref.GroupKind(); {
+	case kind == podKind:
+		return isRunning(it.live)
+	case kind == jobKind:
+		active, _, _ := unstructured.NestedInt64(it.live.Object, "status", "active")
+		return active > 0
+	case kind.Group == "apps" || kind.Group == "" && kind.Kind == "ReplicationController":
+		replicas, _ := replicasPath.Get(it.live.Object)
+		return replicas != int64(0) && kind.Kind != "ControllerRevision"
+	}
+	return false
+}
+
+// referrers names, for each object that the input refers to, one that does.
+type referrers map[object.Ref]string
+
+func (r referrers) add(items []*item) {
+	for _, it := range items {
+		name := it.ref.Kind + "/" + it.ref.Name
+		for _, reference := range object.References(it.desired.Unstructured) {
+			// An HPA acts on its target and a binding on its subjects: neither needs them.
+			if it.ref.Group != autoscalerKind.Group && (it.ref.Group != rbacGroup || reference.Group == rbacGroup) {
+				r[reference.Ref] = name
+			}
+		}
+		if isCustom(it.ref.GroupKind()) {
+			visitNamedRefs(it.desired.Object["spec"], func(field string, ref map[string]any) {
+				kind, _ := ref["kind"].(string)
+				target, _ := ref["name"].(string)
+				namespace, _ := ref["namespace"].(string)
+				for _, known := range []string{"Secret", "ConfigMap", "ServiceAccount"} {
+					if kind == "" && strings.Contains(strings.ToLower(field), strings.ToLower(known)) {
+						kind = known
+					}
+				}
+				r[object.Ref{Group: anyGroup, Kind: kind, Namespace: cmp.Or(namespace, it.ref.Namespace), Name: target}] = name
+			})
+		}
+	}
+}
+
+// anyGroup stands in where a custom resource names only a kind.
+const anyGroup = "*"
+
+func (r referrers) of(ref object.Ref) string {
+	return cmp.Or(r[ref], r[object.Ref{Group: anyGroup, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}])
+}
+
 func (d *deploy) spareNeeded(ctx context.Context) error {
-	err := d.spareOthers(ctx, d.stale)
+	err := d.spareProtected(ctx)
 	if err == nil && !d.opts.PruneFirst {
 		err = d.spareUsed(ctx)
 	}
@@ -106,6 +227,9 @@ func (d *deploy) spareNeeded(ctx context.Context) error {
 func (d *deploy) holdBack() {
 	for _, it := range filter(d.stale, (*item).awaitsRemoval) {
 		it.keep("it is pruned once a run passes")
+	}
+	for _, it := range filter(d.stale, func(it *item) bool { return it.releases }) {
+		it.keep("it is released once a run passes")
 	}
 }
 

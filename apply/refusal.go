@@ -94,7 +94,7 @@ func immutableFields(err error) []string {
 		} else if cause.Type != metav1.CauseTypeFieldValueInvalid {
 			continue
 		}
-		if says(errors.New(wording), "immutable", "may not change", "cannot change", "can not be changed", "may not be changed", "updates to ", "self == oldSelf") {
+		if says(errors.New(wording), "immutable", "may not change", "cannot change", "can not be changed", "may not be changed", "updates to ", "may not add or remove", "self == oldSelf") {
 			fields = append(fields, cause.Field)
 		}
 	}

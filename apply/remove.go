@@ -9,8 +9,10 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"berth.dev/berth/health"
+	"berth.dev/berth/internal/cluster"
 )
 
 // maxRereads bounds the attempts to delete exactly the version that was
@@ -20,7 +22,7 @@ const maxRereads = 3
 // decideRemoval sets the action of a recorded item that is no longer wanted.
 // An item that leaves the record, deleted or not, has forgotten set.
 func (j *job) decideRemoval(it *item) {
-	it.action, it.note, it.forgotten = Pruned, "", false
+	it.action, it.note, it.forgotten, it.releases = Pruned, "", false, false
 	if it.unreachable != nil {
 		it.keep(it.unreachable.Error())
 		return
@@ -42,12 +44,16 @@ func (j *job) decideRemoval(it *item) {
 	case it.entry.Desired != "" && it.entry.UID != "" && it.entry.UID != it.live.GetUID():
 		// After a write that was never confirmed, the other object may be that write's.
 		it.letGo("it is not the object that berth applied, but another of the same name")
+	case it.entry.Provisional && !it.givenUp:
+		it.release("it was adopted by a run that did not pass, so it is released and not deleted")
 	case mark != "":
 		it.keep("it is marked " + mark)
 		it.status.Verdict.Next = deleteCommand(it)
 	case isProtected(it.ref.GroupKind()) && !j.opts.IncludeProtected && !policy.expendable:
 		it.keep("a " + it.ref.Kind + " is deleted only with --include-protected")
 		it.status.Verdict.Next = deleteCommand(it)
+	case len(it.cascade) > 0:
+		j.decideCascade(it, policy)
 	}
 }
 
@@ -62,6 +68,25 @@ func (it *item) keep(reason string) { it.action, it.note = Kept, reason }
 // letGo drops from the record an object that is not the instance's to delete.
 func (it *item) letGo(reason string) { it.action, it.note, it.forgotten = Skipped, reason, true }
 
+// release drops an object from the record once the instance's labels are off it.
+func (it *item) release(reason string) { it.action, it.note, it.releases = Skipped, reason, true }
+
+// releaseAll takes the instance's labels off the items that are to be released.
+func (j *job) releaseAll(ctx context.Context, items []*item) error {
+	return each(filter(items, func(it *item) bool { return it.releases }), func(it *item) error {
+		// The tests keep it from touching an object that has changed hands.
+		path := func(label string) string { return "/metadata/labels/" + strings.ReplaceAll(label, "/", "~1") }
+		patch := fmt.Sprintf(`[{"op": "test", "path": %[1]q, "value": %[2]q}, {"op": "test", "path": %[3]q, "value": %[4]q}, {"op": "remove", "path": %[1]q}, {"op": "remove", "path": %[3]q}]`,
+			path(instanceLabel), j.name, path(namespaceLabel), j.namespace)
+		_, err := j.client.Patch(ctx, it.resource, it.live, types.JSONPatchType, []byte(patch), cluster.WriteOptions{Manager: fieldManager})
+		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsInvalid(err) {
+			return fmt.Errorf("releasing %s: %w", it.ref, err)
+		}
+		it.releases, it.forgotten = false, true
+		return nil
+	})
+}
+
 func deleteCommand(it *item) []string {
 	command := []string{"kubectl"}
 	if it.ref.Namespace != "" {
@@ -70,16 +95,10 @@ func deleteCommand(it *item) []string {
 	return append(command, "delete", strings.TrimSuffix(it.definitionName(), "."), it.ref.Name)
 }
 
-func (j *job) diffPruned(ctx context.Context, items []*item) error {
-	if !j.opts.Diff {
-		return nil
-	}
-	pruned := filter(items, (*item).awaitsRemoval)
-	err := j.readWhole(ctx, pruned)
-	for _, it := range pruned {
+func (j *job) diffPruned(items []*item) {
+	for _, it := range filter(items, (*item).awaitsRemoval) {
 		j.showChange(it, nil)
 	}
-	return err
 }
 
 func (it *item) awaitsRemoval() bool { return it.action == Pruned && !it.forgotten }
@@ -87,10 +106,8 @@ func (it *item) awaitsRemoval() bool { return it.action == Pruned && !it.forgott
 // remove deletes the items that are to be pruned, batch by batch. One that is
 // refused does not stop the others, unless they may be what it depends on.
 func (j *job) remove(ctx context.Context, items []*item) error {
-	var (
-		errs  []error
-		stuck []*item
-	)
+	var stuck []*item
+	errs := []error{j.releaseAll(ctx, items)}
 	batches := removalBatches(items)
 	for i, batch := range batches {
 		layer := layerOf(batch[0].ref.GroupKind())
@@ -157,6 +174,10 @@ func (j *job) endRemoval(ctx context.Context, it *item, err error) error {
 		it.setVerdict(health.Pending, "Terminating", err.Error())
 		return nil
 	}
+	// An admission webhook's denial may quote the object, or an earlier form of it.
+	if j.shareHistory(); it.ref.GroupKind() == secretKind {
+		_, _ = j.client.Get(ctx, it.resource, it.ref.Namespace, it.ref.Name)
+	}
 	it.keep("it stays in the record")
 	it.setVerdict(health.Failed, "NotDeleted", err.Error())
 	return fmt.Errorf("deleting %s: %w", it.ref, err)
@@ -174,7 +195,7 @@ func (j *job) deleteChecked(ctx context.Context, it *item) (gone bool, err error
 		gone, err = j.client.Delete(ctx, it.resource, it.ref.Namespace, it.ref.Name, metav1.DeleteOptions{
 			Preconditions: preconditions, PropagationPolicy: new(metav1.DeletePropagationBackground),
 		})
-		if !apierrors.IsConflict(err) || rereads > maxRereads {
+		if !apierrors.IsConflict(err) && !cluster.IsUnserved(err) || rereads > maxRereads {
 			return gone, err
 		}
 		if err := j.readOne(ctx, it); err != nil {
@@ -182,5 +203,5 @@ func (j *job) deleteChecked(ctx context.Context, it *item) (gone bool, err error
 		}
 		j.decideRemoval(it)
 	}
-	return true, nil
+	return true, it.unreachable
 }

@@ -58,10 +58,8 @@ func kindDefinedBy(crd *unstructured.Unstructured) schema.GroupKind {
 // CRD in the input, and is settled before any reference is made.
 func (d *deploy) resolve() error {
 	defined := definedResources(d.instance.Objects)
-	var (
-		errs    []error
-		desired []object.Object
-	)
+	before := preHooks(d.instance.Objects)
+	var errs []error
 	for _, obj := range d.instance.Objects {
 		policy, err := policyOf(obj)
 		errs = append(errs, err)
@@ -79,22 +77,49 @@ func (d *deploy) resolve() error {
 		case !known:
 			errs = append(errs, d.unknownKind(obj))
 		default:
-			objs, policies := splitHook(obj, policy)
+			objs, policies := splitHook(obj, policy, before[object.RefOf(obj.Unstructured)])
 			for i := range objs {
 				it, err := d.newItem(objs[i], resource, policies[i])
-				errs, desired, d.items = append(errs, err), append(desired, it.desired), append(d.items, it)
+				errs, d.items = append(errs, err), append(d.items, it)
 			}
 		}
 	}
-	if err := errors.Join(append(errs, lint.Duplicates(desired))...); err != nil {
+	d.digest = d.digestInput()
+	d.resumeGeneratedHooks()
+	d.items = mergeVariants(d.items)
+	if err := errors.Join(append(errs, duplicatesIn(d.items))...); err != nil {
 		return err
 	}
 	if len(d.items)+len(d.postponed) == 0 {
 		return ErrEmpty
 	}
-	d.byRef, d.digest = indexByRef(d.items), d.digestInput()
+	d.byRef = indexByRef(d.items)
 	d.matchRecord()
 	return nil
+}
+
+func duplicatesIn(items []*item) error {
+	desired := make([]object.Object, len(items))
+	for i, it := range items {
+		desired[i] = it.desired
+	}
+	return lint.Duplicates(desired)
+}
+
+// resumeGeneratedHooks gives a hook with a generateName the name under which it
+// has completed, or is running, for this input.
+func (d *deploy) resumeGeneratedHooks() {
+	if !d.isRetry() || d.record.Latest().Outcome.Passed() {
+		return
+	}
+	entries := filter(d.record.Contents.Entries, func(e inventory.Entry) bool { return e.Generated && e.Hook && !e.Stale })
+	for _, it := range filter(d.items, func(it *item) bool { return it.entry.Generated && it.isHook() }) {
+		if i := slices.IndexFunc(entries, func(e inventory.Entry) bool { return e.Desired == it.hash && (e.Completed || d.wasCutShort()) }); i >= 0 {
+			it.ref = entries[i].Ref
+			it.desired.SetName(it.ref.Name)
+			entries = slices.Delete(entries, i, i+1)
+		}
+	}
 }
 
 // mayBeServedLater reports whether an instance that comes first in the bundle
@@ -202,22 +227,27 @@ func Check(instance object.Instance) ([]object.Object, error) {
 		return nil, ErrEmpty
 	}
 	defined := definedResources(cleaned)
+	before := preHooks(cleaned)
 	var (
-		errs   []error
-		scoped []object.Object
+		errs  []error
+		items []*item
 	)
 	for _, obj := range cleaned {
-		_, err := policyOf(obj)
+		p, err := policyOf(obj)
 		errs = append(errs, err)
 		clusterScoped, _ := lint.ClusterScoped(obj.GroupVersionKind().GroupKind())
 		if resource, ok := defined[obj.GroupVersionKind()]; ok {
 			clusterScoped = !resource.Namespaced
 		}
-		if obj.GetName() != "" {
+		if obj.GetName() == "" || p.hook.is && !p.hook.runs() {
+			continue
+		}
+		objs, policies := splitHook(obj, p, before[object.RefOf(obj.Unstructured)])
+		for i, obj := range objs {
 			obj = withOwnMetadata(obj)
 			obj.SetNamespace(namespaceFor(obj, !clusterScoped, instance.Namespace))
-			scoped = append(scoped, obj)
+			items = append(items, &item{ref: object.RefOf(obj.Unstructured), change: change{desired: obj, policy: policies[i]}})
 		}
 	}
-	return cleaned, errors.Join(append(errs, lint.Duplicates(scoped))...)
+	return cleaned, errors.Join(append(errs, duplicatesIn(mergeVariants(items)))...)
 }

@@ -26,13 +26,22 @@ var accessReviews = cluster.Resource{
 type right struct{ verb, group, plural, namespace, name string }
 
 func (it *item) right(verb string) right {
-	return right{verb: verb, group: it.ref.Group, plural: it.resource.Plural, namespace: it.ref.Namespace, name: it.ref.Name}
+	r := right{verb: verb, group: it.ref.Group, plural: it.resource.Plural, namespace: it.ref.Namespace, name: it.ref.Name}
+	if it.ref.GroupKind() == namespaceKind {
+		// The server authorizes a request for a Namespace within that namespace.
+		r.namespace = it.ref.Name
+	}
+	return r
 }
 
 func (j *job) recordRights(verbs ...string) []right {
 	rights := make([]right, len(verbs))
 	for i, verb := range verbs {
 		rights[i] = right{verb: verb, plural: cluster.Secrets.Plural, namespace: j.namespace, name: inventory.SecretName(j.name)}
+		if verb == "create" {
+			// The request that creates an object has no name in its path.
+			rights[i].name = ""
+		}
 	}
 	return rights
 }
@@ -41,6 +50,9 @@ func removalRights(items []*item) []right {
 	var rights []right
 	for _, it := range items {
 		h := it.policy.hook
+		if it.releases {
+			rights = append(rights, it.right("patch"))
+		}
 		if it.awaitsRemoval() || it.action == Recreated || it.action.Changes() && (h.deleteOnSuccess || h.deleteOnFailure) {
 			rights = append(rights, it.right("delete"))
 		}
@@ -144,7 +156,9 @@ func (j *job) denies(ctx context.Context, r right) bool {
 		return false
 	}
 	allowed, _, _ := unstructured.NestedBool(answer.Object.Object, "status", "allowed")
-	return !allowed
+	denied, _, _ := unstructured.NestedBool(answer.Object.Object, "status", "denied")
+	// An authorizer that could not answer has denied nothing.
+	return denied || !allowed && text(answer.Object, "status", "evaluationError") == ""
 }
 
 // rightsError lists what the user may not do.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -33,6 +34,8 @@ type rollout struct {
 	landed  chan landing
 	warm    chan *node
 	errs    []error
+	// unsticking waits for the deletion of pods that hold StatefulSets up.
+	unsticking sync.WaitGroup
 	// last is the item that passed the gate most recently.
 	last *item
 }
@@ -70,8 +73,12 @@ func (d *deploy) rollOut(ctx context.Context) error {
 	r.start()
 	r.run(ctx)
 	r.finish(ctx)
+	if r.opts.Wait {
+		r.halt(nil)
+	}
+	r.unsticking.Wait()
 	d.criticalPath = r.chainTo(r.last)
-	return errors.Join(append(r.errs, r.watch.err(ctx))...)
+	return errors.Join(append(r.errs, r.watch.err(ctx), d.unrestored())...)
 }
 
 func (r *rollout) start() {
@@ -94,6 +101,7 @@ func (r *rollout) start() {
 }
 
 func (r *rollout) run(ctx context.Context) {
+	total := len(filter(r.items, func(it *item) bool { return it.unrestored == nil }))
 	for {
 		for changed := r.watch.update(); len(changed) > 0; changed = r.watch.update() {
 			for _, it := range changed {
@@ -102,7 +110,7 @@ func (r *rollout) run(ctx context.Context) {
 			r.dispatch()
 		}
 		r.dispatch()
-		if r.inFlight == 0 && (r.writing.Err() != nil || r.watch.decided(len(r.items))) {
+		if r.inFlight == 0 && (r.writing.Err() != nil || r.watch.decided(total)) {
 			return
 		}
 		done := r.writing.Done()
@@ -125,7 +133,7 @@ func (r *rollout) run(ctx context.Context) {
 // release lets a node go ahead.
 func (r *rollout) release(n *node) {
 	switch it := n.item; {
-	case it == nil:
+	case it == nil, it.unrestored != nil:
 		r.reach(n, ready)
 	case (it.action == Created || it.action == Recreated) && health.HasOneChance(it.ref.GroupKind()):
 		r.watch.add(it, gate.Target{Ref: it.ref, Desired: it.desired.Unstructured, Unwritten: true, Timeout: it.policy.timeout})

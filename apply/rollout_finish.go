@@ -12,7 +12,7 @@ import (
 func (r *rollout) finish(ctx context.Context) {
 	for _, it := range r.items {
 		switch {
-		case r.progress[it.node].reached[exists]:
+		case r.progress[it.node].reached[exists], it.unrestored != nil:
 		case !it.action.Changes():
 			r.watch.add(it, r.target(it))
 		default:

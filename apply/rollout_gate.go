@@ -16,6 +16,10 @@ const warmUpTime = 15 * time.Second
 // enter puts an item that is in the cluster before the gate.
 func (r *rollout) enter(it *item) {
 	r.watch.add(it, r.target(it))
+	if r.mayBeStuck(it) {
+		stream, ref := it.stream, it.ref
+		r.unsticking.Go(func() { r.unstick(r.writing, stream.Query().Resource, ref) })
+	}
 	if len(it.node.awaitedBy[warmedUp]) > 0 {
 		if it.written.IsZero() || !r.opts.Wait {
 			r.reach(it.node, warmedUp)

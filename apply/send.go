@@ -31,9 +31,9 @@ func conflictsIn(err error) []conflict {
 // deploy tools write once; a controller would take the field back.
 func yields(manager string) bool {
 	return strings.HasPrefix(manager, "kubectl") || strings.HasPrefix(manager, fieldManager) || slices.Contains([]string{
-		"oc", "k9s", "curl", "Mozilla", "dashboard", "headlamp", "node-fetch", "Lens",
+		"oc", "k9s", "curl", "Mozilla", "dashboard", "headlamp", "node-fetch", "Lens", "GoogleCloudConsole",
 		"before-first-apply", "helm", "kapp", "timoni",
-	}, manager)
+	}, strings.TrimSuffix(manager, ".exe"))
 }
 
 // send applies the item's body.
@@ -60,6 +60,9 @@ func (d *deploy) applySettlingConflicts(ctx context.Context, it *item, dryRun bo
 		if len(conflicts) == 0 || force || dryRun && it.live == nil {
 			return result, err
 		}
+		if it.sharesPullSecrets {
+			conflicts = slices.DeleteFunc(conflicts, func(c conflict) bool { return c.field == ".imagePullSecrets" })
+		}
 		if _, sends := replicasPath.Get(it.body.Object); sends && !dryRun && slices.ContainsFunc(conflicts, conflict.isOverScaling) {
 			if scaled, err := d.isAutoscaled(ctx, it); err != nil {
 				return result, err
@@ -84,7 +87,7 @@ func contestedIn(conflicts []conflict) string {
 	var contested []string
 	for _, c := range conflicts {
 		// The autoscaler that set the count is gone, or the count would not have been sent.
-		formerAutoscaler := c.isOverScaling() && c.manager == "kube-controller-manager"
+		formerAutoscaler := c.isOverScaling() && (c.manager == "kube-controller-manager" || c.manager == "keda")
 		if !yields(c.manager) && !formerAutoscaler {
 			contested = append(contested, fmt.Sprintf("%s is managed by %q", c.field, c.manager))
 		}

@@ -60,6 +60,8 @@ func (c *Cluster) begin(ctx context.Context, opts Options, names ...string) (con
 		cancel()
 		end()
 		s.poller.Close()
+		// This run or another may have changed a CRD or an APIService by the next call.
+		c.client.ExpireCatalog()
 	}
 }
 
@@ -81,8 +83,12 @@ type job struct {
 	// recorded says that the record holds the job's outcome.
 	recorded bool
 
-	notesMu sync.Mutex
-	notes   []string
+	// staying are the objects of the input, if the job has one.
+	staying map[object.Ref]*item
+
+	historyShared sync.Once
+	notesMu       sync.Mutex
+	notes         []string
 	// told holds the lines of progress that are not to be repeated.
 	told sync.Map
 }

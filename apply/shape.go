@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -39,7 +40,27 @@ func (d *deploy) shape(ctx context.Context, it *item) error {
 	if d.rollbackTo != 0 && it.ref.GroupKind() == claimKind {
 		it.keepClaimSize()
 	}
+	it.keepGeneratedPullSecrets()
 	return d.leaveReplicas(ctx, it)
+}
+
+var pullSecretsPath = fieldset.Path{"imagePullSecrets"}
+
+// keepGeneratedPullSecrets keeps the entries that OpenShift adds to every
+// ServiceAccount. The list is atomic, so it can only be applied with them.
+func (it *item) keepGeneratedPullSecrets() {
+	wanted, sets := it.body.Object["imagePullSecrets"].([]any)
+	if !sets || it.ref.GroupKind() != serviceAccountKind {
+		return
+	}
+	live, _ := it.live.Object["imagePullSecrets"].([]any)
+	generated := filter(live, func(entry any) bool {
+		name, _ := fieldset.Path{"name"}.Get(entry)
+		return strings.Contains(fmt.Sprint(name), "-dockercfg-") && !slices.ContainsFunc(wanted, func(own any) bool { return reflect.DeepEqual(own, entry) })
+	})
+	if it.sharesPullSecrets = len(generated) > 0; it.sharesPullSecrets {
+		it.editBody(pullSecretsPath, slices.Concat(wanted, generated))
+	}
 }
 
 func (it *item) editBody(path fieldset.Path, value any) {

@@ -60,7 +60,7 @@ func (l *look) run(ctx context.Context) error {
 	if err := l.useRules(l.record.Contents.HealthRules); err != nil {
 		return err
 	}
-	all := l.recordedItems(filter(l.record.Contents.Entries, func(entry inventory.Entry) bool { return !entry.Hook || !entry.Completed }))
+	all := l.recordedItems(filter(l.record.Contents.Entries, func(entry inventory.Entry) bool { return !entry.Done && (!entry.Hook || !entry.Completed) }))
 	current := filter(all, func(it *item) bool { return !it.entry.Stale })
 	if err := l.read(ctx, current); err != nil {
 		return err

@@ -24,9 +24,10 @@ func (d *deploy) validate(ctx context.Context, afterOthers bool) error {
 	outlook := d.newOutlook(changed, afterOthers)
 	return together(
 		func() error { return d.createOwnNamespace(ctx, true) },
-		func() error { return d.diffPruned(ctx, d.stale) },
 		func() error {
-			return each(changed, func(it *item) error { return d.explain(ctx, it, d.validateItem(ctx, it, outlook)) })
+			return each(changed, func(it *item) error {
+				return d.tolerate(ctx, it, d.explain(ctx, it, d.validateItem(ctx, it, outlook)))
+			})
 		},
 	)
 }
@@ -79,6 +80,9 @@ func (d *deploy) try(ctx context.Context, it *item) (cluster.Written, error) {
 		return d.tryReplacement(ctx, it)
 	}
 	result, err := d.send(ctx, it, true)
+	if err == nil && (it.live != nil || result.Created) {
+		err = d.checkLabels(it, result.Object)
+	}
 	if err == nil && len(it.prepare) > 0 {
 		// The trial came before the handover, and so let the count fall.
 		count, _ := replicasPath.Get(it.live.Object)
@@ -165,7 +169,7 @@ func (it *item) alreadyHolds(trial *unstructured.Unstructured) bool {
 	if fieldset.Hash(trial, fieldManager, it.policy.ignored) == it.liveFields() {
 		return true
 	}
-	if len(it.policy.ignored) == 0 {
+	if len(it.policy.ignored) == 0 && !it.sharesPullSecrets {
 		return false
 	}
 	// Who changes an ignored part of an atomic list takes the whole list, and

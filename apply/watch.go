@@ -34,6 +34,8 @@ type watch struct {
 	stop      context.CancelFunc
 	tick      *time.Ticker
 
+	// explains says that causes and logs are shown, not only states.
+	explains         bool
 	passing, failing int
 	// refusedSince is when reads began to fail for want of credentials.
 	refusedSince time.Time
@@ -44,7 +46,7 @@ func (j *job) newWatch(ctx context.Context, config gate.Config) *watch {
 	// The gate outlives ctx, since the last look comes after time has run out.
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	config.Passed = j.lastPassed()
-	return &watch{job: j, gate: gate.New(life, config), items: map[object.Ref]*item{}, unwritten: map[*item]bool{}, stop: stop, tick: time.NewTicker(longWait)}
+	return &watch{job: j, explains: config.Logs, gate: gate.New(life, config), items: map[object.Ref]*item{}, unwritten: map[*item]bool{}, stop: stop, tick: time.NewTicker(longWait)}
 }
 
 // lastPassed returns when the run before this one ended, if it found everything ready.
@@ -115,6 +117,7 @@ func (w *watch) update() []*item {
 	for _, status := range w.gate.Update() {
 		it := w.items[status.Ref]
 		changed = append(changed, it)
+		w.learnSecretsFor(status)
 		if status.Fight != it.status.Fight {
 			w.job.emit(Event{Note: it.ref.Kind + "/" + it.ref.Name + ": " + status.Fight})
 		}
@@ -166,9 +169,16 @@ func (w *watch) finishWithin(ctx context.Context, expired bool) {
 	w.gate.Finish(ctx, expired)
 	for ref, it := range w.items {
 		it.status = w.gate.Status(ref)
+		w.learnSecretsFor(it.status)
 		if it.status.Verdict.State != health.Unverified {
 			it.entry.Completed = it.status.Completed || it.entry.Hook && it.entry.Completed
 		}
+	}
+}
+
+func (w *watch) learnSecretsFor(status gate.Status) {
+	if w.explains && (len(status.Verdict.Causes) > 0 || status.Verdict.State == health.Failed) {
+		w.job.shareHistory()
 	}
 }
 

@@ -114,6 +114,38 @@ func (l *Lease) StoreManifests(ctx context.Context, packed Packed) error {
 	return l.writeBlob(ctx, packed.Blob, packed.data)
 }
 
+// DropRevision drops the oldest revision that is not needed, from the stored
+// record and from the caller's, and reports whether there was one. Its Secrets go
+// with the next call of StoreManifests.
+func (l *Lease) DropRevision(ctx context.Context, record *Record) (dropped bool, err error) {
+	err = l.write(ctx, false, func(r *Record) {
+		r.Free(r.Free(0) + 1)
+		dropped, record.Revisions = len(r.Revisions) < len(record.Revisions), slices.Clone(r.Revisions)
+	})
+	return dropped, err
+}
+
+// Retract undoes Acquire for a run that could not begin, and gives up the lock.
+func (l *Lease) Retract(ctx context.Context, record *Record, before *Record) error {
+	if !before.Exists() {
+		return l.Erase(ctx)
+	}
+	record.Bundle, record.Contents = before.Bundle, before.Contents
+	l.mu.Lock()
+	record.Revisions = slices.DeleteFunc(record.Revisions, func(revision Revision) bool {
+		added := revision.Number > before.Latest().Number
+		if added {
+			l.record.stored.loose = append(l.record.stored.loose, revision.Manifests)
+		}
+		return added
+	})
+	l.mu.Unlock()
+	if len(record.Revisions) == 0 {
+		record.Revisions = []Revision{*before.Latest()}
+	}
+	return l.Release(ctx, record)
+}
+
 // sweep is best effort: what it cannot delete stays listed for a later run.
 func (l *Lease) sweep(ctx context.Context) {
 	l.mu.Lock()

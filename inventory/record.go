@@ -34,6 +34,17 @@ type Contents struct {
 	// Installed says that the instance has passed the gate once, or came from
 	// another tool. Every run after that is an upgrade.
 	Installed bool `json:"installed,omitempty"`
+	// Takeovers are the apps of other tools whose records stay until a run passes.
+	Takeovers []Takeover `json:"takeovers,omitempty"`
+}
+
+// Takeover names an app of another tool, as the marks on its objects did.
+type Takeover struct {
+	Tool      string `json:"tool"`
+	Name      string `json:"name"`
+	Namespace string `json:"namespace,omitempty"`
+	// SeenIn is the namespace of an object that bore the marks.
+	SeenIn string `json:"seenIn,omitempty"`
 }
 
 // Entry is one object that the instance has, or may have, in the cluster.
@@ -65,6 +76,18 @@ type Entry struct {
 	Hook bool `json:"hook,omitempty"`
 	// Generated says that berth made up the name from a generateName.
 	Generated bool `json:"generated,omitempty"`
+	// Adopted is the revision that adopted the object. A rollback to an earlier
+	// one releases it.
+	Adopted int `json:"adopted,omitempty"`
+	// Provisional says that no apply has passed with the adopted object in its
+	// input. Until one has, it is released in place of being deleted.
+	Provisional bool `json:"provisional,omitempty"`
+	// Inherited says that the object came with an app that the instance takes
+	// over whole, so the apply that completes the takeover may prune it.
+	Inherited bool `json:"inherited,omitempty"`
+	// Done says that the work which Desired describes is over, whatever has the
+	// object's name now. It is neither run nor judged until its input changes.
+	Done bool `json:"done,omitempty"`
 }
 
 // Outcome is how a run ended, or that it has not.
@@ -95,6 +118,8 @@ type Revision struct {
 	Finished time.Time     `json:"finished,omitzero"`
 	// RollbackTo is the revision whose manifests this one applied again.
 	RollbackTo int `json:"rollbackTo,omitempty"`
+	// Baseline says that this is no run of berth, but what ran before a takeover.
+	Baseline bool `json:"baseline,omitempty"`
 	// Digest tells whether another input is the same as this one.
 	Digest string `json:"digest"`
 	// Manifests is where the input is kept. It may be incomplete if the run was killed.
@@ -143,8 +168,27 @@ func (r *Record) LastPassed(below int) *Revision {
 	return nil
 }
 
-// Append numbers a revision and adds it, and lets go of those that are no
-// longer kept. A rollback keeps its target, in case it must be tried again.
+// SameInput reports whether two revisions applied the same manifests.
+func (r Revision) SameInput(other Revision) bool {
+	return r.Digest == other.Digest || r.RollbackTo == other.Number || other.RollbackTo == r.Number
+}
+
+// LastGood returns the newest of the matching revisions that is fit to go back
+// to, or nil. One that passed the gate comes before one that was not waited for.
+func (r *Record) LastGood(matches func(Revision) bool) (unverified *Revision) {
+	for i, revision := range slices.Backward(r.Revisions) {
+		switch {
+		case !revision.Outcome.Passed() || !matches(revision):
+		case revision.Outcome == Ready || revision.Baseline:
+			return &r.Revisions[i]
+		case unverified == nil:
+			unverified = &r.Revisions[i]
+		}
+	}
+	return unverified
+}
+
+// Append numbers a revision and adds it, and drops those that are no longer kept.
 func (r *Record) Append(revision Revision) {
 	if revision.Number = 1; r.Created.IsZero() {
 		r.Created = time.Now().UTC()
@@ -155,15 +199,48 @@ func (r *Record) Append(revision Revision) {
 			latest.Outcome, latest.Message = Interrupted, "the run ended without recording its outcome"
 		}
 	}
-	passed := 0
-	if last := r.LastPassed(revision.Number); last != nil {
-		passed = last.Number
+	r.Revisions = append(r.Revisions, revision)
+	r.drop(func(old Revision) bool { return old.Number <= revision.Number-KeptRevisions })
+}
+
+// Free drops old revisions, oldest first, until that many of their Secrets can be
+// deleted. It returns how many can, counting those that were obsolete already.
+func (r *Record) Free(secrets int) (freed int) {
+	for _, blob := range r.stored.loose {
+		freed += blob.Parts
 	}
-	r.Revisions = slices.DeleteFunc(append(r.Revisions, revision), func(old Revision) bool {
-		if old.Number > revision.Number-KeptRevisions || old.Number == passed || old.Number == revision.RollbackTo {
+	r.drop(func(old Revision) bool {
+		if freed >= secrets {
 			return false
 		}
-		r.stored.loose = append(r.stored.loose, old.Manifests)
+		freed += old.Manifests.Parts
 		return true
 	})
+	return freed
+}
+
+// drop never takes the latest revision, its rollback target, or the revisions
+// that a rollback would return to.
+func (r *Record) drop(unwanted func(Revision) bool) {
+	latest := *r.Latest()
+	needed := []int{latest.Number, latest.RollbackTo}
+	for _, good := range []*Revision{r.LastPassed(latest.Number), r.LastGood(func(Revision) bool { return true })} {
+		if good != nil {
+			needed = append(needed, good.Number)
+		}
+	}
+	r.Revisions = slices.DeleteFunc(r.Revisions, func(old Revision) bool {
+		if slices.Contains(needed, old.Number) || !unwanted(old) {
+			return false
+		}
+		r.stored.loose = append(slices.Clip(r.stored.loose), old.Manifests)
+		return true
+	})
+}
+
+// Clone returns a copy whose revisions can be changed.
+func (r *Record) Clone() *Record {
+	clone := *r
+	clone.Revisions = slices.Clone(r.Revisions)
+	return &clone
 }

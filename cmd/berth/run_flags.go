@@ -17,6 +17,7 @@ func bindPlan(cmd *cobra.Command, opts *apply.Options) {
 	flags.BoolVar(&opts.OverwriteOwnership, "overwrite-ownership", false, "adopt objects that exist and belong to nobody, or to another tool or instance")
 	flags.BoolVar(&opts.Prune, "prune", opts.Prune, "delete what has left the input, once the rest is ready")
 	flags.BoolVar(&opts.PruneFirst, "prune-first", false, "prune before applying, for an old object that is in a new one's way")
+	flags.BoolVar(&opts.PruneAll, "prune-all", false, "allow a run that keeps none of the instance's objects and prunes a running workload")
 	bindProtected(cmd, opts)
 }
 

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -70,9 +71,13 @@ func (c *Client) Catalog(ctx context.Context) (*Catalog, error) {
 	return c.Rediscover(ctx, nil)
 }
 
+// ExpireCatalog makes the next caller discover anew.
+func (c *Client) ExpireCatalog() { c.discovery.expired.Store(true) }
+
 // discovery lets one caller at a time discover, and the others share its outcome.
 type discovery struct {
 	turn     chan struct{}
+	expired  atomic.Bool
 	catalog  *Catalog
 	failure  error
 	failedAt time.Time
@@ -87,6 +92,9 @@ func (c *Client) Rediscover(ctx context.Context, outdated *Catalog) (*Catalog, e
 		defer func() { <-d.turn }()
 	case <-ctx.Done():
 		return nil, c.transport.blame(context.Cause(ctx))
+	}
+	if d.expired.Swap(false) {
+		d.catalog = nil
 	}
 	switch {
 	case d.catalog != nil && d.catalog != outdated:

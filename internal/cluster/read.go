@@ -38,7 +38,7 @@ type Query struct {
 // Get returns an object, or nil if it does not exist.
 func (c *Client) Get(ctx context.Context, resource Resource, namespace, name string) (*unstructured.Unstructured, error) {
 	obj, err := decodeObject(do(ctx, c.request(http.MethodGet, resource, namespace).Name(name)), resource)
-	if apierrors.IsNotFound(err) {
+	if isAbsent(err) {
 		return nil, nil //nolint:nilnil // absence is an answer
 	}
 	if err != nil {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"net/http"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -80,7 +79,7 @@ func (c *Client) Delete(ctx context.Context, resource Resource, namespace, name 
 	}
 	req := c.request(http.MethodDelete, resource, namespace).Name(name).SetHeader("Content-Type", "application/json").Body(body)
 	err = decode(do(ctx, req), &answer)
-	if apierrors.IsNotFound(err) {
+	if isAbsent(err) {
 		return true, nil
 	}
 	return err == nil && answer.Metadata.DeletionTimestamp == nil, err

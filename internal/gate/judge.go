@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"berth.dev/berth/health"
+	"berth.dev/berth/internal/fieldset"
 	"berth.dev/berth/internal/poller"
 )
 
@@ -126,8 +127,20 @@ func (g *Gate) assess(e *entry, live *unstructured.Unstructured, around *surroun
 	if phase, _, _ := unstructured.NestedString(live.Object, "status", "phase"); e.MustFinish && phase != "Succeeded" && verdict.State == health.Ready {
 		verdict = health.Verdict{State: health.Pending, Reason: "StillRunning", Message: "still running", Rule: verdict.Rule}
 	}
+	if e.Ref.GroupKind() == jobKind && verdict.State == health.Paused && !suspendedByInput(e.Desired, live) {
+		verdict = health.Verdict{State: health.Pending, Reason: "Suspended", Message: "suspended, and not by the input: a queue such as Kueue may have yet to admit it", Rule: verdict.Rule}
+	}
 	e.status.Completed = (e.Ref.GroupKind() == jobKind || e.MustFinish) && verdict.State == health.Ready
 	return verdict
+}
+
+// suspendedByInput goes by who set the field if the input is not at hand.
+func suspendedByInput(desired, live *unstructured.Unstructured) bool {
+	if desired == nil {
+		return live.GetLabels()["berth.dev/instance"] == "" || fieldset.Owns(live, "berth", fieldset.Path{"spec", "suspend"})
+	}
+	suspended, _, _ := unstructured.NestedBool(desired.Object, "spec", "suspend")
+	return suspended
 }
 
 func (g *Gate) situation(e *entry, around *surroundings, now time.Time) health.Situation {
