@@ -24,19 +24,40 @@ type world struct {
 }
 
 func TestRandomHistoryMatchesTheModel(t *testing.T) {
-	e := setup(t)
-	w := &world{
-		t: t, e: e, random: rand.New(rand.NewPCG(*seedFlag, 0)),
-		values: holding{}, owners: map[string]string{}, inputs: map[string][]holding{}, listed: map[string]holding{},
-	}
-	steps := 40
+	t.Parallel()
+	t.Run("competing instances", func(t *testing.T) {
+		random := rand.New(rand.NewPCG(*seedFlag, 0))
+		w := &world{
+			t: t, e: setup(t), random: random,
+			values: holding{}, owners: map[string]string{}, inputs: map[string][]holding{}, listed: map[string]holding{},
+		}
+		var steps []func()
+		for _, action := range []func(string){w.apply, w.apply, w.move, w.move, w.rollBack, w.rollBack, w.editByHand, w.deleteByHand, w.remove} {
+			steps = append(steps, func() { action(oneOf(random, []string{"left", "right"})) })
+		}
+		playRounds(t, random, 5, steps, w.check)
+	})
+	t.Run("life of an application", func(t *testing.T) {
+		random := rand.New(rand.NewPCG(*seedFlag, 1))
+		m := newAppModel(t, setup(t), random)
+		playRounds(t, random, 1, m.steps(), m.check)
+	})
+}
+
+// playRounds takes every step once in each round, in a random order, so that
+// even a short history has each kind. With -scale there are twelve times the rounds.
+func playRounds(t *testing.T, random *rand.Rand, rounds int, steps []func(), check func()) {
+	t.Helper()
 	if *scaleFlag {
-		steps = 500
+		rounds *= 12
 	}
-	actions := []func(string){w.apply, w.apply, w.move, w.move, w.rollBack, w.rollBack, w.editByHand, w.deleteByHand, w.remove}
-	for step := 0; step < steps && !t.Failed(); step++ {
-		oneOf(w.random, actions)(oneOf(w.random, []string{"left", "right"}))
-		w.check()
+	for range rounds {
+		for _, i := range random.Perm(len(steps)) {
+			steps[i]()
+			if check(); t.Failed() {
+				t.Fatalf("the history of -seed %d ends here", *seedFlag)
+			}
+		}
 	}
 }
 
