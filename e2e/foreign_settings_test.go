@@ -15,7 +15,7 @@ func TestArgoCDsConfirmOptionsKeepAnObject(t *testing.T) {
 			command.deploy(e, input)
 			expectSet(t, "to keep", command.remove(e, "--dry-run", "-o", "json").Exits(0).Report().WithAction("kept"), marked, "ConfigMap/on-both")
 			result := command.remove(e, "-o", "json").Exits(0)
-			expectReported(t, result, marked, "kept", "confirm")
+			expectReported(t, result, marked, "kept", "=confirm")
 			expectUndeleted(t, e, marked, "configmap/on-both")
 			expectDeleted(t, e, "configmap/on-neither")
 		})

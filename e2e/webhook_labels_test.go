@@ -40,7 +40,7 @@ func TestWebhookThatReplacesTheLabelsIsNamedAsTheCause(t *testing.T) {
 			mutateWeb(t, e, replaceLabels, tt.inDryRuns)
 
 			applyShop(e, remainder+tt.input, "--timeout", "30s").Exits(1).
-				Says(tt.kind+`/(\S+/)?web`, `(?i)label`, `(?i)webhook|admission`).NeverSays("was deleted")
+				Says(tt.kind+`/(\S+/)?web`, `(?i)\blabels?\b`, `(?i)\b(webhooks?|admission)\b`).NeverSays("was deleted")
 			if result := e.Berth("delete", "shop"); result.Code == 0 && e.Exists(tt.kind+"/web") {
 				t.Errorf("what berth wrote is left behind by %s", result)
 			}
