@@ -10,8 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/tools/cache"
-	watchtools "k8s.io/client-go/tools/watch"
 
 	"berth.dev/berth/e2e/rig"
 )
@@ -49,7 +47,7 @@ func openJobLedger(t *testing.T, e *rig.Env) *jobLedger {
 	if err != nil {
 		t.Fatal(err)
 	}
-	watcher, err := watchtools.NewRetryWatcherWithContext(t.Context(), list.ResourceVersion, &cache.ListWatch{WatchFuncWithContext: jobs.Watch})
+	watcher, err := jobs.Watch(t.Context(), metav1.ListOptions{ResourceVersion: list.ResourceVersion, TimeoutSeconds: new(int64(24 * 60 * 60))})
 	if err != nil {
 		t.Fatal(err)
 	}
