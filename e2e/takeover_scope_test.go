@@ -108,6 +108,9 @@ func TestTakeoverOfAKappAppOfTheSameNamePrunesItsOtherObjects(t *testing.T) {
 
 func TestAdoptionAloneDoesNotMakeAnInstallAnUpgrade(t *testing.T) {
 	const defaultAccount = "---\n{apiVersion: v1, kind: ServiceAccount, metadata: {name: default}, automountServiceAccountToken: false}\n"
+	hook := func(event string) string {
+		return markedConfigMap(event+", labels: {hook: ran}", "1", "helm.sh/hook: "+event)
+	}
 	settings, web := markedConfigMap("settings", "1", ""), probedWorkload("Deployment", "web", "app", "", "")
 	for _, tt := range []struct {
 		name, adopted, event string
@@ -123,10 +126,7 @@ func TestAdoptionAloneDoesNotMakeAnInstallAnUpgrade(t *testing.T) {
 			if tt.deploy != nil {
 				tt.deploy(t, e, "shop", tt.adopted)
 			}
-			input := tt.adopted
-			for _, event := range []string{"pre-install", "post-install", "pre-upgrade", "post-upgrade"} {
-				input += markedConfigMap(event+", labels: {hook: ran}", "1", "helm.sh/hook: "+event)
-			}
+			input := tt.adopted + hook("pre-install") + hook("post-install") + hook("pre-upgrade") + hook("post-upgrade")
 			planned := applyShop(e, input, "--overwrite-ownership", "--dry-run", "-o", "json").Exits(0).Report()
 			expectSet(t, "to create", planned.WithAction("created"), "ConfigMap/pre-"+tt.event, "ConfigMap/post-"+tt.event)
 			applyShop(e, input, "--overwrite-ownership").Exits(0)
