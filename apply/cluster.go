@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -60,7 +61,7 @@ func (c *Cluster) Version(ctx context.Context) (string, error) {
 
 // Get returns one live object, or nil if it does not exist.
 func (c *Cluster) Get(ctx context.Context, kind schema.GroupVersionKind, namespace, name string) (*unstructured.Unstructured, error) {
-	catalog, err := c.client.Catalog(ctx)
+	catalog, err := c.client.CatalogFor(ctx, time.Now(), kind)
 	if err != nil {
 		return nil, err
 	}

@@ -67,6 +67,12 @@ func (d *deploy) load() error {
 	if err == nil {
 		d.instance.Objects = cleaned
 	}
+	defined := definedResources(cleaned)
+	for _, obj := range cleaned {
+		if kind := obj.GroupVersionKind(); defined[kind].Plural == "" {
+			d.inputKinds = append(d.inputKinds, kind)
+		}
+	}
 	d.packed = sync.OnceValues(func() (inventory.Packed, error) { return inventory.Pack(d.instance) })
 	return errors.Join(CheckName(d.namespace, d.name), err, d.useRules(d.instance.HealthRules))
 }
@@ -307,6 +313,16 @@ func (d *deploy) digestInput() string {
 	lines := make([]string, 0, len(d.items))
 	for _, it := range d.items {
 		lines = append(lines, fmt.Sprint(it.hash, it.desired.Set))
+		// The digest counts a Job twice whose marks, Helm's and Argo CD's together, put it before and after.
+		if helm, argo := it.policy.helmHook, it.policy.argoHook; runsToEnd(it.desired) && argo.runs() && argo.before&argo.after == 0 &&
+			(argo.before != 0 && helm.after != 0 || argo.after != 0 && helm.before != 0 || helm.before&helm.after != 0) {
+			post := postHookOf(it.desired)
+			if it.entry.Generated {
+				post.SetName("")
+			}
+			hash, _ := hashOf(post)
+			lines = append(lines, fmt.Sprint(hash, it.desired.Set))
+		}
 	}
 	for _, rules := range d.instance.HealthRules {
 		lines = append(lines, rules.CUE)

@@ -80,10 +80,8 @@ var (
 	argoHooks = oneOf{
 		"presync": hookAt(onApply, 0, 0), "sync": hookAt(0, onApply, 0), "postsync": hookAt(0, 0, onApply), "skip": skip,
 	}
-	hookDeletions = oneOf{
-		"before-hook-creation": deleteBefore, "hook-succeeded": deleteOnSuccess, "hook-failed": deleteOnFailure,
-		"beforehookcreation": deleteBefore, "hooksucceeded": deleteOnSuccess, "hookfailed": deleteOnFailure,
-	}
+	helmDeletions = oneOf{"before-hook-creation": deleteBefore, "hook-succeeded": deleteOnSuccess, "hook-failed": deleteOnFailure}
+	argoDeletions = oneOf{"beforehookcreation": deleteBefore, "hooksucceeded": deleteOnSuccess, "hookfailed": deleteOnFailure}
 )
 
 func deleteBefore(p *policy, _ string)    { p.hook.deleteBefore = true }

@@ -27,15 +27,20 @@ func splitHook(obj object.Object, p policy, before occasion) (objs []object.Obje
 	if !runsToEnd(obj) || (p.hook.before|before)&p.hook.after == 0 {
 		return []object.Object{obj}, []policy{p}
 	}
-	first, second, post := p, p, withOwnMetadata(obj)
+	first, second, post := p, p, postHookOf(obj)
 	first.hook.after, second.hook.before = 0, 0
-	if name := obj.GetName(); name != "" {
-		post.SetName(strings.TrimRight(name[:min(len(name), maxNamePrefix)], "-.") + "-post")
-	}
 	if !first.hook.runs() {
 		return []object.Object{post}, []policy{second}
 	}
 	return []object.Object{obj, post}, []policy{first, second}
+}
+
+func postHookOf(obj object.Object) object.Object {
+	post := withOwnMetadata(obj)
+	if name := obj.GetName(); name != "" {
+		post.SetName(strings.TrimRight(name[:min(len(name), maxNamePrefix)], "-.") + "-post")
+	}
+	return post
 }
 
 // preHooks returns the runs that each named Job or Pod is a pre hook of.
@@ -166,11 +171,12 @@ func (d *deploy) scheduleHooks() error {
 	if now == 0 {
 		// The last run's hooks had names of their own, so the input does not name them.
 		d.stale = slices.DeleteFunc(d.stale, func(it *item) bool {
-			if it.entry.Hook && it.entry.Generated {
+			ofLastRun := it.entry.Hook && (it.entry.Generated || slices.ContainsFunc(d.record.Contents.Entries, func(e inventory.Entry) bool { return e.Ref == it.ref && !e.Stale }))
+			if ofLastRun {
 				it.entry.Stale, it.action, it.note = false, Skipped, "a hook of the last run"
 				d.dormant = append(d.dormant, it)
 			}
-			return it.entry.Hook && it.entry.Generated
+			return ofLastRun
 		})
 	}
 	return nil

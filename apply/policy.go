@@ -67,7 +67,7 @@ var readings = map[string]reading{
 	"helm.sh/resource-policy":    oneOf{"keep": keep}.leniently,
 	"helm.sh/hook":               readHelmHook,
 	"helm.sh/hook-weight":        readHookWeight,
-	"helm.sh/hook-delete-policy": hookDeletions.leniently,
+	"helm.sh/hook-delete-policy": helmDeletions.leniently,
 
 	"kapp.k14s.io/disable-wait":    oneOf{"": noWait, "true": noWait}.leniently,
 	"kapp.k14s.io/delete-strategy": oneOf{"orphan": keep}.leniently,
@@ -80,7 +80,7 @@ var readings = map[string]reading{
 
 	"argocd.argoproj.io/sync-wave":          readSyncWave,
 	"argocd.argoproj.io/hook":               readArgoHook,
-	"argocd.argoproj.io/hook-delete-policy": hookDeletions.leniently,
+	"argocd.argoproj.io/hook-delete-policy": argoDeletions.leniently,
 	"argocd.argoproj.io/sync-options": oneOf{
 		"prune=false": keepOnPrune, "prune=confirm": keepOnPrune, "delete=false": keepOnDelete, "delete=confirm": keepOnDelete, "force=true": recreate,
 	}.leniently,

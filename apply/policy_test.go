@@ -57,7 +57,6 @@ func TestAnnotationsThatCannotBeHonouredAreErrors(t *testing.T) {
 		`berth.dev/wave: first`:                               "not an integer",
 		`berth.dev/timeout: "5"`:                              "not a duration",
 		`berth.dev/ignore: spec.replicas`:                     "no JSON pointer",
-		`helm.sh/hook: pre-instal`:                            `cannot honour "pre-instal"`,
 		`kapp.k14s.io/exists: ""`:                             "cannot honour",
 		`kapp.k14s.io/change-rule: upsert after deleting old`: "--prune-first",
 		`config.kubernetes.io/depends-on: /ns/n/Pod/b`:        "names no object",

@@ -168,7 +168,7 @@ func (d *deploy) checkIntent() error {
 func runsPods(it *item) bool {
 	switch kind := it.ref.GroupKind(); {
 	case kind == podKind:
-		return isRunning(it.live)
+		return text(it.live, "status", "phase") == "Running"
 	case kind == jobKind:
 		active, _, _ := unstructured.NestedInt64(it.live.Object, "status", "active")
 		return active > 0
@@ -183,7 +183,7 @@ func runsPods(it *item) bool {
 type referrers map[object.Ref]string
 
 func (r referrers) add(items []*item) {
-	for _, it := range items {
+	for _, it := range filter(items, func(it *item) bool { return it.desired.Unstructured != nil }) {
 		name := it.ref.Kind + "/" + it.ref.Name
 		for _, reference := range object.References(it.desired.Unstructured) {
 			// An HPA acts on its target and a binding on its subjects: neither needs them.

@@ -39,6 +39,9 @@ func (j *job) decideRemoval(it *item) {
 	switch owner := label(it.live, instanceLabel); {
 	case !j.owns(it.live) && owner != "":
 		it.letGo(fmt.Sprintf("it now belongs to the instance %s in namespace %s", owner, label(it.live, namespaceLabel)))
+	case !j.owns(it.live) && it.entry.UID == it.live.GetUID() && it.entry.Desired == "" && it.entry.Fields != "":
+		it.unreachable = errors.New("it lost the instance's labels in a write that did not succeed, as to a mutating webhook; apply again or delete it yourself")
+		it.keep(it.unreachable.Error())
 	case !j.owns(it.live):
 		it.letGo("it does not carry the labels of this instance")
 	case it.entry.Desired != "" && it.entry.UID != "" && it.entry.UID != it.live.GetUID():

@@ -174,11 +174,10 @@ func (d *deploy) newItem(obj object.Object, resource cluster.Resource, policy po
 
 	it := &item{resource: resource}
 	it.desired, it.body, it.policy, it.place = obj, obj.Unstructured, policy, stage{set: obj.Set, wave: policy.wave}
-	sum := sha256.New()
-	if err := json.NewEncoder(sum).Encode(obj.Object); err != nil {
+	var err error
+	if it.hash, err = hashOf(obj); err != nil {
 		return it, refuse(obj, "%w", err)
 	}
-	it.hash = fieldset.Short(sum)
 	if it.entry.Generated = obj.GetName() == ""; it.entry.Generated {
 		// berth makes up the name itself, to record it before the object exists.
 		prefix := obj.GetGenerateName()
@@ -189,6 +188,12 @@ func (d *deploy) newItem(obj object.Object, resource cluster.Resource, policy po
 		return it, refuse(obj, "that name is taken by the record of the instance; rename the Secret")
 	}
 	return it, nil
+}
+
+func hashOf(obj object.Object) (string, error) {
+	sum := sha256.New()
+	err := json.NewEncoder(sum).Encode(obj.Object)
+	return fieldset.Short(sum), err
 }
 
 func (j *job) withOwnLabels(labels map[string]string) map[string]string {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"berth.dev/berth/health"
@@ -83,6 +84,8 @@ type job struct {
 	// recorded says that the record holds the job's outcome.
 	recorded bool
 
+	// inputKinds are the kinds of the input that it does not define itself.
+	inputKinds []schema.GroupVersionKind
 	// staying are the objects of the input, if the job has one.
 	staying map[object.Ref]*item
 
@@ -122,8 +125,15 @@ func (j *job) open(ctx context.Context) error {
 	if discoveryErr != nil {
 		return discoveryErr
 	}
-	j.record = record
-	return explainRecordError(ctx, j.namespace, err)
+	if j.record = record; err != nil {
+		return explainRecordError(ctx, j.namespace, err)
+	}
+	kinds := slices.Clone(j.inputKinds)
+	for _, entry := range record.Contents.Entries {
+		kinds = append(kinds, entry.GroupKind().WithVersion(entry.Version))
+	}
+	j.catalog, err = j.client.CatalogFor(ctx, j.started, kinds...)
+	return err
 }
 
 func explainRecordError(ctx context.Context, namespace string, err error) error {

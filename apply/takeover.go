@@ -224,6 +224,10 @@ func manifestOf(live *unstructured.Unstructured) *unstructured.Unstructured {
 	manifest := fieldset.Extract(live, func(write fieldset.Write) bool {
 		return !write.OfStatus() && (byPeople(write) || !known && write.Manager != "kube-controller-manager")
 	})
+	if data, has := live.Object["data"]; has && live.GetKind() == secretKind.Kind && text(live, "type") != "kubernetes.io/service-account-token" {
+		// Nobody owns the keys that were applied as stringData.
+		manifest.Object["data"] = data
+	}
 	manifest.SetLabels(withoutMarks(manifest.GetLabels(), append(owner.Labels, instanceLabel, namespaceLabel), nil))
 	manifest.SetAnnotations(withoutMarks(manifest.GetAnnotations(), owner.Annotations, nil))
 	return manifest

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"berth.dev/berth/internal/cluster"
-	"berth.dev/berth/inventory"
 	"berth.dev/berth/object"
 )
 
@@ -20,11 +19,7 @@ import (
 // once the template is mended: https://github.com/kubernetes/kubernetes/issues/67250
 
 func (d *deploy) mayBeStuck(it *item) bool {
-	if it.ref.GroupKind() != statefulSetKind || d.lease == nil || it.live == nil {
-		return false
-	}
-	revisions := d.record.Revisions
-	return d.rollbackTo != 0 || len(revisions) > 1 && revisions[len(revisions)-2].Outcome != inventory.Ready && !revisions[len(revisions)-2].Baseline
+	return it.ref.GroupKind() == statefulSetKind && d.rollbackTo != 0 && d.lease != nil && it.live != nil
 }
 
 // unstick deletes the pods of an abandoned revision that are not ready.
@@ -37,7 +32,7 @@ func (d *deploy) unstick(ctx context.Context, resource cluster.Resource, ref obj
 	found, _, _ := d.client.List(ctx, cluster.Query{Resource: pods, Namespace: ref.Namespace, Labels: metav1.FormatLabelSelector(set.Spec.Selector)})
 	for _, obj := range found {
 		var pod corev1.Pod
-		if runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &pod) != nil || !isStuck(set, &pod, d.installed) {
+		if runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &pod) != nil || !isStuck(set, &pod) {
 			continue
 		}
 		_, err := d.client.Delete(ctx, pods, pod.Namespace, pod.Name, *metav1.NewPreconditionDeleteOptions(string(pod.UID)))
@@ -68,12 +63,12 @@ func (d *deploy) awaitObserved(ctx context.Context, resource cluster.Resource, r
 	return nil
 }
 
-// isStuck spares the pods of the last revision that rolled out, if there was one.
-func isStuck(set *appsv1.StatefulSet, pod *corev1.Pod, installed bool) bool {
+// isStuck spares the pods of the last revision that rolled out.
+func isStuck(set *appsv1.StatefulSet, pod *corev1.Pod) bool {
 	revision := pod.Labels[appsv1.StatefulSetRevisionLabel]
 	ready := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})
 	return metav1.IsControlledBy(pod, set) && !ready && pod.DeletionTimestamp == nil &&
-		revision != set.Status.UpdateRevision && (revision != set.Status.CurrentRevision || !installed)
+		revision != set.Status.UpdateRevision && revision != set.Status.CurrentRevision
 }

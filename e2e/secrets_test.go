@@ -137,7 +137,11 @@ data: {password: `+inBase64(marker+"-live")+`, dropped: `+inBase64(marker+"-drop
 	c.write("v2.yaml", secretWith("db", "stringData: {password: $SECRET-two}")+fmt.Sprintf(copied, "$SECRET-two"))
 
 	c.run(1, "apply", "shop", "-f", "v1.yaml")
-	c.run(0, "diff", "shop", "-f", "v1.yaml", "--overwrite-ownership").Says(`\+ +token: `, `- +dropped: `, `\+ +file: `)
+	c.run(1, "apply", "shop", "-f", "v1.yaml", "--overwrite-ownership").Says("password")
+	c.write("live.yaml", secretWith("db", "stringData: {password: $SECRET-live, dropped: $SECRET-dropped}"))
+	c.run(0, "diff", "shop", "-f", "live.yaml", "--overwrite-ownership").Says(`- .*last-applied-configuration`)
+	c.run(0, "apply", "shop", "-f", "live.yaml", "--overwrite-ownership")
+	c.run(0, "diff", "shop", "-f", "v1.yaml").Says(`\+ +token: `, `- +dropped: `, `\+ +file: `)
 	c.run(0, "apply", "shop", "-f", "v1.yaml", "--overwrite-ownership")
 	c.metadata()
 	c.run(0, "build", "shop", "-f", "v1.yaml", "--mask-secrets").Says("password")

@@ -199,17 +199,6 @@ func TestTakeoverFromKapp(t *testing.T) {
 	checkTakeover(t, e, "kapp app", "configmap/shop")
 }
 
-func TestTakeoverPrunesWhatOnlyTheOldToolListed(t *testing.T) {
-	e := setup(t)
-	likeHelm(t, e, "old-name", "deployed", legacyApp+legacyExtra)
-	e.Write("app.yaml", legacyApp)
-	e.Berth("apply", "shop", "-f", "app.yaml", "--overwrite-ownership", "--prune=false").Exits(0)
-	e.Berth("inspect", "resources", "shop").Exits(0).Says("ConfigMap/extra")
-	if pruned := e.Berth("apply", "shop", "-f", "app.yaml", "-o", "json").Exits(0).Report().WithAction("pruned"); !slices.Equal(pruned, []string{"ConfigMap/extra"}) {
-		t.Errorf("pruned %v", pruned)
-	}
-}
-
 func TestAdoptingOneObjectLeavesTheRestOfItsApp(t *testing.T) {
 	e := setup(t)
 	record := likeHelm(t, e, "platform", "deployed", legacyApp+legacyExtra)

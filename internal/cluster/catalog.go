@@ -41,6 +41,7 @@ type Catalog struct {
 	exact     map[schema.GroupVersionKind]Resource
 	preferred map[schema.GroupKind]Resource
 	broken    map[string]bool
+	made      time.Time
 }
 
 // Exact returns the resource that serves a kind at the given version.
@@ -69,6 +70,16 @@ func (c *Catalog) Kinds() []schema.GroupVersionKind { return slices.Collect(maps
 // Catalog returns the last discovery, making one if there is none.
 func (c *Client) Catalog(ctx context.Context) (*Catalog, error) {
 	return c.Rediscover(ctx, nil)
+}
+
+// CatalogFor returns the last discovery, or a new one if that is older than since
+// and lacks one of the kinds.
+func (c *Client) CatalogFor(ctx context.Context, since time.Time, kinds ...schema.GroupVersionKind) (*Catalog, error) {
+	catalog, err := c.Catalog(ctx)
+	if err == nil && catalog.made.Before(since) && slices.ContainsFunc(kinds, func(kind schema.GroupVersionKind) bool { return catalog.exact[kind].Plural == "" }) {
+		return c.Rediscover(ctx, catalog)
+	}
+	return catalog, err
 }
 
 // ExpireCatalog makes the next caller discover anew.
@@ -148,6 +159,7 @@ func newCatalog(groups []discoveryv2.APIGroupDiscovery) *Catalog {
 		exact:     map[schema.GroupVersionKind]Resource{},
 		preferred: map[schema.GroupKind]Resource{},
 		broken:    map[string]bool{},
+		made:      time.Now(),
 	}
 	for _, group := range groups {
 		// Versions come in the server's order of preference.

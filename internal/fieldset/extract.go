@@ -9,6 +9,8 @@ import (
 func Extract(obj *unstructured.Unstructured, chosen func(Write) bool) *unstructured.Unstructured {
 	set := map[string]any{}
 	for write := range Writes(obj) {
+		// An empty set would stand for the whole object.
+		set["."] = nil
 		if chosen(write) {
 			merge(set, write.fields)
 		}
