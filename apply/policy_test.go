@@ -44,7 +44,8 @@ func TestAnnotationsOfAllToolsMeanTheSame(t *testing.T) {
 		`annotations: {argocd.argoproj.io/hook: SyncFail}`:                             {hook: hook{is: true}},
 		`annotations: {kapp.k14s.io/change-rule.x: delete before deleting db}`:         {rules: []changeRule{{group: "db", follows: true}}},
 	} {
-		if got, err := policyFor(t, metadata); err != nil || !reflect.DeepEqual(got, want) {
+		got, err := policyFor(t, metadata)
+		if got.helmHook, got.argoHook = (hook{}), (hook{}); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, %v; want %+v", metadata, got, err, want)
 		}
 	}

@@ -42,7 +42,8 @@ func TestOnlyControllersContestAField(t *testing.T) {
 		{".data.a", "kubectl-edit"}:                   "",
 		{".data.a", handoverManager}:                  "",
 		{".spec.replicas", "kube-controller-manager"}: "",
-		{".spec.replicas", "keda"}:                    `.spec.replicas is managed by "keda"`,
+		{".spec.replicas", "keda"}:                    "",
+		{".spec.replicas", "operator"}:                `.spec.replicas is managed by "operator"`,
 		{".rules", "kube-controller-manager"}:         `.rules is managed by "kube-controller-manager"`,
 		{".data.a", "helm-controller"}:                `.data.a is managed by "helm-controller"`,
 	} {

@@ -88,8 +88,9 @@ func TestDefaultRollbackTarget(t *testing.T) {
 		latest inventory.Revision
 		want   int
 	}{
-		{inventory.Revision{Outcome: inventory.Ready}, 2},
-		{inventory.Revision{Outcome: inventory.Applying}, 2},
+		{inventory.Revision{Outcome: inventory.Ready}, 1},
+		{inventory.Revision{Outcome: inventory.Ready, Digest: "a"}, 2},
+		{inventory.Revision{Outcome: inventory.Applying}, 1},
 		{inventory.Revision{Outcome: inventory.Applying, RollbackTo: 1}, 1},
 		{inventory.Revision{Outcome: inventory.Interrupted, RollbackTo: 1}, 1},
 		{inventory.Revision{Outcome: inventory.Failed, RollbackTo: 1}, 2},
@@ -97,7 +98,7 @@ func TestDefaultRollbackTarget(t *testing.T) {
 	for _, tt := range tests {
 		tt.latest.Number = 4
 		record := &inventory.Record{Revisions: []inventory.Revision{
-			{Number: 1, Outcome: inventory.Ready}, {Number: 2, Outcome: inventory.Unverified}, {Number: 3, Outcome: inventory.Pending}, tt.latest,
+			{Number: 1, Digest: "a", Outcome: inventory.Ready}, {Number: 2, Digest: "b", Outcome: inventory.Unverified}, {Number: 3, Digest: "c", Outcome: inventory.Pending}, tt.latest,
 		}}
 		if got := defaultTarget(record).Number; got != tt.want {
 			t.Errorf("after %+v: got %d, want %d", tt.latest, got, tt.want)
