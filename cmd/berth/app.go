@@ -30,8 +30,8 @@ type app struct {
 	shown atomic.Pointer[report.Printer]
 
 	kube kubeFlags
-	// server is that of a command which works on one cluster.
-	server  server
+	// explain names the server in an error, once a command has connected to its one cluster.
+	explain func(error) error
 	timeout time.Duration
 	// deadline ends loading and the work on every cluster.
 	deadline time.Time
@@ -130,7 +130,7 @@ func (a *app) fail(err error) {
 			a.printer, _ = a.newPrinter(options)
 		}
 	}
-	a.printer.Error(a.server.explain(err))
+	a.printer.Error(a.explain(err))
 }
 
 // options completes a command's options with what is common to all.
@@ -161,7 +161,7 @@ func (a *app) within(ctx context.Context) (context.Context, context.CancelFunc) 
 
 // finish prints a job's result and ends the command with the code that goes with it.
 func (a *app) finish(ctx context.Context, result *apply.Result, err error) error {
-	if err = a.server.explain(err); err != nil {
+	if err = a.explain(err); err != nil {
 		result.Error = err.Error()
 	}
 	return a.exit(exitCode(ctx, err, result), a.printer.Result(result, err))
@@ -169,6 +169,9 @@ func (a *app) finish(ctx context.Context, result *apply.Result, err error) error
 
 // finishAll is finish for the instances of a bundle.
 func (a *app) finishAll(ctx context.Context, results []*apply.Result, err error) error {
+	if len(results) == 0 {
+		return err
+	}
 	return a.exit(exitCode(ctx, err, results...), a.printer.Results(results, err))
 }
 

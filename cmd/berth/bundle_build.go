@@ -58,17 +58,12 @@ func newBundleBuildCommand(a *app) *cobra.Command {
 }
 
 func (a *app) buildBundle(ctx context.Context, cmd *cobra.Command, source *bundleFlags) ([]object.Instance, error) {
-	loaded, err := source.load(ctx, cmd)
+	clusters, err := a.loadFleet(cmd, source)
 	if err != nil {
 		return nil, err
 	}
-	sites, err := a.sitesOf(loaded)
-	if err != nil {
-		return nil, err
+	if clusters.Len() > 1 {
+		return nil, usagef("the runtime has %d clusters; choose one with --runtime-cluster", clusters.Len())
 	}
-	if len(sites) > 1 {
-		return nil, usagef("the runtime has %d clusters; choose one with --runtime-cluster", len(sites))
-	}
-	instances, err := loaded.Build(ctx, sites[0].Cluster, sites[0].read, "")
-	return instances, sites[0].explain(err)
+	return clusters.Build(ctx)
 }

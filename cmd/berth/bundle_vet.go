@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"berth.dev/berth/bundles/bundle"
 	"berth.dev/berth/object"
 )
 
@@ -37,27 +36,20 @@ func newBundleVetCommand(a *app) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, cancel := a.within(cmd.Context())
 			defer cancel()
-			loaded, err := source.load(ctx, cmd)
+			clusters, err := a.loadFleet(cmd, &source)
 			if err != nil {
 				return err
 			}
-			sites, err := a.sitesOf(loaded)
+			summaries, err := clusters.Vet(ctx)
 			if err != nil {
 				return err
 			}
 			var (
-				vetted = []vettedBundle{}
+				vetted []vettedBundle
 				lines  []string
 			)
-			for _, site := range sites {
-				summary, err := loaded.Vet(ctx, site.Cluster, site.read)
-				if _, err = site.label(nil, err); err != nil {
-					return err
-				}
-				entry := vettedBundle{Bundle: summary.Name, Instances: []vettedInstance{}}
-				if site.Name != bundle.DefaultCluster {
-					entry.Cluster = site.Name
-				}
+			for _, summary := range summaries {
+				entry := vettedBundle{Bundle: summary.Name, Cluster: summary.Cluster, Instances: []vettedInstance{}}
 				for _, instance := range summary.Instances {
 					entry.Instances = append(entry.Instances, vettedInstance{instance.Name, instance.Namespace, instance.Source})
 				}

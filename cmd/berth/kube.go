@@ -16,6 +16,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"berth.dev/berth/apply"
+	"berth.dev/berth/apply/fleet"
 	"berth.dev/berth/internal/cluster"
 	"berth.dev/berth/internal/nearest"
 )
@@ -66,40 +67,36 @@ func (k *kubeFlags) offlineNamespace() string {
 
 // connect returns the cluster and the namespace that the flags choose.
 func (a *app) connect() (*apply.Cluster, string, error) {
-	connected, err := a.connectTo("")
-	a.server = connected.server
-	return connected.cluster, connected.namespace, err
-}
-
-// connection is a cluster as one context of the kubeconfig reaches it.
-type connection struct {
-	cluster   *apply.Cluster
-	namespace string
-	server    server
+	conn, err := a.connectTo("")
+	if err == nil {
+		a.explain = conn.WrapError
+	}
+	return conn.Cluster, conn.Namespace, err
 }
 
 // connectTo uses a named context, or the one that the flags choose if the name is empty.
-func (a *app) connectTo(context string) (connection, error) {
+func (a *app) connectTo(context string) (conn fleet.Connection, _ error) {
 	loader := a.kube.config(context)
 	raw, err := loader.RawConfig()
 	if err != nil {
-		return connection{}, fmt.Errorf("%w; correct the kubeconfig", err)
+		return conn, fmt.Errorf("%w; correct the kubeconfig", err)
 	}
 	context = cmp.Or(context, a.kube.overrides.CurrentContext, raw.CurrentContext)
 	if context != "" && len(raw.Contexts) > 0 && raw.Contexts[context] == nil {
-		return connection{}, fmt.Errorf(`the kubeconfig has no context %q%s ("kubectl config get-contexts" lists them)`,
+		return conn, fmt.Errorf(`the kubeconfig has no context %q%s ("kubectl config get-contexts" lists them)`,
 			context, nearest.Hint(context, slices.Sorted(maps.Keys(raw.Contexts))))
 	}
 	config, err := a.kube.restConfig(raw, context, rest.InClusterConfig)
 	if clientcmd.IsEmptyConfig(err) {
-		return connection{}, errors.New("no cluster is configured; set KUBECONFIG or pass --kubeconfig")
+		return conn, errors.New("no cluster is configured; set KUBECONFIG or pass --kubeconfig")
 	}
 	if err != nil {
-		return connection{}, fmt.Errorf(`%w; "kubectl config get-contexts" shows what is configured`, err)
+		return conn, fmt.Errorf(`%w; "kubectl config get-contexts" shows what is configured`, err)
 	}
-	connected := connection{server: describeServer(config.Host, context)}
-	if connected.namespace, _, err = loader.Namespace(); err != nil {
-		return connection{}, err
+	server := describeServer(config.Host, context)
+	conn.WrapError = server.explain
+	if conn.Namespace, _, err = loader.Namespace(); err != nil {
+		return conn, err
 	}
 	a.redactor.Add(config.BearerToken, config.Password)
 	config.UserAgent = "berth/" + buildVersion().Version
@@ -107,10 +104,10 @@ func (a *app) connectTo(context string) (connection, error) {
 	if a.output.Debug {
 		opts.Trace = a.printer.Debug
 	}
-	if connected.cluster, err = apply.Connect(config, opts); err != nil {
-		return connection{}, fmt.Errorf("cannot use %s: %w; correct the kubeconfig", connected.server, err)
+	if conn.Cluster, err = apply.Connect(config, opts); err != nil {
+		return conn, fmt.Errorf("cannot use %s: %w; correct the kubeconfig", server, err)
 	}
-	return connected, nil
+	return conn, nil
 }
 
 // restConfig lays the flags over the kubeconfig or, if that names no cluster, over

@@ -18,7 +18,7 @@ import (
 )
 
 func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	a := &app{redactor: redact.New()}
+	a := &app{redactor: redact.New(), explain: func(err error) error { return err }}
 	ctx := untilSignal(context.Background(), a.restoreTerminal)
 	due, expire := context.WithCancel(ctx)
 	defer expire()

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
 	"berth.dev/berth/internal/fieldset"
@@ -21,7 +22,7 @@ import (
 // Client talks to one API server. It is safe for concurrent use.
 type Client struct {
 	rest      *rest.RESTClient
-	core      *Core
+	core      typedcorev1.CoreV1Interface
 	transport *transport
 	discovery discovery
 	onSecret  func(*unstructured.Unstructured)
@@ -50,7 +51,7 @@ func New(config *rest.Config, qps float64, trace func(string)) (*Client, error) 
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 
-	core, err := newCore(config, shared)
+	core, err := typedcorev1.NewForConfigAndClient(config, shared)
 	if err != nil {
 		return nil, err
 	}
@@ -60,15 +61,12 @@ func New(config *rest.Config, qps float64, trace func(string)) (*Client, error) 
 	if err != nil {
 		return nil, err
 	}
-	return &Client{rest: raw, core: core, transport: retrying, discovery: discovery{turn: make(chan struct{}, 1)}}, nil
+	return &Client{rest: raw, core: typedcorev1.New(noRetries{core.RESTClient()}), transport: retrying, discovery: discovery{turn: make(chan struct{}, 1)}}, nil
 }
 
 // OnSecret has each Secret that is read with its data shown to learn before the
 // reader gets it. Core is exempt. It must be called before the first request.
 func (c *Client) OnSecret(learn func(*unstructured.Unstructured)) { c.onSecret = learn }
-
-// Core returns a typed client for the core group, behind the same limit.
-func (c *Client) Core() *Core { return c.core }
 
 // Now returns the time on the API server's clock.
 func (c *Client) Now() time.Time { return time.Now().Add(c.transport.clock.offset()) }

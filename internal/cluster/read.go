@@ -15,8 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	kjson "sigs.k8s.io/json"
-
-	"berth.dev/berth/internal/redact"
 )
 
 const (
@@ -77,7 +75,7 @@ func (c *Client) List(ctx context.Context, query Query) (objs []*unstructured.Un
 // the server ends the watch, which is no error.
 func (c *Client) Watch(ctx context.Context, query Query, version string, handle func(watch.EventType, *unstructured.Unstructured)) error {
 	req := withParams(c.selecting(query, acceptMetadata), "watch", "true", "allowWatchBookmarks", "true", "resourceVersion", version)
-	body, err := req.MaxRetries(0).Stream(Streaming(ctx))
+	body, err := req.MaxRetries(0).Stream(streaming(ctx))
 	if err != nil {
 		return Plain(ctx, err)
 	}
@@ -106,7 +104,7 @@ func (c *Client) Watch(ctx context.Context, query Query, version string, handle 
 
 func (c *Client) read(obj *unstructured.Unstructured) *unstructured.Unstructured {
 	c.fieldSets.Share(obj)
-	if c.onSecret != nil && obj.Object["data"] != nil && redact.IsSecret(obj) {
+	if c.onSecret != nil && obj.Object["data"] != nil && obj.GroupVersionKind() == Secrets.GroupVersionKind {
 		c.onSecret(obj)
 	}
 	return obj

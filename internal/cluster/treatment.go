@@ -30,8 +30,8 @@ func treatmentOf(ctx context.Context) Treatment {
 	return t
 }
 
-// Streaming marks a request whose body is read as it comes.
-func Streaming(ctx context.Context) context.Context {
+// streaming marks a request whose body is read as it comes.
+func streaming(ctx context.Context) context.Context {
 	t := treatmentOf(ctx)
 	t.stream = true
 	return With(ctx, t)

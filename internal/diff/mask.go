@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strconv"
 
+	"github.com/fluxcd/pkg/ssa"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"berth.dev/berth/internal/redact"
@@ -65,16 +66,24 @@ func (f fields) add(path string, found field) {
 
 // maskPairs hides the values of both sides, and marks those that differ.
 func maskPairs(before, after fields) {
-	changed := map[string]bool{}
-	for path, old := range before {
-		now, kept := after[path]
-		changed[path] = kept && old.parent[old.key] != now.parent[now.key]
+	from, to := before.asData(), after.asData()
+	// It fails only if data is not a map.
+	_ = ssa.SanitizeUnstructuredData(from, to)
+	before.setFrom(from)
+	after.setFrom(to)
+}
+
+// asData gathers the values under "data", the only field that ssa masks.
+func (f fields) asData() *unstructured.Unstructured {
+	data := map[string]any{}
+	for path, field := range f {
+		data[path] = field.parent[field.key]
 	}
-	for side, values := range map[string]fields{" (before)": before, " (after)": after} {
-		for path, value := range values {
-			if value.parent[value.key] = redact.Hidden; changed[path] {
-				value.parent[value.key] = redact.Hidden + side
-			}
-		}
+	return &unstructured.Unstructured{Object: map[string]any{"data": data}}
+}
+
+func (f fields) setFrom(masked *unstructured.Unstructured) {
+	for path, field := range f {
+		field.parent[field.key], _, _ = unstructured.NestedString(masked.Object, "data", path)
 	}
 }

@@ -1,9 +1,10 @@
 package fieldset
 
 import (
-	"bytes"
+	"errors"
 	"slices"
 
+	"github.com/fluxcd/pkg/ssa"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -29,20 +30,33 @@ func (t Transfer) Entries(obj *unstructured.Unstructured) ([]metav1.ManagedField
 	if !slices.ContainsFunc(entries, t.takes) {
 		return entries, nil
 	}
-	merges := func(entry metav1.ManagedFieldsEntry) bool {
-		return t.takes(entry) || entry.Manager == t.To && entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == ""
+	var from []ssa.FieldManager
+	for i, entry := range entries {
+		if t.takes(entry) {
+			from = append(from, ssa.FieldManager{Name: entry.Manager, ExactMatch: true, OperationType: entry.Operation})
+		}
+		// ssa v0.78.0 returns the new manager's entry twice unless it comes before those that it absorbs.
+		if t.isTarget(entry) {
+			entries[0], entries[i] = entry, entries[0]
+		}
 	}
-	set, err := union(entries, merges)
-	if err != nil {
+	reordered := &unstructured.Unstructured{}
+	reordered.SetManagedFields(entries)
+	patches, err := ssa.PatchReplaceFieldsManagers(reordered, from, t.To)
+	if len(patches) > 0 {
+		entries = patches[0].Value
+	}
+	set, unionErr := union(entries, t.isTarget)
+	if err := errors.Join(err, unionErr); err != nil {
 		return nil, err
 	}
-	fields, err := t.spared(set).ToJSON()
-	if err != nil {
-		return nil, err
-	}
-	merged := entries[slices.IndexFunc(entries, merges)]
-	merged.Manager, merged.Operation, merged.FieldsV1 = t.To, metav1.ManagedFieldsOperationApply, metav1.NewFieldsV1(string(fields))
-	return append(slices.DeleteFunc(entries, merges), merged), nil
+	fields, err := ssa.SetToFields(*t.withoutSpare(set))
+	entries[slices.IndexFunc(entries, t.isTarget)].FieldsV1 = &fields
+	return entries, err
+}
+
+func (t Transfer) isTarget(entry metav1.ManagedFieldsEntry) bool {
+	return entry.Manager == t.To && entry.Operation == metav1.ManagedFieldsOperationApply
 }
 
 // Foresee takes the dry run of an apply that came before the transfer, and
@@ -58,7 +72,7 @@ func (t Transfer) Foresee(dryRun *unstructured.Unstructured) (*unstructured.Unst
 		return nil, err
 	}
 	after := dryRun.DeepCopy()
-	former = t.spared(former)
+	former = t.withoutSpare(former)
 	// The top level always stays, also where nobody owns a field of it.
 	for key, child := range after.Object {
 		element := fieldpath.PathElement{FieldName: &key}
@@ -67,7 +81,7 @@ func (t Transfer) Foresee(dryRun *unstructured.Unstructured) (*unstructured.Unst
 	return after, nil
 }
 
-func (t Transfer) spared(set *fieldpath.Set) *fieldpath.Set {
+func (t Transfer) withoutSpare(set *fieldpath.Set) *fieldpath.Set {
 	for _, path := range t.Spare {
 		var elements fieldpath.Path
 		for _, name := range path {
@@ -84,8 +98,8 @@ func union(entries []metav1.ManagedFieldsEntry, wanted func(metav1.ManagedFields
 		if entry.FieldsV1 == nil || !wanted(entry) {
 			continue
 		}
-		var set fieldpath.Set
-		if err := set.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())); err != nil {
+		set, err := ssa.FieldsToSet(*entry.FieldsV1)
+		if err != nil {
 			return nil, err
 		}
 		all = all.Union(&set)

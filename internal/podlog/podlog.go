@@ -45,7 +45,7 @@ func (r *Reader) Read(ctx context.Context, namespace, pod string, opts corev1.Po
 	case err != nil && !r.unchecked:
 		return fmt.Errorf("the pod's Secrets cannot be read, so they could not be kept out of its log: %w", err)
 	}
-	log, err := r.client.Core().Log(ctx, namespace, pod, opts)
+	log, err := r.client.Log(ctx, namespace, pod, opts)
 	if err != nil {
 		return err
 	}
