@@ -55,16 +55,15 @@ func (f *Fleet) Delete(ctx context.Context, selector Selector, opts apply.Option
 	if err != nil {
 		return nil, err
 	}
-	for i := 1; i < len(f.clusters) && !opts.DryRun; i++ {
+	// A refusal on any cluster must come before the first deletion.
+	for i := 0; i < len(f.clusters) && len(f.clusters) > 1 && !opts.DryRun; i++ {
 		if _, err := deleteFrom(i, silentDryRun(opts)); errors.As(err, new(*apply.AmbiguousBundleError)) {
 			return nil, err
 		}
 	}
 	results, errs := make([][]*apply.Result, len(f.clusters)), make([]error, len(f.clusters))
 	for i := range f.clusters {
-		if results[i], errs[i] = deleteFrom(i, opts); errors.As(errs[i], new(*apply.AmbiguousBundleError)) && !opts.DryRun {
-			break
-		}
+		results[i], errs[i] = deleteFrom(i, opts)
 	}
 	return slices.Concat(results...), errors.Join(errs...)
 }

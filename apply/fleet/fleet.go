@@ -40,8 +40,11 @@ func New(b *bundle.Bundle, kubeContext string, connect func(kubeContext string) 
 	var contexts []string
 	for _, c := range b.Clusters() {
 		contexts = append(contexts, c.KubeContext)
-		if c.Name == bundle.DefaultCluster || kubeContext == "" || c.KubeContext == kubeContext {
-			f.clusters = append(f.clusters, newCluster(c, connect))
+		once := sync.OnceValues(func() (Connection, error) { return connect(c.KubeContext) })
+		if c.Name == bundle.DefaultCluster {
+			f.clusters = append(f.clusters, cluster{Cluster: c, connect: once})
+		} else if kubeContext == "" || c.KubeContext == kubeContext {
+			f.clusters = append(f.clusters, cluster{Cluster: c, connect: once, label: c.Name})
 		}
 	}
 	if len(f.clusters) == 0 {
@@ -94,14 +97,6 @@ type cluster struct {
 	// label is the name, or empty if the runtime declares no clusters.
 	label   string
 	connect func() (Connection, error)
-}
-
-func newCluster(c bundle.Cluster, connect func(string) (Connection, error)) cluster {
-	created := cluster{Cluster: c, connect: sync.OnceValues(func() (Connection, error) { return connect(c.KubeContext) })}
-	if c.Name != bundle.DefaultCluster {
-		created.label = c.Name
-	}
-	return created
 }
 
 // query answers a query of the runtime.

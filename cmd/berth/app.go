@@ -145,7 +145,7 @@ func (a *app) options(opts apply.Options) apply.Options {
 			largeRun.Store(true)
 		}
 	}
-	opts.UncheckedLogs = isTerminal(a.stdout) && isTerminal(a.stderr) && len(a.output.Files) == 0
+	opts.UncheckedLogs = report.IsTerminal(a.stdout) && report.IsTerminal(a.stderr) && len(a.output.Files) == 0
 	return opts
 }
 
@@ -186,22 +186,25 @@ func (a *app) exit(code int, printErr error) error {
 	return exitCodeError(code)
 }
 
-func isTerminal(w io.Writer) bool {
-	_, ok := report.Terminal(w)
-	return ok
-}
-
-// looking makes a command of a function that reads from the cluster within the timeout.
-func (a *app) looking(look func(ctx context.Context, cluster *apply.Cluster, namespace string, args []string) error) func(*cobra.Command, []string) error {
+// connected makes a command of a function that needs the cluster and the namespace.
+func (a *app) connected(run func(cmd *cobra.Command, cluster *apply.Cluster, namespace string, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		cluster, namespace, err := a.connect()
+		conn, err := a.connect("")
 		if err != nil {
 			return err
 		}
+		a.explain = conn.WrapError
+		return run(cmd, conn.Cluster, conn.Namespace, args)
+	}
+}
+
+// looking is connected for a function that only reads, within the timeout.
+func (a *app) looking(read func(ctx context.Context, cluster *apply.Cluster, namespace string, args []string) error) func(*cobra.Command, []string) error {
+	return a.connected(func(cmd *cobra.Command, cluster *apply.Cluster, namespace string, args []string) error {
 		ctx, cancel := a.within(cmd.Context())
 		defer cancel()
-		return look(ctx, cluster, namespace, args)
-	}
+		return read(ctx, cluster, namespace, args)
+	})
 }
 
 // oneInstance checks the arguments of a command that takes only an instance's name.

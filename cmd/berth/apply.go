@@ -2,14 +2,12 @@ package main
 
 import (
 	"github.com/spf13/cobra"
+
+	"berth.dev/berth/apply"
 )
 
 func newApplyCommand(a *app) *cobra.Command {
-	var (
-		source sourceFlags
-		flags  applyFlags
-	)
-	cmd := &cobra.Command{
+	return a.deploying((*applyFlags).bindApply, &cobra.Command{
 		Use:     "apply " + sourceUsage,
 		Aliases: []string{"install", "upgrade"},
 		Short:   "Deploy an instance and wait until it is ready",
@@ -24,27 +22,26 @@ func newApplyCommand(a *app) *cobra.Command {
 
   # Deploy a timoni module with your values
   berth apply shop oci://registry.example.com/modules/shop -v 1.4.0 -f values.cue`,
-		ValidArgsFunction: a.completeInstances,
-		RunE:              func(cmd *cobra.Command, args []string) error { return a.apply(cmd, args, &source, &flags) },
-	}
+	})
+}
+
+// deploying completes apply or diff, which differ in the flags that bind adds.
+func (a *app) deploying(bind func(*applyFlags, *cobra.Command), cmd *cobra.Command) *cobra.Command {
+	source, flags := &sourceFlags{}, &applyFlags{}
 	source.bind(cmd)
-	flags.bindApply(cmd)
+	bind(flags, cmd)
 	a.bindReport(cmd)
+	cmd.ValidArgsFunction, cmd.PreRunE = a.completeInstances, source.check
+	cmd.RunE = a.connected(func(cmd *cobra.Command, cluster *apply.Cluster, namespace string, args []string) error {
+		return a.apply(cmd, cluster, namespace, args, source, flags)
+	})
 	return cmd
 }
 
-func (a *app) apply(cmd *cobra.Command, args []string, source *sourceFlags, flags *applyFlags) error {
-	if err := source.check(cmd, args); err != nil {
-		return err
-	}
-	cluster, namespace, err := a.connect()
-	if err != nil {
-		return err
-	}
+func (a *app) apply(cmd *cobra.Command, cluster *apply.Cluster, namespace string, args []string, source *sourceFlags, flags *applyFlags) error {
 	loading, cancel := a.within(cmd.Context())
 	defer cancel()
-	// The connection is made while the input is read. The job meets any error again.
-	go cluster.Discover(loading) //nolint:errcheck // see above
+	go cluster.Discover(loading) //nolint:errcheck // it only overlaps with loading; the apply reports any error
 	instance, err := source.load(loading, cmd, args, namespace, cluster.Version)
 	if err != nil {
 		a.learnSecrets(instance)

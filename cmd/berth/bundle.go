@@ -67,7 +67,7 @@ func (a *app) loadFleet(cmd *cobra.Command, b *bundleFlags) (*fleet.Fleet, error
 		return nil, err
 	}
 	flags := a.kube.overrides
-	clusters, err := fleet.New(loaded, flags.CurrentContext, a.connectTo)
+	clusters, err := fleet.New(loaded, flags.CurrentContext, a.connect)
 	if err != nil {
 		return nil, usageError{err}
 	}

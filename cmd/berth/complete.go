@@ -20,16 +20,16 @@ func complete(cmd *cobra.Command, flag string, candidates cobra.CompletionFunc) 
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, candidates))
 }
 
-// fromCluster gives candidates that take a look at the cluster, or none on any failure.
-func (a *app) fromCluster(cmd *cobra.Command, look func(context.Context, *apply.Cluster, string) ([]string, error)) ([]string, cobra.ShellCompDirective) {
+// fromCluster gives candidates that are read from the cluster, or none on any failure.
+func (a *app) fromCluster(cmd *cobra.Command, read func(context.Context, *apply.Cluster, string) ([]string, error)) ([]string, cobra.ShellCompDirective) {
 	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 	defer cancel()
 	var candidates []string
 	// Cobra reads the flags of the line being completed, but runs no hook for it.
 	_ = flagsFromEnvironment(cmd.Flags())
 	a.output.Debug = false
-	if cluster, namespace, err := a.connect(); err == nil {
-		candidates, _ = look(ctx, cluster, namespace)
+	if conn, err := a.connect(""); err == nil {
+		candidates, _ = read(ctx, conn.Cluster, conn.Namespace)
 	}
 	return candidates, cobra.ShellCompDirectiveNoFileComp
 }

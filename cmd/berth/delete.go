@@ -19,14 +19,10 @@ func newDeleteCommand(a *app) *cobra.Command {
   berth delete shop --include-protected --dry-run`,
 		Args:              oneInstance,
 		ValidArgsFunction: a.completeInstances,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			cluster, namespace, err := a.connect()
-			if err != nil {
-				return err
-			}
+		RunE: a.connected(func(cmd *cobra.Command, cluster *apply.Cluster, namespace string, args []string) error {
 			result, err := cluster.Delete(cmd.Context(), namespace, args[0], a.options(opts))
 			return a.finish(cmd.Context(), result, err)
-		},
+		}),
 	}
 	bindDelete(cmd, &opts)
 	a.bindReport(cmd)

@@ -65,17 +65,8 @@ func (k *kubeFlags) offlineNamespace() string {
 	return cmp.Or(k.overrides.Context.Namespace, namespace, "default")
 }
 
-// connect returns the cluster and the namespace that the flags choose.
-func (a *app) connect() (*apply.Cluster, string, error) {
-	conn, err := a.connectTo("")
-	if err == nil {
-		a.explain = conn.WrapError
-	}
-	return conn.Cluster, conn.Namespace, err
-}
-
-// connectTo uses a named context, or the one that the flags choose if the name is empty.
-func (a *app) connectTo(context string) (conn fleet.Connection, _ error) {
+// connect uses a named context, or the one that the flags choose if the name is empty.
+func (a *app) connect(context string) (conn fleet.Connection, _ error) {
 	loader := a.kube.config(context)
 	raw, err := loader.RawConfig()
 	if err != nil {

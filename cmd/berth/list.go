@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"berth.dev/berth/apply"
 )
 
 func newListCommand(a *app) *cobra.Command {
@@ -18,11 +20,7 @@ func newListCommand(a *app) *cobra.Command {
 		Example: `  berth list -n prod
   berth list -A -o json`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			cluster, namespace, err := a.connect()
-			if err != nil {
-				return err
-			}
+		RunE: a.connected(func(cmd *cobra.Command, cluster *apply.Cluster, namespace string, _ []string) error {
 			if everywhere {
 				namespace = ""
 			}
@@ -35,7 +33,7 @@ func newListCommand(a *app) *cobra.Command {
 				return nil
 			}
 			return a.printer.Summaries(summaries, everywhere)
-		},
+		}),
 	}
 	cmd.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false, "list the instances of every namespace")
 	cmd.Flags().StringVar(&bundle, "bundle", "", "list only the instances of this bundle")

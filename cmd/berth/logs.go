@@ -17,17 +17,13 @@ func newLogsCommand(a *app) *cobra.Command {
   berth logs shop --follow`,
 		Args:              oneInstance,
 		ValidArgsFunction: a.completeInstances,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			cluster, namespace, err := a.connect()
-			if err != nil {
-				return err
-			}
+		RunE: a.connected(func(cmd *cobra.Command, cluster *apply.Cluster, namespace string, args []string) error {
 			opts := a.options(apply.DefaultOptions())
 			// A live view would draw over the lines.
 			opts.OnEvent = func(event apply.Event) { a.printer.Info(event.Note) }
 			logs.OnLine = a.printer.LogLine
 			return cluster.Logs(cmd.Context(), namespace, args[0], logs, opts)
-		},
+		}),
 	}
 	cmd.Flags().BoolVarP(&logs.Follow, "follow", "f", false, "keep printing, also for pods that start later")
 	cmd.Flags().Int64Var(&logs.Tail, "tail", -1, "show only the last `N` lines of each container")

@@ -29,17 +29,13 @@ func newStatusCommand(a *app) *cobra.Command {
   berth status shop --watch`,
 		Args:              oneInstance,
 		ValidArgsFunction: a.completeInstances,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			cluster, namespace, err := a.connect()
-			if err != nil {
-				return err
-			}
+		RunE: a.connected(func(cmd *cobra.Command, cluster *apply.Cluster, namespace string, args []string) error {
 			if watch {
 				return a.watch(cmd, cluster, namespace, args[0], opts)
 			}
 			result, err := cluster.Status(cmd.Context(), namespace, args[0], a.options(opts))
 			return a.finish(cmd.Context(), result, err)
-		},
+		}),
 	}
 	bindGate(cmd, &opts)
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "keep showing the live state, of later revisions too, until Ctrl-C or a given --timeout")

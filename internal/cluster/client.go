@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/dynamic"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
@@ -73,9 +74,7 @@ func (c *Client) Now() time.Time { return time.Now().Add(c.transport.clock.offse
 
 // Version returns the server's gitVersion, such as "v1.34.1".
 func (c *Client) Version(ctx context.Context) (string, error) {
-	var info struct {
-		GitVersion string `json:"gitVersion"`
-	}
+	var info version.Info
 	err := decode(do(ctx, c.rest.Get().AbsPath("/version")), &info)
 	return info.GitVersion, explainStranger(err)
 }

@@ -41,9 +41,7 @@ func newLink(config *rest.Config, onClose func()) (http.RoundTripper, error) {
 	return link, err
 }
 
-type dialer = func(ctx context.Context, network, address string) (net.Conn, error)
-
-func tellingOfClose(dial dialer, onClose func()) dialer {
+func tellingOfClose(dial utilnet.DialFunc, onClose func()) utilnet.DialFunc {
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)
 		if err != nil {

@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	kjson "sigs.k8s.io/json"
@@ -92,11 +91,7 @@ func (c *Client) Watch(ctx context.Context, query Query, version string, handle 
 		case err != nil:
 			return err
 		case event.Type == watch.Error:
-			failure := &apierrors.StatusError{}
-			if err := runtime.DefaultUnstructuredConverter.FromUnstructured(event.Object, &failure.ErrStatus); err != nil {
-				return err
-			}
-			return failure
+			return apierrors.FromObject(&unstructured.Unstructured{Object: event.Object})
 		}
 		handle(event.Type, c.read(typed(event.Object, query.Resource)))
 	}

@@ -127,17 +127,11 @@ func IsPluginFailure(err error) bool {
 // its patience. A long outage thus leaves an expired token its own two seconds.
 type budgets map[time.Duration]time.Time
 
-func (b *budgets) allow(patience time.Duration, now time.Time) bool {
-	if patience == 0 {
-		return false
+func (b budgets) allow(budget time.Duration, now time.Time) bool {
+	if _, seen := b[budget]; !seen {
+		b[budget] = now
 	}
-	if *b == nil {
-		*b = budgets{}
-	}
-	if _, met := (*b)[patience]; !met {
-		(*b)[patience] = now
-	}
-	return now.Sub((*b)[patience]) < patience
+	return now.Sub(b[budget]) < budget
 }
 
 // Backoff returns the pause before the next try, after so many failures in a row.

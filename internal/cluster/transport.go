@@ -67,7 +67,7 @@ func (t *transport) retry(req *http.Request) (*http.Response, error) {
 	ctx := req.Context()
 	treatment := treatmentOf(ctx)
 	var (
-		spent budgets
+		spent = budgets{}
 		// A write may wait for admission webhooks, which may take 30 s each.
 		hurried  = req.Method == http.MethodGet
 		lastErr  error

@@ -48,20 +48,18 @@ func cleanCopy(obj *unstructured.Unstructured, secrets *redact.Redactor) map[str
 	return clean.Object
 }
 
+// removeNoise drops what the server, its controllers and berth set by themselves.
 func removeNoise(obj map[string]any) {
 	delete(obj, "status")
 	metadata, _ := obj["metadata"].(map[string]any)
-	for _, field := range []string{"creationTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid"} {
-		delete(metadata, field)
+	for _, path := range [][]string{
+		{"creationTimestamp"}, {"generation"}, {"managedFields"}, {"resourceVersion"}, {"selfLink"}, {"uid"},
+		{"labels", "berth.dev/instance"}, {"labels", "berth.dev/namespace"},
+		{"annotations", "deployment.kubernetes.io/revision"}, {"annotations", "deprecated.daemonset.template.generation"},
+	} {
+		unstructured.RemoveNestedField(metadata, path...)
+		removeIfEmpty(metadata, path[0])
 	}
-	labels, _ := metadata["labels"].(map[string]any)
-	delete(labels, "berth.dev/instance")
-	delete(labels, "berth.dev/namespace")
-	removeIfEmpty(metadata, "labels")
-	annotations, _ := metadata["annotations"].(map[string]any)
-	delete(annotations, "deployment.kubernetes.io/revision")
-	delete(annotations, "deprecated.daemonset.template.generation")
-	removeIfEmpty(metadata, "annotations")
 }
 
 func removeIfEmpty(parent map[string]any, field string) {

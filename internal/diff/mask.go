@@ -69,8 +69,11 @@ func maskPairs(before, after fields) {
 	from, to := before.asData(), after.asData()
 	// It fails only if data is not a map.
 	_ = ssa.SanitizeUnstructuredData(from, to)
-	before.setFrom(from)
-	after.setFrom(to)
+	for side, masked := range map[*fields]*unstructured.Unstructured{&before: from, &after: to} {
+		for path, field := range *side {
+			field.parent[field.key], _, _ = unstructured.NestedString(masked.Object, "data", path)
+		}
+	}
 }
 
 // asData gathers the values under "data", the only field that ssa masks.
@@ -80,10 +83,4 @@ func (f fields) asData() *unstructured.Unstructured {
 		data[path] = field.parent[field.key]
 	}
 	return &unstructured.Unstructured{Object: map[string]any{"data": data}}
-}
-
-func (f fields) setFrom(masked *unstructured.Unstructured) {
-	for path, field := range f {
-		field.parent[field.key], _, _ = unstructured.NestedString(masked.Object, "data", path)
-	}
 }

@@ -41,7 +41,10 @@ func (s *Stream) run(ctx context.Context) {
 			s.pollByName(ctx)
 			return
 		}
-		s.awaitFollower(ctx)
+		select {
+		case <-s.followed:
+		case <-ctx.Done():
+		}
 		switch {
 		case err != nil:
 			failures++
@@ -89,21 +92,6 @@ func (s *Stream) isDenied() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.denied != nil
-}
-
-func (s *Stream) awaitFollower(ctx context.Context) {
-	for ctx.Err() == nil {
-		s.mu.Lock()
-		following := s.following
-		s.mu.Unlock()
-		if following {
-			return
-		}
-		select {
-		case <-s.wake:
-		case <-ctx.Done():
-		}
-	}
 }
 
 // watch follows changes until the watch ends, fails or has been silent for too long.

@@ -16,10 +16,11 @@ import (
 // Stream is the poller's view of the objects that one query selects. It lists
 // them once, and keeps up with them from the moment it is followed.
 type Stream struct {
-	client    *cluster.Client
-	query     cluster.Query
-	wake      chan struct{}
-	firstRead chan struct{}
+	client *cluster.Client
+	query  cluster.Query
+	wake   chan struct{}
+	// firstRead and followed are closed when the first read ends, and by Follow.
+	firstRead, followed chan struct{}
 
 	mu        sync.Mutex
 	store     store
@@ -100,6 +101,7 @@ func newStream(client *cluster.Client, query cluster.Query) *Stream {
 		wake:      make(chan struct{}, 1),
 		observers: map[Key]map[*Observer]struct{}{},
 		firstRead: make(chan struct{}),
+		followed:  make(chan struct{}),
 		fetched:   map[Key]error{},
 	}
 	s.store = newStore(s.notify)
@@ -131,7 +133,7 @@ func (s *Stream) Follow() {
 	defer s.mu.Unlock()
 	if !s.following {
 		s.following = true
-		s.rouse()
+		close(s.followed)
 	}
 }
 

@@ -86,7 +86,7 @@ func (x *index) findBase64(text string) []span {
 			continue
 		}
 		padded := len(text) - len(strings.TrimLeft(text[end:], "="))
-		run := standardAlphabet([]byte(text[start:end]))
+		run := []byte(standardAlphabet.Replace(text[start:end]))
 		for from := start; from < start+4 && end-from >= shortest; from++ {
 			decoded := x.decode(run[from-start:])
 			for _, s := range x.find(decoded) {
@@ -108,18 +108,8 @@ func isBase64(c byte) bool {
 
 func isDigit(c byte) bool { return c >= '0' && c <= '9' }
 
-// standardAlphabet turns URL-safe base64 into standard base64, in place.
-func standardAlphabet(run []byte) []byte {
-	for i, c := range run {
-		switch c {
-		case '-':
-			run[i] = '+'
-		case '_':
-			run[i] = '/'
-		}
-	}
-	return run
-}
+// standardAlphabet turns URL-safe base64 into standard base64.
+var standardAlphabet = strings.NewReplacer("-", "+", "_", "/")
 
 // decode decodes an unpadded run. The result lasts until the next call.
 func (x *index) decode(run []byte) []byte {

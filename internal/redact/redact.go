@@ -57,17 +57,6 @@ func (r *Redactor) String(text string) string {
 func (r *Redactor) find(text string) []span {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.indexPending()
-	if len(r.index.known) == 0 {
-		return nil
-	}
-	return slices.Concat(r.index.find([]byte(text)), r.index.findBase64(text), r.index.findByteLists(text))
-}
-
-func (r *Redactor) indexPending() {
-	if len(r.entries)+len(r.values) == 0 {
-		return
-	}
 	for entry := range r.entries {
 		if value := entry.plain(); !entry.describes(value) {
 			r.index.addValue(value)
@@ -76,7 +65,12 @@ func (r *Redactor) indexPending() {
 	for value := range r.values {
 		r.index.addValue(value)
 	}
-	r.values, r.entries = sets.New[string](), sets.New[entry]()
+	clear(r.entries)
+	clear(r.values)
+	if len(r.index.known) == 0 {
+		return nil
+	}
+	return slices.Concat(r.index.find([]byte(text)), r.index.findBase64(text), r.index.findByteLists(text))
 }
 
 // hide replaces the spans, joining those that touch so that no part of

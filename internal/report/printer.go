@@ -99,12 +99,11 @@ func (o Options) view() progress.View {
 
 // terminalSize returns zeros unless out is a terminal that can move its cursor.
 func (o Options) terminalSize(out io.Writer) (width, height int) {
-	fd, ok := Terminal(out)
-	if !ok || o.Getenv("TERM") == "dumb" {
+	if !IsTerminal(out) || o.Getenv("TERM") == "dumb" {
 		return 0, 0
 	}
 	// A terminal that nobody has sized reports zeros, or an error with zeros.
-	width, height, _ = term.GetSize(fd)
+	width, height, _ = term.GetSize(descriptor(out))
 	return cmp.Or(width, 80), cmp.Or(height, 24)
 }
 

@@ -70,14 +70,16 @@ func (w *interruptible) writeChunk(chunk []byte) error {
 	}
 }
 
-// Terminal returns the descriptor of the terminal that out writes to, if it does.
-func Terminal(out io.Writer) (fd int, ok bool) {
-	if wrapper, ok := out.(*interruptible); ok {
-		out = wrapper.out
+// IsTerminal reports whether out writes to a terminal.
+func IsTerminal(out io.Writer) bool { return term.IsTerminal(descriptor(out)) }
+
+// descriptor returns the file descriptor behind out, or -1.
+func descriptor(out io.Writer) int {
+	switch out := out.(type) {
+	case *interruptible:
+		return descriptor(out.out)
+	case *os.File:
+		return int(out.Fd())
 	}
-	file, ok := out.(*os.File)
-	if !ok {
-		return 0, false
-	}
-	return int(file.Fd()), term.IsTerminal(int(file.Fd()))
+	return -1
 }
