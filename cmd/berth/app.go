@@ -154,12 +154,12 @@ func (a *app) learnSecrets(instance object.Instance) {
 	a.redactor.AddInstance(instance, module.SecretValues(instance.Values)...)
 }
 
-// within bounds work that is not one of apply's jobs, which get the deadline in their options.
+// within bounds work outside package apply, which gets the deadline in its options.
 func (a *app) within(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithDeadlineCause(ctx, a.deadline, fmt.Errorf("no answer within %s; see --timeout", a.timeout))
 }
 
-// finish prints a job's result and ends the command with the code that goes with it.
+// finish prints an operation's result and ends the command with the matching exit code.
 func (a *app) finish(ctx context.Context, result *apply.Result, err error) error {
 	if err = a.explain(err); err != nil {
 		result.Error = err.Error()

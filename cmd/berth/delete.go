@@ -11,11 +11,11 @@ func newDeleteCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "delete NAME",
 		Aliases: []string{"uninstall"},
-		Short:   "Delete an instance's objects and its record",
-		Example: `  # Namespaces, CRDs, claims and volumes are kept
+		Short:   "Delete an instance's objects and its inventory",
+		Example: `  # Namespaces, CRDs, PVCs and PVs are kept
   berth delete shop -n prod
 
-  # See what would go if they were not
+  # List what would be deleted, those included
   berth delete shop --include-protected --dry-run`,
 		Args:              oneInstance,
 		ValidArgsFunction: a.completeInstances,

@@ -22,7 +22,7 @@ const (
 	exitTerminated  = 143
 )
 
-// exitCodeError ends a command that has said all it has to say.
+// exitCodeError ends a command that has already printed its result or error.
 type exitCodeError int
 
 func (e exitCodeError) Error() string { return fmt.Sprint("exit status ", int(e)) }

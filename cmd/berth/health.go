@@ -15,7 +15,7 @@ func newHealthCommand(a *app) *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "health -f FILE|-",
-		Short: "Judge objects as they are given, with no cluster, and say which rule decided",
+		Short: "Assess the health of objects in a file, with no cluster, and name the rule that decided",
 		Example: `  kubectl get certificates -o yaml | berth health -f -
 
   # Try out rules of your own

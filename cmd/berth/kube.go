@@ -31,7 +31,7 @@ type kubeFlags struct {
 func (k *kubeFlags) bind(root *cobra.Command, a *app) {
 	flags := root.PersistentFlags()
 	flags.StringVar(&k.path, "kubeconfig", "", "kubeconfig `FILE` (default: $KUBECONFIG, ~/.kube/config, or the pod's credentials)")
-	flags.Float64Var(&k.qps, "qps", 0, "most requests a second (default: as many as the server accepts)")
+	flags.Float64Var(&k.qps, "qps", 0, "rate limit in requests a second (default: as many as the server accepts)")
 	names := clientcmd.RecommendedConfigOverrideFlags("")
 	names.Timeout.LongName, names.AuthOverrideFlags.Username.LongName, names.AuthOverrideFlags.Password.LongName = "", "", ""
 	names.ContextOverrideFlags.Namespace.Description = "namespace of the instance (default: the context's)"
@@ -138,7 +138,7 @@ func describeServer(host, context string) server {
 	return server(host)
 }
 
-// unreachableError is a cluster that does not answer, or does not know the user.
+// unreachableError is a cluster that does not respond, or rejects the credentials.
 type unreachableError struct{ error }
 
 func (e *unreachableError) Unwrap() error { return e.error }
@@ -149,7 +149,7 @@ func (s server) explain(err error) error {
 	case errors.As(err, new(*unreachableError)):
 		return err
 	case cluster.IsPluginFailure(err):
-		return &unreachableError{fmt.Errorf("cannot log in to %s: %w; see to the credential plugin that the kubeconfig names", s, err)}
+		return &unreachableError{fmt.Errorf("cannot log in to %s: %w; check the credential plugin that the kubeconfig names", s, err)}
 	case errors.As(err, new(*tls.CertificateVerificationError)):
 		return &unreachableError{fmt.Errorf("cannot trust %s: %w; check the context's server and certificate authority", s, err)}
 	case errors.As(err, new(*cluster.UnreachableError)):

@@ -11,10 +11,10 @@ import (
 )
 
 func main() {
-	// client-go logs past the redactor, and says nothing that its errors do not.
+	// client-go's log would bypass the redactor, and adds nothing to its errors.
 	klog.SetLogger(logr.Discard())
 	if os.Getenv("GOGC") == "" {
-		paceCollections()
+		tuneGC()
 	}
 	os.Exit(run(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }

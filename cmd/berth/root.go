@@ -36,7 +36,7 @@ func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		return int(status)
 	}
 	if a.printer == nil || errors.As(err, new(usageError)) {
-		// Until the printer is made, nothing but the command line has been looked at.
+		// Before the printer exists, only the command line can be wrong.
 		err = usagef("%w; see \"%s --help\"", err, cmd.CommandPath())
 	}
 	a.fail(err)
@@ -48,12 +48,12 @@ func newRootCommand(a *app) *cobra.Command {
 		Use:   "berth",
 		Short: "Deploy to Kubernetes, and learn whether it is ready and why not",
 		Long: `berth applies manifests, kustomizations and CUE modules by server-side apply,
-records them, and waits until they are ready. If they are not, it names the cause.
+keeps an inventory, and waits until they are ready. If they are not, it names the cause.
 
 Most flags can be set by a variable: --lock-timeout by BERTH_LOCK_TIMEOUT.
 
 Exit codes: 0 done, 1 error, 2 wrong usage, 3 an object failed, 4 still pending,
-5 changes pending (diff --exit-code), 6 another run holds the instance.`,
+5 changes pending (diff --exit-code), 6 the instance is locked by another run.`,
 		Example: `  berth apply shop -f deploy/ -n prod
   berth status shop -n prod`,
 		Version:       buildVersion().Version,
@@ -67,7 +67,7 @@ Exit codes: 0 done, 1 error, 2 wrong usage, 3 an object failed, 4 still pending,
 		},
 	}
 	a.bind(root)
-	root.SetGlobalNormalizationFunc(timoniSpellings)
+	root.SetGlobalNormalizationFunc(normalizeTimoniFlags)
 	root.AddCommand(
 		newApplyCommand(a), newDiffCommand(a), newBuildCommand(a), newStatusCommand(a), newLogsCommand(a), newListCommand(a),
 		newHistoryCommand(a), newRollbackCommand(a), newDeleteCommand(a), newInspectCommand(a), newHealthCommand(a),
@@ -82,8 +82,8 @@ Exit codes: 0 done, 1 error, 2 wrong usage, 3 an object failed, 4 still pending,
 	return root
 }
 
-// requireSubcommand replaces cobra's way with a misspelt subcommand, which is to
-// print the help and succeed. A pipeline would take that for a deploy.
+// requireSubcommand makes a misspelt subcommand a usage error. cobra would print the help and exit 0,
+// which a pipeline would take for a successful deploy.
 func requireSubcommand(cmd *cobra.Command, args []string) error {
 	var names []string
 	for _, sub := range cmd.Commands() {
@@ -95,8 +95,8 @@ func requireSubcommand(cmd *cobra.Command, args []string) error {
 	return usagef("%s has no command %q%s", cmd.CommandPath(), args[0], nearest.Hint(args[0], names))
 }
 
-// timoniSpellings accepts --kube-context for --context, and so on.
-func timoniSpellings(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+// normalizeTimoniFlags accepts --kube-context for --context, and so on.
+func normalizeTimoniFlags(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 	if name != "kube-version" {
 		name = strings.TrimPrefix(name, "kube-")
 	}
@@ -107,8 +107,8 @@ func flagsFromEnvironment(flags *pflag.FlagSet) error {
 	var errs []error
 	flags.VisitAll(func(flag *pflag.Flag) {
 		variable := "BERTH_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		// Pipelines commonly use BERTH_VERSION for the version of berth to install,
-		// and BERTH_NAME for ends of their own: it must not choose a bundle to delete.
+		// Pipelines commonly use BERTH_VERSION for the version of berth to install, and BERTH_NAME for their
+		// own purposes: it must not select a bundle to delete.
 		if value := os.Getenv(variable); value != "" && !flag.Changed && !slices.Contains([]string{"version", "help", "name"}, flag.Name) {
 			if err := flags.Set(flag.Name, value); err != nil {
 				errs = append(errs, fmt.Errorf("%s: %w", variable, err))

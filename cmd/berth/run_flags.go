@@ -16,13 +16,13 @@ func bindPlan(cmd *cobra.Command, opts *apply.Options) {
 	flags.BoolVar(&opts.ForceConflicts, "force-conflicts", false, "take fields from controllers that have set them")
 	flags.BoolVar(&opts.OverwriteOwnership, "overwrite-ownership", false, "adopt objects that exist and belong to nobody, or to another tool or instance")
 	flags.BoolVar(&opts.Prune, "prune", opts.Prune, "delete what has left the input, once the rest is ready")
-	flags.BoolVar(&opts.PruneFirst, "prune-first", false, "prune before applying, for an old object that is in a new one's way")
+	flags.BoolVar(&opts.PruneFirst, "prune-first", false, "prune before applying, for an old object that conflicts with a new one")
 	flags.BoolVar(&opts.PruneAll, "prune-all", false, "allow a run that keeps none of the instance's objects and prunes a running workload")
 	bindProtected(cmd, opts)
 }
 
 func bindProtected(cmd *cobra.Command, opts *apply.Options) {
-	cmd.Flags().BoolVar(&opts.IncludeProtected, "include-protected", false, "also delete Namespaces, CRDs, claims and volumes")
+	cmd.Flags().BoolVar(&opts.IncludeProtected, "include-protected", false, "also delete Namespaces, CRDs, PVCs and PVs")
 }
 
 // bindGate adds the flags that decide what passes.
@@ -30,7 +30,7 @@ func bindGate(cmd *cobra.Command, opts *apply.Options) {
 	flags := cmd.Flags()
 	flags.BoolVar(&opts.Wait, "wait", opts.Wait, "wait until every object is ready or one has failed")
 	flags.BoolVar(&opts.Strict, "strict", false, "fail on an object that cannot be verified")
-	flags.DurationVar(&opts.Grace, "grace", opts.Grace, "how long a cause that rarely heals, such as a crash loop, is given")
+	flags.DurationVar(&opts.Grace, "grace", opts.Grace, "how long to wait for a lasting problem, such as a crash loop, before failing")
 	flags.DurationVar(&opts.Settle, "settle", opts.Settle, "how long a new container with no readiness probe must stay up")
 }
 
@@ -38,7 +38,7 @@ func bindGate(cmd *cobra.Command, opts *apply.Options) {
 func bindWrite(cmd *cobra.Command, opts *apply.Options) {
 	flags := cmd.Flags()
 	flags.BoolVar(&opts.DryRun, "dry-run", false, "show what would be done, and write nothing")
-	flags.DurationVar(&opts.LockTimeout, "lock-timeout", 0, "how long to wait for another run that holds the instance")
+	flags.DurationVar(&opts.LockTimeout, "lock-timeout", 0, "how long to wait for another run to release the lock")
 }
 
 // bindDeploy adds the flags of apply and rollback.

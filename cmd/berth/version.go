@@ -18,7 +18,7 @@ type versionInfo struct {
 	Version  string `json:"version"`
 	Go       string `json:"go"`
 	Platform string `json:"platform"`
-	// Format is the newest format of the stored record that this berth reads.
+	// Format is the newest format of the stored inventory that this berth reads.
 	Format int `json:"format"`
 }
 

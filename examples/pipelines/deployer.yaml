@@ -9,7 +9,7 @@ kind: Role
 metadata:
   name: berth-deployer
 rules:
-# berth's record, lock and revisions.
+# berth's inventory, lock and revisions.
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get, list, create, update, delete]

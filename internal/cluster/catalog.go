@@ -102,7 +102,7 @@ func (c *Client) Rediscover(ctx context.Context, outdated *Catalog) (*Catalog, e
 	case d.turn <- struct{}{}:
 		defer func() { <-d.turn }()
 	case <-ctx.Done():
-		return nil, c.transport.blame(context.Cause(ctx))
+		return nil, c.transport.markUnreachable(context.Cause(ctx))
 	}
 	if d.expired.Swap(false) {
 		d.catalog = nil
@@ -134,7 +134,7 @@ func (c *Client) discover(ctx context.Context) (*Catalog, error) {
 		})
 	}
 	if err := group.Wait(); err != nil {
-		return nil, explainStranger(err)
+		return nil, explainNotKubernetes(err)
 	}
 	if len(documents[0].Items) == 0 {
 		return nil, &UnreachableError{Err: errors.New("it offers no aggregated discovery, which berth needs and Kubernetes has had since 1.27")}
@@ -142,14 +142,14 @@ func (c *Client) discover(ctx context.Context) (*Catalog, error) {
 	return newCatalog(append(documents[0].Items, documents[1].Items...)), nil
 }
 
-// explainStranger recognises, in the failure of a request that every API server
+// explainNotKubernetes recognises, in the failure of a request that every API server
 // serves, something else at that address, such as a login page.
-func explainStranger(err error) error {
+func explainNotKubernetes(err error) error {
 	var status apierrors.APIStatus
 	unparsable, _ := kjson.SyntaxErrorOffset(err)
 	if unparsable || errors.As(err, &status) && status.Status().Code < http.StatusInternalServerError &&
 		!apierrors.IsUnauthorized(err) && !apierrors.IsForbidden(err) && !apierrors.IsTooManyRequests(err) {
-		return stranger(err)
+		return notKubernetesError(err)
 	}
 	return err
 }

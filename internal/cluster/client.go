@@ -30,8 +30,8 @@ type Client struct {
 	fieldSets fieldset.Pool
 }
 
-// New returns a client. It sends nothing yet. A qps above zero is a ceiling on
-// the rate of requests; trace, if not nil, gets a line for each of them.
+// New returns a client without sending a request. A qps above zero is a rate limit. trace, if not nil,
+// gets a line for each request.
 func New(config *rest.Config, qps float64, trace func(string)) (*Client, error) {
 	config = rest.CopyConfig(config)
 	config.QPS, config.RateLimiter = -1, nil
@@ -40,15 +40,15 @@ func New(config *rest.Config, qps float64, trace func(string)) (*Client, error) 
 	if err != nil {
 		return nil, err
 	}
-	restarts := &startup{readyz: base.JoinPath("readyz").String()}
-	authenticated, err := newLink(config, restarts.noteClosed)
+	restarts := &restartDetector{readyz: base.JoinPath("readyz").String()}
+	authenticated, err := newBaseTransport(config, restarts.noteClosed)
 	if err != nil {
 		return nil, err
 	}
-	retrying := &transport{next: authenticated, limiter: newLimiter(qps), clock: newServerClock(), trace: trace, startup: restarts}
+	retrying := &transport{next: authenticated, limiter: newLimiter(qps), clock: newServerClock(), trace: trace, restarts: restarts}
 	shared := &http.Client{
 		Transport: retrying,
-		// The API never redirects, and the transport would take the token along.
+		// The API never redirects, and following a redirect would send the token elsewhere.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 
@@ -65,8 +65,8 @@ func New(config *rest.Config, qps float64, trace func(string)) (*Client, error) 
 	return &Client{rest: raw, core: typedcorev1.New(noRetries{core.RESTClient()}), transport: retrying, discovery: discovery{turn: make(chan struct{}, 1)}}, nil
 }
 
-// OnSecret has each Secret that is read with its data shown to learn before the
-// reader gets it. Core is exempt. It must be called before the first request.
+// OnSecret registers learn to be called with each Secret whose data is read, other than through Core,
+// before the reader gets it. It must be called before the first request.
 func (c *Client) OnSecret(learn func(*unstructured.Unstructured)) { c.onSecret = learn }
 
 // Now returns the time on the API server's clock.
@@ -76,7 +76,7 @@ func (c *Client) Now() time.Time { return time.Now().Add(c.transport.clock.offse
 func (c *Client) Version(ctx context.Context) (string, error) {
 	var info version.Info
 	err := decode(do(ctx, c.rest.Get().AbsPath("/version")), &info)
-	return info.GitVersion, explainStranger(err)
+	return info.GitVersion, explainNotKubernetes(err)
 }
 
 // UnreachableError is a request that got no answer from the server.
@@ -94,7 +94,7 @@ func Plain(ctx context.Context, err error) error {
 		return err
 	case ctx.Err() != nil && !errors.Is(wrapped.Err, context.Cause(ctx)):
 		return fmt.Errorf("%w: %w", context.Cause(ctx), wrapped.Err)
-	case ctx.Err() != nil, errors.As(err, new(unsent)):
+	case ctx.Err() != nil, errors.As(err, new(unsentError)):
 		return wrapped.Err
 	}
 	return &UnreachableError{Err: wrapped.Err}

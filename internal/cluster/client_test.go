@@ -106,7 +106,7 @@ func TestOnlyAReplacedConnectionSuggestsARestart(t *testing.T) {
 		t.Errorf("a second connection was taken for a restart")
 	}
 	// The transport closes the connection in the background.
-	for !client.transport.startup.closed.Load() {
+	for !client.transport.restarts.closed.Load() {
 		runtime.Gosched()
 	}
 	if get("again"); probes.Load() == 0 {

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// handshakeWait bounds what the wait adds to learning that an address is dead.
+// handshakeWait bounds the delay that oneHandshake adds when the address is unreachable.
 const handshakeWait = time.Second
 
 // oneHandshake holds requests back until the first has a connection, which over

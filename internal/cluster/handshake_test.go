@@ -16,7 +16,7 @@ func TestRequestsWaitForTheFirstConnection(t *testing.T) {
 	for handshake, want := range map[time.Duration]time.Duration{instant: instant, dialTimeout: handshakeWait} {
 		synctest.Test(t, func(t *testing.T) {
 			began, sent := time.Now(), make(chan time.Duration, 3)
-			through := newOneHandshake(link(func(req *http.Request) (*http.Response, error) {
+			through := newOneHandshake(network(func(req *http.Request) (*http.Response, error) {
 				sent <- time.Since(began)
 				if trace := httptrace.ContextClientTrace(req.Context()); trace != nil {
 					time.Sleep(handshake)

@@ -10,43 +10,42 @@ import (
 )
 
 const (
-	initialWidth = 100
-	minWidth     = 2
-	maxWidth     = 200
+	initialLimit = 100
+	minLimit     = 2
+	maxLimit     = 200
 )
 
-// limiter admits requests up to a width that follows what the server accepts,
-// and optionally no faster than a fixed rate. Unlike client-go's limiter it
-// never fails a request for a deadline that has not come yet.
+// limiter bounds the number of concurrent requests by a limit that adapts to 429s, and optionally
+// their rate. Unlike client-go's rate limiter, it never fails a request before its deadline.
 type limiter struct {
 	mu    sync.Mutex
-	width float64
-	// narrowings counts the times that the width was halved.
-	narrowings int
-	active     int
-	queue      []*ticket
-	ceiling    *rate.Limiter
-	timerSet   bool
+	limit float64
+	// decreases counts the times that the limit was halved.
+	decreases int
+	active    int
+	queue     []*slot
+	rateLimit *rate.Limiter
+	timerSet  bool
 }
 
-type ticket struct {
+type slot struct {
 	admitted  chan struct{}
 	abandoned bool
-	// narrowings is the limiter's count at admission.
-	narrowings int
+	// decreases is the limiter's count at admission.
+	decreases int
 }
 
 func newLimiter(qps float64) *limiter {
-	ceiling := rate.NewLimiter(rate.Inf, 0)
+	rateLimit := rate.NewLimiter(rate.Inf, 0)
 	if qps > 0 {
-		ceiling = rate.NewLimiter(rate.Limit(qps), int(math.Ceil(qps)))
+		rateLimit = rate.NewLimiter(rate.Limit(qps), int(math.Ceil(qps)))
 	}
-	return &limiter{width: initialWidth, ceiling: ceiling}
+	return &limiter{limit: initialLimit, rateLimit: rateLimit}
 }
 
 // acquire waits for a slot, which the caller must release.
-func (l *limiter) acquire(ctx context.Context) (*ticket, error) {
-	t := &ticket{admitted: make(chan struct{})}
+func (l *limiter) acquire(ctx context.Context) (*slot, error) {
+	t := &slot{admitted: make(chan struct{})}
 	l.mu.Lock()
 	l.queue = append(l.queue, t)
 	l.admit()
@@ -69,36 +68,35 @@ func (l *limiter) acquire(ctx context.Context) (*ticket, error) {
 	return nil, context.Cause(ctx)
 }
 
-// release frees a slot and adapts the width to how the server answered.
-func (l *limiter) release(t *ticket, throttled bool) {
+// release frees a slot, and lowers the limit if the request was throttled.
+func (l *limiter) release(t *slot, throttled bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.active--
 	switch {
-	case t.narrowings != l.narrowings:
-		// The requests that were under way together are refused together,
-		// which is one signal and not many.
+	case t.decreases != l.decreases:
+		// Concurrent requests are throttled together, so the limit is halved only once for them.
 	case throttled:
-		l.width = max(minWidth, min(l.width, float64(l.active+1))/2)
-		l.narrowings++
-	case l.narrowings == 0:
-		l.width = min(maxWidth, l.width+1)
+		l.limit = max(minLimit, min(l.limit, float64(l.active+1))/2)
+		l.decreases++
+	case l.decreases == 0:
+		l.limit = min(maxLimit, l.limit+1)
 	default:
-		// The server has shown its limit, so it is approached by one slot a round trip.
-		l.width = min(maxWidth, l.width+1/l.width)
+		// After the first 429, the limit grows by only one for each round trip.
+		l.limit = min(maxLimit, l.limit+1/l.limit)
 	}
 	l.admit()
 }
 
 func (l *limiter) admit() {
-	for l.active < int(l.width) && len(l.queue) > 0 {
+	for l.active < int(l.limit) && len(l.queue) > 0 {
 		if next := l.queue[0]; !next.abandoned {
-			if !l.ceiling.Allow() {
+			if !l.rateLimit.Allow() {
 				l.admitLater()
 				return
 			}
 			l.active++
-			next.narrowings = l.narrowings
+			next.decreases = l.decreases
 			close(next.admitted)
 		}
 		l.queue = l.queue[1:]
@@ -110,7 +108,7 @@ func (l *limiter) admitLater() {
 		return
 	}
 	l.timerSet = true
-	seconds := (1 - l.ceiling.Tokens()) / float64(l.ceiling.Limit())
+	seconds := (1 - l.rateLimit.Tokens()) / float64(l.rateLimit.Limit())
 	time.AfterFunc(time.Duration(seconds*float64(time.Second)), func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()

@@ -15,8 +15,8 @@ import (
 func TestLimiterLosesNoSlot(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		type request struct {
-			patience, length time.Duration
-			throttled        bool
+			budget, length time.Duration
+			throttled      bool
 		}
 		requests := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) request {
 			milliseconds := rapid.Map(rapid.IntRange(0, 600), func(n int) time.Duration { return time.Duration(n) * time.Millisecond })
@@ -25,11 +25,11 @@ func TestLimiterLosesNoSlot(t *testing.T) {
 		qps := rapid.SampledFrom([]float64{0, 0.5, 10}).Draw(t, "qps")
 		rapid.SyncTest(t, func(t *rapid.T) {
 			l := newLimiter(qps)
-			l.width = minWidth
+			l.limit = minLimit
 			var running sync.WaitGroup
 			for _, r := range requests {
 				running.Go(func() {
-					ctx, cancel := context.WithTimeout(context.Background(), r.patience)
+					ctx, cancel := context.WithTimeout(context.Background(), r.budget)
 					defer cancel()
 					if slot, err := l.acquire(ctx); err == nil {
 						time.Sleep(r.length)
@@ -41,8 +41,8 @@ func TestLimiterLosesNoSlot(t *testing.T) {
 			time.Sleep(time.Minute)
 			l.mu.Lock()
 			defer l.mu.Unlock()
-			if l.active != 0 || len(l.queue) != 0 || l.width < minWidth || l.width > maxWidth {
-				t.Fatalf("%d active, %d queued, width %g", l.active, len(l.queue), l.width)
+			if l.active != 0 || len(l.queue) != 0 || l.limit < minLimit || l.limit > maxLimit {
+				t.Fatalf("%d active, %d queued, width %g", l.active, len(l.queue), l.limit)
 			}
 		})
 	})

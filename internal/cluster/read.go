@@ -54,7 +54,7 @@ func (c *Client) List(ctx context.Context, query Query) (objs []*unstructured.Un
 		}
 		err := decode(do(ctx, withParams(c.selecting(query, acceptMetadataList), "limit", limit, "continue", next)), &page)
 		if next != "" && apierrors.IsResourceExpired(err) {
-			// The pages came too slowly for the server's history.
+			// The continue token has expired, so list again without pagination.
 			objs, limit, next = nil, "", ""
 			continue
 		}

@@ -21,21 +21,21 @@ import (
 const (
 	firstBackoff = 50 * time.Millisecond
 	maxBackoff   = 2 * time.Second
-	// maxRetryAfter caps the server's wish, which under load grows to 32 s.
+	// maxRetryAfter caps the Retry-After header, which under load grows to 32 s.
 	maxRetryAfter = 5 * time.Second
 
 	forever = time.Duration(1<<63 - 1)
-	// outagePatience outlasts the restart of an API server.
-	outagePatience = 2 * time.Minute
-	// internalPatience is shorter, as a 500 may well be the server's last word.
-	internalPatience = 20 * time.Second
-	// tokenPatience lets an exec plugin or a token file come up with a new token.
-	tokenPatience = 2 * time.Second
-	// contactPatience applies until the server has answered once: an address
+	// outageBudget outlasts the restart of an API server.
+	outageBudget = 2 * time.Minute
+	// internalErrorBudget is shorter, since a 500 is often permanent.
+	internalErrorBudget = 20 * time.Second
+	// unauthorizedBudget lets an exec plugin or a token file come up with a new token.
+	unauthorizedBudget = 2 * time.Second
+	// firstContactBudget applies until the server has answered once: an address
 	// that never worked is more likely wrong than restarting.
-	contactPatience = time.Second
+	firstContactBudget = time.Second
 	// A connection that breaks shows that something is listening.
-	brokenContactPatience = 8 * time.Second
+	firstContactResetBudget = 8 * time.Second
 )
 
 // Kubernetes gives these failures no reason of their own.
@@ -59,39 +59,39 @@ func IsStorageUnavailable(err error) bool {
 		apierrors.IsInternalError(err) && strings.Contains(err.Error(), conversionFailed)
 }
 
-// patienceFor says for how long a response is worth retrying.
-func patienceFor(status int, body []byte) time.Duration {
+// retryBudget says for how long a response is worth retrying.
+func retryBudget(status int, body []byte) time.Duration {
 	switch status {
 	case http.StatusTooManyRequests:
 		switch {
 		case isThrottled(status, body):
 			return forever
 		case !bytes.Contains(body, []byte(conversionFailed)):
-			return outagePatience
+			return outageBudget
 		}
 	case http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		return outagePatience
+		return outageBudget
 	case http.StatusUnauthorized:
-		return tokenPatience
+		return unauthorizedBudget
 	case http.StatusInternalServerError:
-		if !isVerdict(body) {
-			return internalPatience
+		if !isPermanent(body) {
+			return internalErrorBudget
 		}
 	}
 	return 0
 }
 
-// isVerdict recognises the 500s that speak of the request and not of the
-// server's health. Kubernetes gives them no reason of their own.
-func isVerdict(body []byte) bool {
+// isPermanent recognises the 500s that are caused by the request, so that a retry cannot help.
+// Kubernetes gives them no reason of their own.
+func isPermanent(body []byte) bool {
 	return slices.ContainsFunc([]string{
 		"failed to create typed", "failed to convert new object", "failed calling webhook",
 		conversionFailed, "request is too large", "larger than max", "denied the request",
 	}, func(phrase string) bool { return bytes.Contains(body, []byte(phrase)) })
 }
 
-// patienceForError says for how long a request that got no response is worth retrying.
-func patienceForError(err error, contacted bool) time.Duration {
+// retryBudgetForError says for how long a request that got no response is worth retrying.
+func retryBudgetForError(err error, contacted bool) time.Duration {
 	var (
 		certificate *tls.CertificateVerificationError
 		network     *net.OpError
@@ -104,17 +104,17 @@ func patienceForError(err error, contacted bool) time.Duration {
 	case IsPluginFailure(err):
 		return 0
 	case contacted:
-		return outagePatience
-	case errors.Is(err, errNoAnswer), errors.As(err, &timeout) && timeout.Timeout():
-		// The attempt itself has taken all the time that a first contact gets.
+		return outageBudget
+	case errors.Is(err, errAttemptTimeout), errors.As(err, &timeout) && timeout.Timeout():
+		// The attempt has already used up the budget of a first contact.
 		return 0
 	case isNetwork && network.Op == "dial":
-		return contactPatience
+		return firstContactBudget
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, syscall.ECONNRESET),
 		strings.Contains(err.Error(), "stream error"):
-		return brokenContactPatience
+		return firstContactResetBudget
 	}
-	return contactPatience
+	return firstContactBudget
 }
 
 // IsPluginFailure reports whether an exec plugin gave no credentials, which
@@ -123,11 +123,11 @@ func IsPluginFailure(err error) bool {
 	return err != nil && strings.Contains(err.Error(), "getting credentials: ")
 }
 
-// budgets holds when a request first met each sort of failure, told apart by
-// its patience. A long outage thus leaves an expired token its own two seconds.
-type budgets map[time.Duration]time.Time
+// retryBudgets maps each budget to the time when a request first drew on it. Each kind of failure has
+// its own, so a token that expires during a long outage still gets its two seconds.
+type retryBudgets map[time.Duration]time.Time
 
-func (b budgets) allow(budget time.Duration, now time.Time) bool {
+func (b retryBudgets) allow(budget time.Duration, now time.Time) bool {
 	if _, seen := b[budget]; !seen {
 		b[budget] = now
 	}

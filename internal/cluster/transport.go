@@ -17,46 +17,45 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// transport puts every request behind the limiter and retries those that fail
-// in passing. Retrying writes is sound here: an apply or a delete may be
-// repeated, and the record's writes are guarded by resourceVersion.
+// transport sends every request through the limiter and retries transient failures. Writes are safe to
+// retry: applies and deletes are idempotent, and the inventory's are guarded by resourceVersion.
 type transport struct {
 	next      http.RoundTripper
 	limiter   *limiter
 	clock     *serverClock
 	trace     func(string)
-	startup   *startup
+	restarts  *restartDetector
 	contacted atomic.Bool
 }
 
-// unsent is the error of a request that never left.
-type unsent struct{ error }
+// unsentError is the error of a request that was never sent.
+type unsentError struct{ error }
 
-func (e unsent) Unwrap() error { return e.error }
+func (e unsentError) Unwrap() error { return e.error }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := t.retry(req)
-	if err == nil && isFromStranger(resp) {
+	if err == nil && isHTMLPage(resp) {
 		_ = resp.Body.Close()
-		return nil, stranger(errors.New("a web page with status " + resp.Status))
+		return nil, notKubernetesError(errors.New("a web page with status " + resp.Status))
 	}
-	return resp, t.blame(err)
+	return resp, t.markUnreachable(err)
 }
 
-// isFromStranger recognises a login page or a gateway's own 404, which must not
-// pass for an answer of the API, least of all for an object's absence.
-func isFromStranger(resp *http.Response) bool {
+// isHTMLPage recognises a login page or a proxy's own 404, which must not be taken for a response of
+// the API, and above all not for proof that an object does not exist.
+func isHTMLPage(resp *http.Response) bool {
 	return (resp.StatusCode < http.StatusBadRequest || resp.StatusCode == http.StatusNotFound) &&
 		strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html")
 }
 
-func stranger(evidence error) error {
-	return &UnreachableError{Err: fmt.Errorf("what answers there is no Kubernetes API (%w)", evidence)}
+func notKubernetesError(evidence error) error {
+	return &UnreachableError{Err: fmt.Errorf("there is no Kubernetes API at that address (%w)", evidence)}
 }
 
-// blame marks any failure as one to reach the server until that has answered
-// once. Even if time ran out first, the address is what to look at.
-func (t *transport) blame(err error) error {
+// markUnreachable wraps any error, even a timeout, in an UnreachableError until the server has
+// responded once, since the address is then the likely cause.
+func (t *transport) markUnreachable(err error) error {
 	if err == nil || t.contacted.Load() || errors.Is(err, context.Canceled) {
 		return err
 	}
@@ -67,35 +66,35 @@ func (t *transport) retry(req *http.Request) (*http.Response, error) {
 	ctx := req.Context()
 	treatment := treatmentOf(ctx)
 	var (
-		spent = budgets{}
+		spent = retryBudgets{}
 		// A write may wait for admission webhooks, which may take 30 s each.
-		hurried  = req.Method == http.MethodGet
-		lastErr  error
-		lastResp *http.Response
+		shortTimeout = req.Method == http.MethodGet
+		lastErr      error
+		lastResp     *http.Response
 	)
 	for failures := 1; ; failures++ {
 		began := time.Now()
-		resp, body, err := t.attempt(req, treatment, hurried)
+		resp, body, err := t.attempt(req, treatment, shortTimeout)
 		switch {
 		case err != nil && ctx.Err() != nil && failures > 1:
-			return nil, gaveUp(context.Cause(ctx), lastResp, lastErr)
-		case err != nil && ctx.Err() != nil, errors.As(err, new(unsent)):
+			return nil, withLastFailure(context.Cause(ctx), lastResp, lastErr)
+		case err != nil && ctx.Err() != nil, errors.As(err, new(unsentError)):
 			return nil, err
 		}
-		patience, retryAfter := t.weigh(resp, body, err)
-		again := !treatment.Once && spent.allow(patience, time.Now())
+		budget, retryAfter := t.classify(resp, body, err)
+		again := !treatment.Once && spent.allow(budget, time.Now())
 		switch {
-		case hurried && errors.Is(err, errNoAnswer) && t.contacted.Load():
-			// It may be lost or only slow, so the next try gets all the time there is.
-			again, hurried = true, false
-		case err == nil && t.startup.mayExplain(req, resp, began) && spent.allow(startupTime, time.Now()):
-			t.startup.check(ctx, t.next)
+		case shortTimeout && errors.Is(err, errAttemptTimeout) && t.contacted.Load():
+			// The request may be lost or just slow, so the next attempt gets the full timeout.
+			again, shortTimeout = true, false
+		case err == nil && t.restarts.mayBeStarting(req, resp, began) && spent.allow(restartWindow, time.Now()):
+			t.restarts.check(ctx, t.next)
 			again = true
 		}
 		pause := pauseAfter(failures, retryAfter)
 		if !again {
-			if patience > 0 && retryAfter != "" {
-				// A caller with retries of its own does not see the header.
+			if budget > 0 && retryAfter != "" {
+				// A caller that retries by itself cannot see Retry-After, so it is honoured here.
 				_ = Sleep(ctx, pause)
 			}
 			return resp, err
@@ -104,30 +103,30 @@ func (t *transport) retry(req *http.Request) (*http.Response, error) {
 			treatment.OnRetry()
 		}
 		if cause := Sleep(ctx, pause); cause != nil {
-			return nil, gaveUp(cause, resp, err)
+			return nil, withLastFailure(cause, resp, err)
 		}
 		lastResp, lastErr = resp, err
 	}
 }
 
-// weigh says for how long an attempt's outcome is worth retrying.
-func (t *transport) weigh(resp *http.Response, body []byte, err error) (patience time.Duration, retryAfter string) {
+// classify returns the retry budget for an attempt's outcome, and its Retry-After header.
+func (t *transport) classify(resp *http.Response, body []byte, err error) (budget time.Duration, retryAfter string) {
 	if err != nil {
 		// A request learns that its connection broke before the connection is closed.
-		t.startup.noteClosed()
+		t.restarts.noteClosed()
 		if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" && t.contacted.Load() {
-			t.startup.suspect(true)
+			t.restarts.suspectRestart(true)
 		}
-		return patienceForError(err, t.contacted.Load()), ""
+		return retryBudgetForError(err, t.contacted.Load()), ""
 	}
 	retryAfter = resp.Header.Get("Retry-After")
 	// client-go would otherwise begin its own retries where these end.
 	resp.Header.Del("Retry-After")
-	return patienceFor(resp.StatusCode, body), retryAfter
+	return retryBudget(resp.StatusCode, body), retryAfter
 }
 
-// gaveUp keeps the last failure beside the reason for stopping.
-func gaveUp(cause error, resp *http.Response, err error) error {
+// withLastFailure adds the last attempt's failure to the reason why the context ended.
+func withLastFailure(cause error, resp *http.Response, err error) error {
 	switch {
 	case err == nil:
 		var status metav1.Status
@@ -143,26 +142,26 @@ func gaveUp(cause error, resp *http.Response, err error) error {
 
 // attempt sends the request once. Unless the response is a stream, its body is
 // read here, so that a connection that breaks halfway is retried too.
-func (t *transport) attempt(req *http.Request, treatment Treatment, hurried bool) (resp *http.Response, body []byte, err error) {
+func (t *transport) attempt(req *http.Request, treatment Treatment, shortTimeout bool) (resp *http.Response, body []byte, err error) {
 	ctx := req.Context()
 	if !treatment.Unlimited {
-		slot, cause := t.limiter.acquire(ctx)
+		held, cause := t.limiter.acquire(ctx)
 		if cause != nil {
-			return nil, nil, unsent{cause}
+			return nil, nil, unsentError{cause}
 		}
-		defer func() { t.limiter.release(slot, err == nil && isThrottled(resp.StatusCode, body)) }()
+		defer func() { t.limiter.release(held, err == nil && isThrottled(resp.StatusCode, body)) }()
 	}
 	if treatment.Guard != nil && req.Method != http.MethodGet {
 		if err := treatment.Guard(ctx); err != nil {
-			return nil, nil, unsent{err}
+			return nil, nil, unsentError{err}
 		}
 	}
 	if ctx.Err() != nil {
-		return nil, nil, unsent{context.Cause(ctx)}
+		return nil, nil, unsentError{context.Cause(ctx)}
 	}
 	if !treatment.stream {
 		var cancel func()
-		ctx, cancel = attemptContext(req, hurried)
+		ctx, cancel = attemptContext(req, shortTimeout)
 		defer cancel()
 	}
 	resp, err = t.send(ctx, req)
@@ -183,7 +182,7 @@ func (t *transport) attempt(req *http.Request, treatment Treatment, hurried bool
 func (t *transport) send(ctx context.Context, original *http.Request) (*http.Response, error) {
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(conn httptrace.GotConnInfo) {
 		if !conn.Reused && t.contacted.Load() {
-			t.startup.noteOpened()
+			t.restarts.noteOpened()
 		}
 	}})
 	// A copy, because client-go's exec plugin writes its token into the

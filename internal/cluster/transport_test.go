@@ -21,11 +21,11 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// link stands in for the network. These tests run on synctest's clock, so the
+// network stands in for the network. These tests run on synctest's clock, so the
 // durations in them are exact and cost nothing.
-type link func(*http.Request) (*http.Response, error)
+type network func(*http.Request) (*http.Response, error)
 
-func (l link) RoundTrip(req *http.Request) (*http.Response, error) {
+func (l network) RoundTrip(req *http.Request) (*http.Response, error) {
 	if trace := httptrace.ContextClientTrace(req.Context()); trace != nil && trace.GetConn != nil {
 		trace.GetConn("server")
 		if trace.WroteRequest != nil {
@@ -35,7 +35,7 @@ func (l link) RoundTrip(req *http.Request) (*http.Response, error) {
 	return l(req)
 }
 
-func answers(status int, body, retryAfter string) link {
+func answers(status int, body, retryAfter string) network {
 	return func(*http.Request) (*http.Response, error) {
 		return &http.Response{
 			StatusCode: status, Status: http.StatusText(status),
@@ -44,9 +44,9 @@ func answers(status int, body, retryAfter string) link {
 	}
 }
 
-func fails(err error) link { return func(*http.Request) (*http.Response, error) { return nil, err } }
+func fails(err error) network { return func(*http.Request) (*http.Response, error) { return nil, err } }
 
-func after(delay time.Duration, then link) link {
+func after(delay time.Duration, then network) network {
 	return func(req *http.Request) (*http.Response, error) {
 		if err := Sleep(req.Context(), delay); err != nil {
 			return nil, err
@@ -56,7 +56,7 @@ func after(delay time.Duration, then link) link {
 }
 
 // inTurn gives each attempt the next link, and the last one from then on.
-func inTurn(links ...link) link {
+func inTurn(links ...network) network {
 	return func(req *http.Request) (*http.Response, error) {
 		next := links[0]
 		if len(links) > 1 {
@@ -67,7 +67,7 @@ func inTurn(links ...link) link {
 }
 
 // until uses first for so long after the first attempt.
-func until(length time.Duration, first, then link) link {
+func until(length time.Duration, first, then network) network {
 	var began time.Time
 	return func(req *http.Request) (*http.Response, error) {
 		if began.IsZero() {
@@ -80,7 +80,7 @@ func until(length time.Duration, first, then link) link {
 	}
 }
 
-func reconnected(then link) link {
+func reconnected(then network) network {
 	return func(req *http.Request) (*http.Response, error) {
 		if trace := httptrace.ContextClientTrace(req.Context()); trace != nil {
 			trace.GotConn(httptrace.GotConnInfo{})
@@ -93,10 +93,10 @@ func cutOff(*http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(iotest.ErrReader(io.ErrUnexpectedEOF))}, nil
 }
 
-func newTransport(next link, contacted bool) *transport {
-	t := &transport{next: next, limiter: newLimiter(0), clock: newServerClock(), startup: &startup{readyz: "https://server/readyz"}}
+func newTransport(next network, contacted bool) *transport {
+	t := &transport{next: next, limiter: newLimiter(0), clock: newServerClock(), restarts: &restartDetector{readyz: "https://server/readyz"}}
 	t.contacted.Store(contacted)
-	t.startup.noteClosed()
+	t.restarts.noteClosed()
 	return t
 }
 
@@ -117,45 +117,45 @@ func TestRetries(t *testing.T) {
 	const s = time.Second
 	ok, refused := answers(200, "", ""), fails(&net.OpError{Op: "dial", Err: syscall.ECONNREFUSED})
 	tests := map[string]struct {
-		link        link
+		network     network
 		firstTime   bool
 		once        bool
 		want        int
 		least, most time.Duration
 	}{
-		"refusal is final":                 {link: inTurn(answers(403, "", ""), ok), want: 403},
-		"conflict is final":                {link: inTurn(answers(409, "", ""), ok), want: 409},
-		"500 about the object is final":    {link: inTurn(answers(500, "failed to create typed patch object", ""), ok), want: 500},
-		"lasting 500":                      {link: answers(500, "", ""), want: 500, least: 20 * s, most: 22 * s},
-		"lasting 503":                      {link: answers(503, "", ""), want: 503, least: 120 * s, most: 122 * s},
-		"lasting 401":                      {link: answers(401, "", ""), want: 401, least: 2 * s, most: 4 * s},
-		"429 never tires":                  {link: until(time.Hour, answers(429, "", ""), ok), want: 200, least: time.Hour, most: time.Hour + 2*s},
-		"cache that is being filled":       {link: until(10*s, answers(429, "storage is (re)initializing", ""), ok), want: 200, least: 10 * s, most: 12 * s},
-		"dead conversion webhook is final": {link: answers(429, "storage is (re)initializing: conversion webhook for a.example/v1 failed", "30"), want: 429},
-		"Retry-After":                      {link: inTurn(answers(429, "", "3"), ok), want: 200, least: 3 * s, most: 4 * s},
-		"Retry-After is capped":            {link: inTurn(answers(429, "", "32"), ok), want: 200, least: 5 * s, most: 6 * s},
-		"Retry-After without retries":      {link: inTurn(answers(429, "", "3"), ok), once: true, want: 429, least: 3 * s, most: 4 * s},
-		"no retries":                       {link: inTurn(answers(503, "", ""), ok), once: true, want: 503},
-		"token expires during an outage":   {link: until(60*s, answers(503, "", ""), inTurn(answers(401, "", ""), ok)), want: 200, least: 60 * s, most: 64 * s},
-		"body breaks off":                  {link: inTurn(cutOff, ok), want: 200, most: s},
-		"restart":                          {link: until(90*s, refused, ok), want: 200, least: 90 * s, most: 92 * s},
-		"refusals while starting":          {link: inTurn(reconnected(answers(403, "", "")), until(10*s, answers(403, "", ""), ok)), want: 200, least: 10 * s, most: 15 * s},
-		"refusals after a restart":         {link: inTurn(reconnected(answers(403, "", "")), answers(403, "", "")), want: 403, least: 30 * s, most: 33 * s},
-		"refusal by a ready server":        {link: inTurn(reconnected(answers(403, "", "")), ok, answers(403, "", "")), want: 403, most: s},
-		"401 closes the connection":        {link: reconnected(answers(401, "", "")), want: 401, least: 2 * s, most: 4 * s},
-		"401 while starting":               {link: inTurn(refused, until(10*s, answers(401, "", ""), ok)), want: 200, least: 10 * s, most: 15 * s},
-		"lost request":                     {link: inTurn(after(time.Hour, ok), ok), once: true, want: 200, least: 17 * s, most: 18 * s},
-		"slow answer":                      {link: after(30*s, ok), want: 200, least: 47 * s, most: 48 * s},
-		"wrong address":                    {link: refused, firstTime: true, least: s, most: 3 * s},
-		"silent address":                   {link: after(time.Hour, ok), firstTime: true, least: 17 * s, most: 17 * s},
-		"bad certificate":                  {link: fails(&tls.CertificateVerificationError{Err: errors.New("expired")})},
-		"failing plugin":                   {link: fails(errors.New("getting credentials: exit 1"))},
+		"refusal is final":                 {network: inTurn(answers(403, "", ""), ok), want: 403},
+		"conflict is final":                {network: inTurn(answers(409, "", ""), ok), want: 409},
+		"500 about the object is final":    {network: inTurn(answers(500, "failed to create typed patch object", ""), ok), want: 500},
+		"lasting 500":                      {network: answers(500, "", ""), want: 500, least: 20 * s, most: 22 * s},
+		"lasting 503":                      {network: answers(503, "", ""), want: 503, least: 120 * s, most: 122 * s},
+		"lasting 401":                      {network: answers(401, "", ""), want: 401, least: 2 * s, most: 4 * s},
+		"429 never tires":                  {network: until(time.Hour, answers(429, "", ""), ok), want: 200, least: time.Hour, most: time.Hour + 2*s},
+		"cache that is being filled":       {network: until(10*s, answers(429, "storage is (re)initializing", ""), ok), want: 200, least: 10 * s, most: 12 * s},
+		"dead conversion webhook is final": {network: answers(429, "storage is (re)initializing: conversion webhook for a.example/v1 failed", "30"), want: 429},
+		"Retry-After":                      {network: inTurn(answers(429, "", "3"), ok), want: 200, least: 3 * s, most: 4 * s},
+		"Retry-After is capped":            {network: inTurn(answers(429, "", "32"), ok), want: 200, least: 5 * s, most: 6 * s},
+		"Retry-After without retries":      {network: inTurn(answers(429, "", "3"), ok), once: true, want: 429, least: 3 * s, most: 4 * s},
+		"no retries":                       {network: inTurn(answers(503, "", ""), ok), once: true, want: 503},
+		"token expires during an outage":   {network: until(60*s, answers(503, "", ""), inTurn(answers(401, "", ""), ok)), want: 200, least: 60 * s, most: 64 * s},
+		"body breaks off":                  {network: inTurn(cutOff, ok), want: 200, most: s},
+		"restart":                          {network: until(90*s, refused, ok), want: 200, least: 90 * s, most: 92 * s},
+		"refusals while starting":          {network: inTurn(reconnected(answers(403, "", "")), until(10*s, answers(403, "", ""), ok)), want: 200, least: 10 * s, most: 15 * s},
+		"refusals after a restart":         {network: inTurn(reconnected(answers(403, "", "")), answers(403, "", "")), want: 403, least: 30 * s, most: 33 * s},
+		"refusal by a ready server":        {network: inTurn(reconnected(answers(403, "", "")), ok, answers(403, "", "")), want: 403, most: s},
+		"401 closes the connection":        {network: reconnected(answers(401, "", "")), want: 401, least: 2 * s, most: 4 * s},
+		"401 while starting":               {network: inTurn(refused, until(10*s, answers(401, "", ""), ok)), want: 200, least: 10 * s, most: 15 * s},
+		"lost request":                     {network: inTurn(after(time.Hour, ok), ok), once: true, want: 200, least: 17 * s, most: 18 * s},
+		"slow answer":                      {network: after(30*s, ok), want: 200, least: 47 * s, most: 48 * s},
+		"wrong address":                    {network: refused, firstTime: true, least: s, most: 3 * s},
+		"silent address":                   {network: after(time.Hour, ok), firstTime: true, least: 17 * s, most: 17 * s},
+		"bad certificate":                  {network: fails(&tls.CertificateVerificationError{Err: errors.New("expired")})},
+		"failing plugin":                   {network: fails(errors.New("getting credentials: exit 1"))},
 	}
 	for name, tt := range tests {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				began := time.Now()
-				status, err := send(With(t.Context(), Treatment{Once: tt.once}), newTransport(tt.link, !tt.firstTime), http.MethodGet)
+				status, err := send(With(t.Context(), Treatment{Once: tt.once}), newTransport(tt.network, !tt.firstTime), http.MethodGet)
 				if took := time.Since(began); status != tt.want || took < tt.least || took > tt.most {
 					t.Errorf("got %d, %v after %s; want %d after %s to %s", status, err, took, tt.want, tt.least, tt.most)
 				}
@@ -195,8 +195,8 @@ func TestOnlyThrottlingLowersTheLimit(t *testing.T) {
 	for body, lowers := range map[string]bool{"Too many requests, please try again later.": true, "storage is (re)initializing": false} {
 		synctest.Test(t, func(t *testing.T) {
 			through := newTransport(inTurn(answers(429, body, "1"), answers(200, "", "")), true)
-			if _, err := send(t.Context(), through, http.MethodGet); err != nil || (through.limiter.width < initialWidth) != lowers {
-				t.Errorf("after %q: limit %v, error %v", body, through.limiter.width, err)
+			if _, err := send(t.Context(), through, http.MethodGet); err != nil || (through.limiter.limit < initialLimit) != lowers {
+				t.Errorf("after %q: limit %v, error %v", body, through.limiter.limit, err)
 			}
 		})
 	}
@@ -252,9 +252,9 @@ func TestConnectionsAreReusedOverHTTP1(t *testing.T) {
 func TestGivingUp(t *testing.T) {
 	slow := after(1500*time.Millisecond, answers(200, "", ""))
 	for name, tt := range map[string]struct {
-		method string
-		link   link
-		want   string
+		method  string
+		network network
+		want    string
 	}{
 		"a read ends at once":         {http.MethodGet, slow, "out of time"},
 		"a write is heard out":        {http.MethodPatch, slow, ""},
@@ -269,7 +269,7 @@ func TestGivingUp(t *testing.T) {
 				ctx, cancel := context.WithTimeoutCause(t.Context(), time.Second, errors.New("out of time"))
 				defer cancel()
 				got := ""
-				if _, err := send(ctx, newTransport(tt.link, true), tt.method); err != nil {
+				if _, err := send(ctx, newTransport(tt.network, true), tt.method); err != nil {
 					got = err.Error()
 				}
 				if got != tt.want {
@@ -284,10 +284,10 @@ func TestPluginThatNeverReturnsIsAbandoned(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		release := make(chan struct{})
 		defer close(release)
-		stuck := link(func(*http.Request) (*http.Response, error) { <-release; return nil, io.EOF })
+		stuck := network(func(*http.Request) (*http.Response, error) { <-release; return nil, io.EOF })
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		if _, err := send(ctx, newTransport(abandoning{stuck}.RoundTrip, false), http.MethodGet); !errors.Is(err, context.DeadlineExceeded) {
+		if _, err := send(ctx, newTransport(cancellable{stuck}.RoundTrip, false), http.MethodGet); !errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("got %v", err)
 		}
 	})

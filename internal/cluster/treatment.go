@@ -2,17 +2,17 @@ package cluster
 
 import "context"
 
-// Treatment says how the requests made on a context pass the transport.
+// Treatment holds the options for the requests that are made with a context.
 type Treatment struct {
-	// Unlimited requests take no slot and no share of the rate.
+	// Unlimited exempts requests from the concurrency limit and the rate limit.
 	Unlimited bool
 	// Once turns retries off, for a caller that has its own and wants to
 	// know of every failure.
 	Once bool
-	// OnRetry is told of each failure that is about to be sat out.
+	// OnRetry is called before each retry.
 	OnRetry func()
-	// Guard is asked just before each attempt at a write. It may block, and
-	// its error ends the request unsent.
+	// Guard is called just before each attempt at a write. It may block, and if it returns an error the
+	// request is not sent.
 	Guard func(context.Context) error
 
 	stream bool
@@ -20,7 +20,7 @@ type Treatment struct {
 
 type treatmentKey struct{}
 
-// With returns a context whose requests are treated as t says.
+// With returns a context whose requests have the options t.
 func With(ctx context.Context, t Treatment) context.Context {
 	return context.WithValue(ctx, treatmentKey{}, t)
 }
@@ -30,7 +30,7 @@ func treatmentOf(ctx context.Context) Treatment {
 	return t
 }
 
-// streaming marks a request whose body is read as it comes.
+// streaming marks a request whose response body is not buffered, such as a watch.
 func streaming(ctx context.Context) context.Context {
 	t := treatmentOf(ctx)
 	t.stream = true

@@ -54,24 +54,24 @@ func Keep(obj *unstructured.Unstructured, manager string, path Path) any {
 	whole, _ := path.Get(obj.Object)
 	for write := range Writes(obj) {
 		// A list that a set names with no items is one value.
-		set, value, _ := descend(write.fields, obj.Object, path[:len(path)-1])
+		set, value, _ := followPath(write.fields, obj.Object, path[:len(path)-1])
 		if _, isList := value.([]any); isList && len(set) == 0 {
 			return runtime.DeepCopyJSONValue(whole)
 		}
 	}
-	if set, _, rest := descend(applied(obj, manager), obj.Object, path); set != nil && len(rest) == 0 {
+	if set, _, rest := followPath(applied(obj, manager), obj.Object, path); set != nil && len(rest) == 0 {
 		return extract(set, whole)
 	}
 	return nil
 }
 
-// descend follows a path through a field set as far as the set goes.
-func descend(set map[string]any, value any, path Path) (map[string]any, any, Path) {
+// followPath follows a path through a field set as far as the set goes.
+func followPath(set map[string]any, value any, path Path) (map[string]any, any, Path) {
 	if len(path) > 0 {
 		for element, children := range set {
 			if step, child := resolve(element, value); step == path[0] {
 				children, _ := children.(map[string]any)
-				return descend(children, child, path[1:])
+				return followPath(children, child, path[1:])
 			}
 		}
 	}
@@ -143,7 +143,7 @@ func resolve(element string, value any) (step string, child any) {
 			return strconv.Itoa(i), candidate
 		}
 	}
-	// The whole list stands in, so that a change to it is never missed.
+	// If the item is not found, the whole list is used, so that a change to it is never missed.
 	return element, value
 }
 

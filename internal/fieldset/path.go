@@ -78,7 +78,7 @@ func (p Path) Counterpart(from, to any) (Path, bool) {
 		source, isList := from.([]any)
 		target, _ := to.([]any)
 		from, _ = Path{step}.Get(from)
-		if name, named := (Path{"name"}).Get(from); isList && named && !hasNamesakes(source, name) {
+		if name, named := (Path{"name"}).Get(from); isList && named && !hasDuplicateName(source, name) {
 			other[depth] = strconv.Itoa(slices.IndexFunc(target, isNamed(name)))
 		}
 		var found bool
@@ -93,7 +93,7 @@ func isNamed(name any) func(any) bool {
 	return func(item any) bool { return hasKeys(item, map[string]any{"name": name}) }
 }
 
-func hasNamesakes(list []any, name any) bool {
+func hasDuplicateName(list []any, name any) bool {
 	first := slices.IndexFunc(list, isNamed(name))
 	return slices.ContainsFunc(list[first+1:], isNamed(name))
 }

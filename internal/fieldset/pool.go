@@ -15,8 +15,8 @@ type Pool struct {
 
 type poolKey struct{ kind, manager, subresource string }
 
-// Share changes how obj is held, not what it holds. Nothing else may be using obj
-// yet, and its field sets must be copied before they are changed.
+// Share replaces parts of obj's field sets with equal ones that are already in memory. obj must not be
+// in use yet, and its field sets must be copied before they are modified.
 func (p *Pool) Share(obj *unstructured.Unstructured) {
 	for write := range Writes(obj) {
 		set := write.fields
@@ -25,20 +25,20 @@ func (p *Pool) Share(obj *unstructured.Unstructured) {
 		}
 		key := poolKey{obj.GetKind(), write.Manager, write.Subresource}
 		latest, _ := p.latest.Load(key)
-		if model, known := latest.(map[string]any); known && borrow(set, model) {
-			write.entry["fieldsV1"] = model
+		if previous, known := latest.(map[string]any); known && shareWith(set, previous) {
+			write.entry["fieldsV1"] = previous
 		} else {
 			p.latest.Store(key, set)
 		}
 	}
 }
 
-// borrow replaces the parts of set that model has too, and reports whether the two are equal.
-func borrow(set, model map[string]any) bool {
-	equal := len(set) == len(model)
+// shareWith replaces the parts of set that model has too, and reports whether the two are equal.
+func shareWith(set, previous map[string]any) bool {
+	equal := len(set) == len(previous)
 	for element, children := range set {
 		own, isSet := children.(map[string]any)
-		if theirs, known := model[element].(map[string]any); isSet && known && borrow(own, theirs) {
+		if theirs, known := previous[element].(map[string]any); isSet && known && shareWith(own, theirs) {
 			set[element] = theirs
 		} else {
 			equal = false

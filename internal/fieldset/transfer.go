@@ -11,11 +11,11 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 )
 
-// Transfer hands the fields of former managers to a new one.
+// Transfer moves the ownership of fields from previous field managers to a new one.
 type Transfer struct {
 	From []string
 	To   string
-	// Spare are map fields that nobody is to own afterwards, so that they stay as they are.
+	// Spare lists map fields that get no owner, so that the next apply leaves them as they are.
 	Spare []Path
 }
 
@@ -59,11 +59,11 @@ func (t Transfer) isTarget(entry metav1.ManagedFieldsEntry) bool {
 	return entry.Manager == t.To && entry.Operation == metav1.ManagedFieldsOperationApply
 }
 
-// Foresee takes the dry run of an apply that came before the transfer, and
-// returns it without the fields that the same apply removes after it.
+// Foresee takes the result of a dry run from before the transfer, and returns it without the fields
+// that the same apply will remove after the transfer.
 func (t Transfer) Foresee(dryRun *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	entries := dryRun.GetManagedFields()
-	former, err := union(entries, t.takes)
+	previous, err := union(entries, t.takes)
 	if err != nil {
 		return nil, err
 	}
@@ -72,11 +72,11 @@ func (t Transfer) Foresee(dryRun *unstructured.Unstructured) (*unstructured.Unst
 		return nil, err
 	}
 	after := dryRun.DeepCopy()
-	former = t.withoutSpare(former)
+	previous = t.withoutSpare(previous)
 	// The top level always stays, also where nobody owns a field of it.
 	for key, child := range after.Object {
 		element := fieldpath.PathElement{FieldName: &key}
-		after.Object[key] = without(child, former.WithPrefix(element), kept.WithPrefix(element))
+		after.Object[key] = without(child, previous.WithPrefix(element), kept.WithPrefix(element))
 	}
 	return after, nil
 }
@@ -107,8 +107,8 @@ func union(entries []metav1.ManagedFieldsEntry, wanted func(metav1.ManagedFields
 	return all, nil
 }
 
-// without removes from content what is in former and nowhere in kept.
-func without(content any, former, kept *fieldpath.Set) any {
+// without removes from content the fields that are in previous and not in kept.
+func without(content any, previous, kept *fieldpath.Set) any {
 	visit := func(element fieldpath.PathElement) {
 		_, keptBelow := kept.Children.Get(element)
 		stays := keptBelow || kept.Members.Has(element)
@@ -118,24 +118,24 @@ func without(content any, former, kept *fieldpath.Set) any {
 				return
 			}
 			if child, ok := parent[*element.FieldName]; ok && stays {
-				parent[*element.FieldName] = without(child, former.WithPrefix(element), kept.WithPrefix(element))
+				parent[*element.FieldName] = without(child, previous.WithPrefix(element), kept.WithPrefix(element))
 			} else {
 				delete(parent, *element.FieldName)
 			}
 		case []any:
 			if i := slices.IndexFunc(parent, func(item any) bool { return selects(element, item) }); i >= 0 && stays {
-				parent[i] = without(parent[i], former.WithPrefix(element), kept.WithPrefix(element))
+				parent[i] = without(parent[i], previous.WithPrefix(element), kept.WithPrefix(element))
 			} else if i >= 0 {
 				content = slices.Delete(parent, i, i+1)
 			}
 		}
 	}
-	former.Members.Iterate(func(element fieldpath.PathElement) {
-		if _, hasChildren := former.Children.Get(element); !hasChildren {
+	previous.Members.Iterate(func(element fieldpath.PathElement) {
+		if _, hasChildren := previous.Children.Get(element); !hasChildren {
 			visit(element)
 		}
 	})
-	former.Children.Iterate(visit)
+	previous.Children.Iterate(visit)
 	return content
 }
 

@@ -1,9 +1,11 @@
 package fieldset
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 )
@@ -45,6 +47,26 @@ func TestTransfer(t *testing.T) {
 	for field, owns := range map[string]bool{"old": true, "both": true, "replicas": false, "theirs": false} {
 		if Owns(obj, "berth", Path{"spec", field}) != owns {
 			t.Errorf("berth owns %s: want %v", field, owns)
+		}
+	}
+}
+
+func TestTransferLeavesOneEntryForTheNewManager(t *testing.T) {
+	for name, transfer := range map[string]Transfer{
+		"it has none yet":          {From: []string{"berth", "helm"}, To: "new"},
+		"its own comes later":      {From: []string{"helm"}, To: "berth"},
+		"it already owns them all": {From: []string{"berth"}, To: "berth"},
+	} {
+		obj := &unstructured.Unstructured{Object: decode[map[string]any](t, sharedByThree)}
+		transfer.Spare = []Path{{"spec", "both"}}
+		entries, err := transfer.Entries(obj)
+		if err != nil {
+			t.Fatal(err)
+		}
+		obj.SetManagedFields(entries)
+		owned := slices.DeleteFunc(entries, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager != transfer.To })
+		if len(owned) != 1 || !Owns(obj, transfer.To, Path{"spec", "env"}) || Owns(obj, transfer.To, Path{"spec", "both"}) {
+			t.Errorf("%s: got %v", name, owned)
 		}
 	}
 }

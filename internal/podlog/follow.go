@@ -11,9 +11,8 @@ import (
 	"berth.dev/berth/internal/cluster"
 )
 
-// Follow passes each line of a container's log to emit as it is written. A
-// stream that breaks while running still holds, as proxies make idle ones do,
-// is taken up again after its last line.
+// Follow passes each line of a container's log to emit as it is written. If the stream breaks while
+// running reports true, as when a proxy closes an idle one, it resumes after the last line.
 func (r *Reader) Follow(ctx context.Context, namespace, pod string, opts corev1.PodLogOptions, running func() bool, emit func(string)) error {
 	opts.Follow, opts.Timestamps = true, true
 	var last time.Time
@@ -33,7 +32,7 @@ func (r *Reader) Follow(ctx context.Context, namespace, pod string, opts corev1.
 		if err != nil && last.IsZero() {
 			return err
 		}
-		// The pause also lets the news of a container's end arrive.
+		// The pause also gives the watch time to report that the container has ended.
 		if cluster.Sleep(ctx, max(cluster.Backoff(breaks), time.Second)) != nil || !running() {
 			return nil //nolint:nilerr // the log has ended
 		}

@@ -1,4 +1,4 @@
-// Package podlog reads a container's log with the values of its pod's Secrets taken out.
+// Package podlog reads a container's log with the values of its pod's Secrets masked.
 package podlog
 
 import (
@@ -30,8 +30,8 @@ type Reader struct {
 	unchecked bool
 }
 
-// NewReader returns a reader. Unless unchecked is set, it refuses the log of a
-// pod whose Secrets it cannot read, since it could not take them out.
+// NewReader returns a reader. Unless unchecked is set, it refuses to read the log of a pod whose
+// Secrets it cannot read, since it could not mask them.
 func NewReader(client *cluster.Client, unchecked bool) *Reader {
 	return &Reader{client: client, unchecked: unchecked}
 }
@@ -43,7 +43,7 @@ func (r *Reader) Read(ctx context.Context, namespace, pod string, opts corev1.Po
 	case errors.Is(err, ErrGone):
 		return err
 	case err != nil && !r.unchecked:
-		return fmt.Errorf("the pod's Secrets cannot be read, so they could not be kept out of its log: %w", err)
+		return fmt.Errorf("the pod's Secrets cannot be read, so they cannot be masked in its log: %w", err)
 	}
 	log, err := r.client.Log(ctx, namespace, pod, opts)
 	if err != nil {

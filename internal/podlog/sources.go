@@ -16,8 +16,8 @@ type Source struct {
 	Restarts                  int32
 }
 
-// Sources returns the latest run of each of a pod's containers that has run,
-// in the order of their start, and those of them that still do.
+// Sources returns the latest run of each container that has started, init containers first, and those
+// of them that are still running.
 func Sources(pod *unstructured.Unstructured) (all, running []Source) {
 	var status corev1.PodStatus
 	content, _ := pod.Object["status"].(map[string]any)

@@ -15,29 +15,29 @@ import (
 )
 
 const (
-	// silence is how long a watch may say nothing before it is doubted: one
-	// that has stalled looks just like one with no news.
-	silence = 6 * time.Second
-	// pollInterval is the pace for a user who may not watch.
+	// idleTimeout is how long a watch may deliver no event before it is replaced by a new list: a stalled
+	// watch looks just like one with no changes.
+	idleTimeout = 6 * time.Second
+	// pollInterval is the polling interval for a user without permission to watch.
 	pollInterval = time.Second
-	// overdueAfter is longer than the hiccups that a run sits out unnoticed.
+	// overdueAfter is how long reads may fail before a view is marked Overdue.
 	overdueAfter = 8 * time.Second
 )
 
-var errSilent = errors.New("the watch was silent")
+var errIdle = errors.New("the watch was silent")
 
 // run lists, then watches from the list's version, for as long as ctx lasts.
 func (s *Stream) run(ctx context.Context) {
 	version, err := s.list(cluster.With(ctx, cluster.Treatment{OnRetry: func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.noteFailure()
+		s.recordFailure()
 	}}))
-	// From here on a failure is shown beside the last view, not sat out.
+	// Later failures are reported in View.Err, so the transport must not retry them.
 	ctx = cluster.With(ctx, cluster.Treatment{Once: true})
 	mayWatch := true
 	for failures := 0; ctx.Err() == nil; version, err = s.list(ctx) {
-		if apierrors.IsForbidden(err) && s.isDenied() {
+		if apierrors.IsForbidden(err) && s.isListForbidden() {
 			s.pollByName(ctx)
 			return
 		}
@@ -60,7 +60,7 @@ func (s *Stream) run(ctx context.Context) {
 				_ = cluster.Sleep(ctx, min(cluster.Backoff(failures), pollInterval))
 			}
 		default:
-			for cluster.Sleep(ctx, pollInterval) == nil && !s.hasWaiters() { //nolint:revive // the condition does the work
+			for cluster.Sleep(ctx, pollInterval) == nil && !s.hasWaiters() { //nolint:revive // it sleeps until someone waits
 			}
 		}
 	}
@@ -71,48 +71,48 @@ func (s *Stream) list(ctx context.Context) (version string, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
-	case apierrors.IsNotFound(err) && s.rounds == 0:
-		// The kind has gone since discovery, and its objects with it.
+	case apierrors.IsNotFound(err) && s.reads == 0:
+		// The kind was removed after discovery, so it has no objects.
 		s.listed = true
-		s.finishRound(nil)
+		s.finishRead(nil)
 	case err == nil:
 		s.listed = true
 		s.store.replace(objs, version)
-		s.finishRound(nil)
+		s.finishRead(nil)
 	case apierrors.IsForbidden(err) && !s.listed:
-		s.denied = err
-		s.finishRound(nil)
+		s.listForbidden = err
+		s.finishRead(nil)
 	default:
-		s.finishRound(err)
+		s.finishRead(err)
 	}
 	return version, err
 }
 
-func (s *Stream) isDenied() bool {
+func (s *Stream) isListForbidden() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.denied != nil
+	return s.listForbidden != nil
 }
 
 // watch follows changes until the watch ends, fails or has been silent for too long.
 func (s *Stream) watch(ctx context.Context, version string) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	var heard atomic.Int64
+	var lastEvent atomic.Int64
 	began := time.Now()
 	go func() {
 		for cluster.Sleep(ctx, time.Second) == nil {
-			if time.Since(began)-time.Duration(heard.Load()) >= silence && s.hasWaiters() {
-				cancel(errSilent)
+			if time.Since(began)-time.Duration(lastEvent.Load()) >= idleTimeout && s.hasWaiters() {
+				cancel(errIdle)
 			}
 		}
 	}()
 	return s.client.Watch(ctx, s.query, version, func(change watch.EventType, obj *unstructured.Unstructured) {
-		heard.Store(int64(time.Since(began)))
+		lastEvent.Store(int64(time.Since(began)))
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.current = time.Now()
-		switch change { //nolint:exhaustive // a bookmark is only a sign of life
+		switch change { //nolint:exhaustive // a bookmark only shows that the watch works
 		case watch.Added, watch.Modified:
 			s.store.put(obj)
 		case watch.Deleted:
@@ -148,8 +148,8 @@ func (s *Stream) namesToFetch(again bool) []Key {
 	defer s.mu.Unlock()
 	var keys []Key
 	for key := range s.observers {
-		refusal, fetched := s.fetched[key]
-		if key.kind == byName && (!fetched || again && s.following && refusal == nil && s.isAwaited(key)) {
+		forbidden, fetched := s.fetched[key]
+		if key.kind == byName && (!fetched || again && s.following && forbidden == nil && s.isAwaited(key)) {
 			keys = append(keys, key)
 		}
 	}
@@ -164,7 +164,7 @@ func (s *Stream) fetch(ctx context.Context, key Key) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err != nil && !apierrors.IsForbidden(err) {
-		s.finishRound(err)
+		s.finishRead(err)
 		return
 	}
 	if _, fetched := s.fetched[key]; !fetched || err != nil {
@@ -176,5 +176,5 @@ func (s *Stream) fetch(ctx context.Context, key Key) {
 	} else if err == nil && before != nil {
 		s.store.remove(before)
 	}
-	s.finishRound(nil)
+	s.finishRead(nil)
 }

@@ -10,7 +10,7 @@ type keyKind int
 const (
 	byName keyKind = iota
 	byOwner
-	bySubject
+	byInvolvedObject
 	everything
 )
 
@@ -27,7 +27,7 @@ func Named(namespace, name string) Key { return Key{kind: byName, namespace: nam
 func OwnedBy(uid types.UID) Key { return Key{kind: byOwner, value: string(uid)} }
 
 // About picks the Events whose involved object is uid.
-func About(uid types.UID) Key { return Key{kind: bySubject, value: string(uid)} }
+func About(uid types.UID) Key { return Key{kind: byInvolvedObject, value: string(uid)} }
 
 // All picks every object.
 func All() Key { return Key{kind: everything} }

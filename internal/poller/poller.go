@@ -1,6 +1,5 @@
-// Package poller keeps live objects in view at a cost that follows the number
-// of kinds, not of objects: one stream for each kind and namespace, shared by
-// all who ask. A failed read never removes or replaces what was last seen.
+// Package poller caches live objects with one list and watch for each kind and namespace, shared by
+// all callers. A failed read never removes or replaces what is cached.
 package poller
 
 import (

@@ -10,21 +10,20 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 )
 
-// store holds the newest state seen of each object. News comes from lists,
-// watches and the answers to berth's own writes, in any order, so it is
-// resourceVersion that decides and not the order of arrival.
+// store holds the newest known state of each object. Updates come from lists, watches and berth's own
+// writes in any order, so they are ordered by resourceVersion.
 type store struct {
 	live map[Key]*unstructured.Unstructured
-	// gone holds the last state of what was deleted, which may be all there
-	// is to learn a short-lived Job's outcome from.
-	gone map[Key]*unstructured.Unstructured
-	// deletions are those that gone holds, oldest first. After keepDeleted it
-	// keeps only those that are observed.
+	// deleted holds the last state of deleted objects, which may be the only evidence of how a short-lived
+	// Job ended.
+	deleted map[Key]*unstructured.Unstructured
+	// deletions orders the entries of deleted, oldest first. After keepDeleted, an entry is dropped unless
+	// it is observed.
 	deletions []deletion
 	observed  func(Key) bool
 	groups    map[Key]map[Key]struct{}
 	changed   func(Key)
-	// listed is the version of the newest list, which knew all before it.
+	// listed is the resourceVersion of the newest list.
 	listed string
 }
 
@@ -39,7 +38,7 @@ type deletion struct {
 func newStore(changed func(Key)) store {
 	return store{
 		live:     map[Key]*unstructured.Unstructured{},
-		gone:     map[Key]*unstructured.Unstructured{},
+		deleted:  map[Key]*unstructured.Unstructured{},
 		groups:   map[Key]map[Key]struct{}{},
 		changed:  changed,
 		observed: func(Key) bool { return false },
@@ -53,9 +52,9 @@ func newer(a, b string) bool {
 	return order > 0 || err != nil && a != b
 }
 
-// provenOrder is above 0 if a is after b, and below 0 if it is not. It is 0 for
+// compareVersions is above 0 if a is after b, and below 0 if it is not. It is 0 for
 // versions that cannot be compared.
-func provenOrder(a, b string) int {
+func compareVersions(a, b string) int {
 	order, err := resourceversion.CompareResourceVersion(a, b)
 	if err != nil {
 		return 0
@@ -65,16 +64,16 @@ func provenOrder(a, b string) int {
 
 func (s *store) put(obj *unstructured.Unstructured) {
 	name := nameOf(obj)
-	if known := cmp.Or(s.live[name], s.gone[name]); known != nil && !newer(obj.GetResourceVersion(), known.GetResourceVersion()) {
+	if known := cmp.Or(s.live[name], s.deleted[name]); known != nil && !newer(obj.GetResourceVersion(), known.GetResourceVersion()) {
 		return
 	}
-	if s.live[name] == nil && provenOrder(obj.GetResourceVersion(), s.listed) < 0 {
-		// A later list lacks it, and the watch from that list will not tell of its end.
+	if s.live[name] == nil && compareVersions(obj.GetResourceVersion(), s.listed) < 0 {
+		// A newer list lacks the object, so it was deleted and no watch event will say so.
 		s.remove(obj)
 		return
 	}
 	s.unlink(name)
-	delete(s.gone, name)
+	delete(s.deleted, name)
 	s.live[name] = obj
 	s.changed(name)
 	for _, key := range groupsOf(obj) {
@@ -89,16 +88,16 @@ func (s *store) put(obj *unstructured.Unstructured) {
 // remove notes the deletion of an object, given its last state.
 func (s *store) remove(last *unstructured.Unstructured) {
 	name := nameOf(last)
-	if known := cmp.Or(s.live[name], s.gone[name]); known != nil && provenOrder(known.GetResourceVersion(), last.GetResourceVersion()) > 0 {
+	if known := cmp.Or(s.live[name], s.deleted[name]); known != nil && compareVersions(known.GetResourceVersion(), last.GetResourceVersion()) > 0 {
 		return
 	}
 	s.unlink(name)
-	s.gone[name] = last
+	s.deleted[name] = last
 	s.changed(name)
 	s.deletions = append(s.deletions, deletion{last, time.Now()})
 	for ; time.Since(s.deletions[0].at) > keepDeleted; s.deletions = s.deletions[1:] {
-		if old := s.deletions[0].last; s.gone[nameOf(old)] == old && !s.observed(nameOf(old)) {
-			delete(s.gone, nameOf(old))
+		if old := s.deletions[0].last; s.deleted[nameOf(old)] == old && !s.observed(nameOf(old)) {
+			delete(s.deleted, nameOf(old))
 		}
 	}
 }
@@ -117,8 +116,8 @@ func (s *store) unlink(name Key) {
 	}
 }
 
-// replace takes in a whole list. An object that it lacks is gone, unless it
-// was written after the list was made.
+// replace stores a whole list. An object that the list lacks is deleted, unless it is newer than the
+// list.
 func (s *store) replace(objs []*unstructured.Unstructured, version string) {
 	listed := make(map[Key]bool, len(objs))
 	for _, obj := range objs {
@@ -126,11 +125,11 @@ func (s *store) replace(objs []*unstructured.Unstructured, version string) {
 		s.put(obj)
 	}
 	for name, obj := range s.live {
-		if !listed[name] && provenOrder(obj.GetResourceVersion(), version) <= 0 {
+		if !listed[name] && compareVersions(obj.GetResourceVersion(), version) <= 0 {
 			s.remove(obj)
 		}
 	}
-	if provenOrder(version, s.listed) >= 0 {
+	if compareVersions(version, s.listed) >= 0 {
 		s.listed = version
 	}
 }

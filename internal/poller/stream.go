@@ -13,8 +13,8 @@ import (
 	"berth.dev/berth/internal/cluster"
 )
 
-// Stream is the poller's view of the objects that one query selects. It lists
-// them once, and keeps up with them from the moment it is followed.
+// Stream caches the objects that one query selects. It lists them once, and watches them once Follow
+// has been called.
 type Stream struct {
 	client *cluster.Client
 	query  cluster.Query
@@ -25,14 +25,14 @@ type Stream struct {
 	mu        sync.Mutex
 	store     store
 	observers map[Key]map[*Observer]struct{}
-	rounds    int
+	reads     int
 	following bool
 	listed    bool
-	// denied is the refusal of the list. Objects are then read one by one,
-	// and fetched says for which that has been done, with the refusal if any.
-	denied  error
-	fetched map[Key]error
-	failure error
+	// listForbidden is the 403 of the first list. Objects are then fetched by name, and fetched holds
+	// those that have been, each with its own 403 if it got one.
+	listForbidden error
+	fetched       map[Key]error
+	failure       error
 	// failingSince is when reads began to fail, and overdue says that they
 	// have for too long.
 	failingSince time.Time
@@ -43,10 +43,10 @@ type Stream struct {
 
 // Observer is told when the answer to something it looked up may have changed.
 type Observer struct {
-	// Changed is called with the stream locked, so it must only take note.
+	// Changed is called with the stream locked, so it must not block or call the stream.
 	Changed func()
-	// Waiting says that the observer is held up by what it looked up. Only
-	// for such observers does a stream check that its silence is real.
+	// Waiting is set while the observer waits for a change. A stream replaces an idle watch, or polls,
+	// only if it has such an observer.
 	Waiting atomic.Bool
 
 	lookups []lookup
@@ -73,13 +73,13 @@ func (o *Observer) Reset() {
 // View is the answer to a lookup. Its objects are shared and must not be changed.
 type View struct {
 	Objects []*unstructured.Unstructured
-	// Last is the final state of a named object that was seen to go.
+	// Last is the final state of a named object that has been deleted.
 	Last *unstructured.Unstructured
-	// Known says that Objects is an answer, if perhaps an old one. Without it
-	// and without Err, the answer is on its way.
+	// Known says that Objects is valid, though perhaps outdated. If it is false and Err is nil, the first
+	// read has not finished.
 	Known bool
-	// Overdue says that reads have failed for so long that whoever can do
-	// without the answer should. They are still tried.
+	// Overdue says that reads have failed for so long that callers should do without the answer if they
+	// can. The reads are still retried.
 	Overdue bool
 	// Err is why the last read failed, and AsOf when the last one succeeded.
 	Err  error
@@ -124,10 +124,10 @@ func (s *Stream) Listed(ctx context.Context) error {
 	if s.listed {
 		return nil
 	}
-	return cmp.Or(s.denied, s.failure)
+	return cmp.Or(s.listForbidden, s.failure)
 }
 
-// Follow makes the stream keep up with changes, from its last list on.
+// Follow starts watching, from the resourceVersion of the last list.
 func (s *Stream) Follow() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -137,7 +137,7 @@ func (s *Stream) Follow() {
 	}
 }
 
-// Relist lists the objects again and takes in what has changed, deletions included.
+// Relist lists the objects again and stores what has changed, deletions included.
 func (s *Stream) Relist(ctx context.Context) error {
 	objs, version, err := s.client.List(ctx, s.query)
 	if err != nil {
@@ -149,12 +149,12 @@ func (s *Stream) Relist(ctx context.Context) error {
 	return nil
 }
 
-// Put takes in an object that the caller has just read or written.
+// Put stores an object that the caller has just read or written.
 func (s *Stream) Put(obj *unstructured.Unstructured) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.store.put(obj)
-	if s.denied != nil {
+	if s.listForbidden != nil {
 		s.fetched[nameOf(obj)] = nil
 	}
 }
@@ -173,24 +173,24 @@ func (s *Stream) Lookup(key Key, observer *Observer) View {
 			observer.lookups = append(observer.lookups, lookup{s, key})
 		}
 	}
-	view := View{Objects: s.store.pick(key), Last: s.store.gone[key], Known: s.listed, Overdue: s.overdue, Err: s.failure, AsOf: s.current}
-	switch refusal, fetched := s.fetched[key]; {
-	case s.denied == nil:
+	view := View{Objects: s.store.pick(key), Last: s.store.deleted[key], Known: s.listed, Overdue: s.overdue, Err: s.failure, AsOf: s.current}
+	switch forbidden, fetched := s.fetched[key]; {
+	case s.listForbidden == nil:
 		view.Known = view.Known || key.kind == byName && len(view.Objects) > 0
 	case key.kind != byName:
-		return View{Err: s.denied}
-	case refusal != nil:
-		view.Known, view.Err = len(view.Objects) > 0, refusal
+		return View{Err: s.listForbidden}
+	case forbidden != nil:
+		view.Known, view.Err = len(view.Objects) > 0, forbidden
 	default:
 		view.Known = fetched
 		if !fetched && observer != nil {
-			s.rouse()
+			s.wakeUp()
 		}
 	}
 	return view
 }
 
-func (s *Stream) rouse() {
+func (s *Stream) wakeUp() {
 	select {
 	case s.wake <- struct{}{}:
 	default:
@@ -209,8 +209,8 @@ func (s *Stream) notifyAll() {
 	}
 }
 
-// noteFailure keeps track of how long reads have been failing.
-func (s *Stream) noteFailure() {
+// recordFailure keeps track of how long reads have been failing.
+func (s *Stream) recordFailure() {
 	if s.failingSince.IsZero() {
 		s.failingSince = time.Now()
 	} else if !s.overdue && time.Since(s.failingSince) > overdueAfter {
@@ -219,17 +219,17 @@ func (s *Stream) noteFailure() {
 	}
 }
 
-// finishRound notes how a read ended, and tells all observers if that is news.
-func (s *Stream) finishRound(err error) {
-	if s.rounds == 0 || (err == nil) != (s.failure == nil) || apierrors.ReasonForError(err) != apierrors.ReasonForError(s.failure) {
+// finishRead records how a read ended, and notifies all observers if that differs from the last one.
+func (s *Stream) finishRead(err error) {
+	if s.reads == 0 || (err == nil) != (s.failure == nil) || apierrors.ReasonForError(err) != apierrors.ReasonForError(s.failure) {
 		s.notifyAll()
 	}
 	if s.failure = err; err == nil {
 		s.current, s.failingSince, s.overdue = time.Now(), time.Time{}, false
 	} else {
-		s.noteFailure()
+		s.recordFailure()
 	}
-	if s.rounds++; s.rounds == 1 {
+	if s.reads++; s.reads == 1 {
 		close(s.firstRead)
 	}
 }

@@ -84,7 +84,7 @@ func TestChangesAreSeenWithWhateverWorks(t *testing.T) {
 		list, watch int32
 		within      time.Duration
 	}{
-		"silent watch":  {within: silence + time.Second},
+		"silent watch":  {within: idleTimeout + time.Second},
 		"failing watch": {watch: 500, within: 2 * pollInterval},
 		"no watch":      {watch: 403, within: 2 * pollInterval},
 		"no list":       {list: 403, watch: 403, within: 2 * pollInterval},
@@ -103,7 +103,7 @@ func TestChangesAreSeenWithWhateverWorks(t *testing.T) {
 				wantVersion(t, viewAfter(tt.within), "2")
 
 				observer.Waiting.Store(false)
-				viewAfter(silence)
+				viewAfter(idleTimeout)
 				s.requests.Store(0)
 				if viewAfter(time.Minute); s.requests.Load() > 0 && tt.watch != 500 {
 					t.Errorf("%d requests with nobody waiting", s.requests.Load())
@@ -192,7 +192,7 @@ func TestALongWatchKeepsOnlyWhatIsRecentOrObserved(t *testing.T) {
 			stream.store.remove(pod)
 			time.Sleep(time.Minute)
 		}
-		if kept := len(stream.store.gone) + len(stream.store.deletions) + len(stream.store.groups) + len(stream.observers); kept > 30 {
+		if kept := len(stream.store.deleted) + len(stream.store.deletions) + len(stream.store.groups) + len(stream.observers); kept > 30 {
 			t.Errorf("%d entries are kept", kept)
 		}
 		if stream.Lookup(Named("", "1"), nil).Last == nil {

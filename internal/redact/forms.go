@@ -12,7 +12,7 @@ import (
 // lines of a file, a password in a file of settings or in a URL.
 func (x *index) addValue(value string) {
 	trimmed := strings.TrimSpace(value)
-	if isOrdinary(trimmed) {
+	if isCommonValue(trimmed) {
 		return
 	}
 	x.addQuoted(trimmed)
@@ -22,11 +22,11 @@ func (x *index) addValue(value string) {
 	multiline := strings.ContainsAny(trimmed, "\r\n")
 	for line := range strings.FieldsFuncSeq(trimmed, func(r rune) bool { return r == '\r' || r == '\n' }) {
 		line = strings.TrimSpace(line)
-		if multiline && !isOrdinaryLine(line) {
+		if multiline && !isCommonLine(line) {
 			x.addQuoted(line)
 		}
 		for _, credential := range credentialsIn(line) {
-			if !isOrdinary(credential) {
+			if !isCommonValue(credential) {
 				x.addQuoted(credential)
 			}
 		}
@@ -98,17 +98,17 @@ func endsInAny(name string, endings ...string) bool {
 	return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) })
 }
 
-// isOrdinaryLine reports whether a line of a file is one that any file of its
+// isCommonLine reports whether a line of a file is one that any file of its
 // sort could hold, such as "metadata:" or "enabled: true".
-func isOrdinaryLine(line string) bool {
-	if isOrdinary(line) || strings.HasPrefix(line, "-----") || strings.Trim(line, "#/*=-_{}[](), ") == "" {
+func isCommonLine(line string) bool {
+	if isCommonValue(line) || strings.HasPrefix(line, "-----") || strings.Trim(line, "#/*=-_{}[](), ") == "" {
 		return true
 	}
 	name, value, ok := cutSetting(line)
 	if !ok || !isWord(strings.ToLower(strings.TrimPrefix(name, "- "))) || strings.HasSuffix(line, "=") {
 		return false
 	}
-	return value == "" || isOrdinary(value) && !namesCredential(name)
+	return value == "" || isCommonValue(value) && !namesCredential(name)
 }
 
 // isWord reports whether s looks like a name that a person chose.
@@ -117,9 +117,9 @@ func isWord(s string) bool {
 	return len(s) <= longest && strings.Trim(s, "abcdefghijklmnopqrstuvwxyz-_") == ""
 }
 
-// isOrdinary reports whether s is too short to be a secret, or is a word that
+// isCommonValue reports whether s is too short to be a secret, or is a word that
 // reports are full of.
-func isOrdinary(s string) bool {
+func isCommonValue(s string) bool {
 	const longestWord = 16
 	if len(s) < minLength || len(s) > longestWord {
 		return len(s) < minLength

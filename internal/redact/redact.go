@@ -58,7 +58,7 @@ func (r *Redactor) find(text string) []span {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for entry := range r.entries {
-		if value := entry.plain(); !entry.describes(value) {
+		if value := entry.plain(); !entry.isPlainName(value) {
 			r.index.addValue(value)
 		}
 	}

@@ -63,9 +63,9 @@ func (e entry) plain() string {
 	return e.text
 }
 
-// describes reports whether the entry is a plain word that says where or who,
-// such as "database: wordpress". Objects tend to be named after such words.
-func (e entry) describes(value string) bool {
+// isPlainName reports whether the entry is a simple name of a user, host or database, such as
+// "database: wordpress". Objects are often named after these, so masking them would garble reports.
+func (e entry) isPlainName(value string) bool {
 	return isWord(value) && endsInAny(e.key, "user", "username", "database", "dbname", "db_name", "_db", "host", "hostname", "namespace", "type")
 }
 

@@ -19,8 +19,8 @@ const mostAnnotations = 10
 
 func (p *Printer) inGitHubActions() bool { return p.options.Getenv("GITHUB_ACTIONS") == "true" }
 
-// writeJobSummary only remarks on a failure: the user did not ask for the
-// summary, and a container is often given the variable without the file.
+// writeJobSummary only warns if it fails: the user did not ask for the summary, and a container is
+// often given the variable without the file.
 func (p *Printer) writeJobSummary(o outcome) {
 	path := p.options.Getenv("GITHUB_STEP_SUMMARY")
 	if path == "" || !p.inGitHubActions() {

@@ -1,6 +1,6 @@
-// Package report prints all that berth has to say: progress and errors on
-// stderr, results on stdout, and reports in files and for CI systems. Every
-// text passes one filter, which hides secrets and keeps text from taking effect.
+// Package report prints all of berth's output: progress and errors on stderr, results on stdout, and
+// reports in files and for CI systems. All text passes one filter, which masks secrets and removes
+// terminal escapes and CI commands.
 package report
 
 import (
@@ -51,7 +51,7 @@ type Printer struct {
 	stdoutMu sync.Mutex
 }
 
-// New checks the options, so that a mistake in them is found before any work.
+// New validates the options, so that a usage error is found before any work is done.
 func New(options Options) (*Printer, error) {
 	options.Output = cmp.Or(options.Output, formatText)
 	options.LogFormat = cmp.Or(options.LogFormat, formatText)

@@ -28,14 +28,14 @@ type bundleDocument struct {
 	Instances []*apply.Result `json:"instances"`
 }
 
-// Result ends the progress and reports on one job, with err, if any, on
-// stderr. The error that it returns is its own failure to write, not yet printed.
+// Result ends the progress and prints the result of one operation, with err, if any, on stderr. It
+// returns an error only if it could not write, and has not printed that error.
 func (p *Printer) Result(result *apply.Result, err error) error {
 	failure := p.messageOf(err)
 	if result == nil {
-		return p.finish(outcome{failure: failure, document: p.presentable(&apply.Result{Error: failure})}, err)
+		return p.finish(outcome{failure: failure, document: p.sanitized(&apply.Result{Error: failure})}, err)
 	}
-	result = p.presentable(result)
+	result = p.sanitized(result)
 	result.Error = cmp.Or(result.Error, failure)
 	return p.finish(outcome{results: []*apply.Result{result}, failure: cmp.Or(failure, result.Error), document: result}, err)
 }
@@ -45,7 +45,7 @@ func (p *Printer) Results(results []*apply.Result, err error) error {
 	bundle := bundleDocument{Error: p.messageOf(err), Instances: []*apply.Result{}}
 	for _, result := range results {
 		if result != nil {
-			bundle.Instances = append(bundle.Instances, p.presentable(result))
+			bundle.Instances = append(bundle.Instances, p.sanitized(result))
 		}
 	}
 	bundle.State = bundle.worstState()
@@ -55,8 +55,8 @@ func (p *Printer) Results(results []*apply.Result, err error) error {
 // Error reports a failure that has no result, in every output that a result
 // would have gone to.
 func (p *Printer) Error(err error) {
-	if unwritten := p.Result(nil, err); unwritten != nil {
-		p.progress.Message(progress.Error, unwritten.Error())
+	if writeErr := p.Result(nil, err); writeErr != nil {
+		p.progress.Message(progress.Error, writeErr.Error())
 	}
 }
 
@@ -67,8 +67,8 @@ func (p *Printer) messageOf(err error) string {
 	return p.filter.String(err.Error())
 }
 
-// presentable returns a filtered copy that has every field that programs expect.
-func (p *Printer) presentable(result *apply.Result) *apply.Result {
+// sanitized returns a filtered copy that has every field that programs expect.
+func (p *Printer) sanitized(result *apply.Result) *apply.Result {
 	result = plain.Copy(p.filter, result)
 	for r := result; r != nil; r = r.Rollback {
 		r.State = cmp.Or(r.State, health.Failed)
@@ -96,12 +96,12 @@ func (p *Printer) finish(o outcome, cause error) error {
 	p.Close()
 	// Files first: a reader that has closed stdout ends the program at the write.
 	p.writeJobSummary(o)
-	unwritten := errors.Join(p.writeFiles(o), p.printOutcome(o))
+	writeErr := errors.Join(p.writeFiles(o), p.printOutcome(o))
 	for _, message := range o.errors() {
 		p.progress.Message(progress.Error, message)
 	}
 	p.annotate(o, cause)
-	return unwritten
+	return writeErr
 }
 
 func (p *Printer) printOutcome(o outcome) error {

@@ -13,7 +13,7 @@ import (
 	"berth.dev/berth/internal/redact"
 )
 
-// Filter is the one way from outside text to any output.
+// Filter sanitizes text from users and clusters. All output passes it.
 type Filter struct {
 	redactor *redact.Redactor
 	// GitHub Actions reads "::name" at the start of a line. It, Azure Pipelines
@@ -84,7 +84,7 @@ func (f *Filter) replace(v reflect.Value) {
 	}
 	switch v.Kind() {
 	case reflect.String:
-		// Named types hold berth's own words, which programs compare.
+		// Named string types hold berth's own constants, such as states, which must not be masked.
 		if v.Type() == reflect.TypeFor[string]() || !isKeyword(v.String()) {
 			v.SetString(f.String(v.String()))
 		}

@@ -19,8 +19,8 @@ import (
 const (
 	heartbeatInterval = 30 * time.Second
 	heartbeatBlockers = 10
-	// Between two heartbeats a log takes this many lines about objects that were
-	// never in trouble, and this many in which one object repeats itself.
+	// Between two heartbeats, at most routineLines are logged about objects that never blocked, and at
+	// most repeatedLines in which one object repeats an earlier line.
 	routineLines  = 500
 	repeatedLines = 8
 	// rememberedLines bounds what a long watch keeps of one object's past.
@@ -46,11 +46,11 @@ type lines struct {
 	out       io.Writer
 	log       zerolog.Logger
 	heartbeat heartbeat
-	// told holds what has been said of each object, without its numbers.
-	told     map[object.Ref]map[string]bool
-	repeats  map[object.Ref]int
-	routine  int
-	withheld int
+	// logged holds the lines already logged for each object, with digits removed.
+	logged     map[object.Ref]map[string]bool
+	repeats    map[object.Ref]int
+	routine    int
+	suppressed int
 }
 
 // NewLines returns a view that writes a line for each change of state or cause.
@@ -61,70 +61,70 @@ func NewLines(out io.Writer) View {
 		PartsOrder:      []string{zerolog.TimestampFieldName, zerolog.MessageFieldName},
 		FormatTimestamp: func(clock any) string { return fmt.Sprint(clock) },
 	}
-	return &lines{out: out, log: zerolog.New(console), told: map[object.Ref]map[string]bool{}, repeats: map[object.Ref]int{}}
+	return &lines{out: out, log: zerolog.New(console), logged: map[object.Ref]map[string]bool{}, repeats: map[object.Ref]int{}}
 }
 
 func (l *lines) write(now time.Time, parts ...string) {
 	l.log.Log().Str(zerolog.TimestampFieldName, now.Format(time.TimeOnly)).Msg(render.OneLine(render.Join(": ", parts...)))
 }
 
-func (l *lines) event(job *job, event apply.Event) {
+func (l *lines) event(op *operation, event apply.Event) {
 	switch o := event.Object; {
 	case o != nil:
-		if l.admits(o) {
-			l.write(event.Time, job.label, describe(o, job))
+		if l.shouldLog(o) {
+			l.write(event.Time, op.label, describe(o, op))
 		}
 	case event.Note != "":
-		l.write(event.Time, job.label, event.Note)
+		l.write(event.Time, op.label, event.Note)
 	case event.Phase != apply.Planning && event.Phase != apply.Locking && event.Phase != apply.Done:
-		l.write(event.Time, job.label, string(event.Phase))
+		l.write(event.Time, op.label, string(event.Phase))
 	}
 }
 
-// admits never holds back a state or cause that is new for a blocker.
-func (l *lines) admits(o *apply.ObjectResult) bool {
+// shouldLog is always true for a blocker's new state or cause.
+func (l *lines) shouldLog(o *apply.ObjectResult) bool {
 	ref := refOf(o)
-	if l.told[ref] == nil && !render.Blocks(o) && o.Stale == nil {
-		// An object that was in order and was left alone has not changed.
+	if l.logged[ref] == nil && !render.Blocks(o) && o.Stale == nil {
+		// An unchanged object that is ready is not worth a line.
 		if untouched := o.Action == "" || o.Action == apply.Unchanged; untouched && (o.State == health.Ready || o.State == "") {
 			return false
 		}
 		l.routine++
 		return l.within(l.routine, routineLines)
 	}
-	gist := string(o.State) + strings.Join(strings.FieldsFunc(render.Reason(o), unicode.IsDigit), "")
-	if l.told[ref][gist] {
+	summary := string(o.State) + strings.Join(strings.FieldsFunc(render.Reason(o), unicode.IsDigit), "")
+	if l.logged[ref][summary] {
 		l.repeats[ref]++
 		return l.within(l.repeats[ref], repeatedLines)
 	}
-	if l.told[ref] == nil {
-		l.told[ref] = map[string]bool{}
+	if l.logged[ref] == nil {
+		l.logged[ref] = map[string]bool{}
 	}
-	if len(l.told[ref]) >= rememberedLines {
-		clear(l.told[ref])
+	if len(l.logged[ref]) >= rememberedLines {
+		clear(l.logged[ref])
 	}
-	l.told[ref][gist] = true
+	l.logged[ref][summary] = true
 	return true
 }
 
 func (l *lines) within(count, limit int) bool {
 	if count > limit {
-		l.withheld++
+		l.suppressed++
 	}
 	return count <= limit
 }
 
-func describe(o *apply.ObjectResult, job *job) string {
-	news, reason := render.Join(", ", string(o.Action), string(o.State)), render.Reason(o)
+func describe(o *apply.ObjectResult, op *operation) string {
+	status, reason := render.Join(", ", string(o.Action), string(o.State)), render.Reason(o)
 	switch {
 	case o.Action == apply.Unchanged:
-		news = cmp.Or(string(o.State), news)
+		status = cmp.Or(string(o.State), status)
 	case o.Action == apply.Pruned && render.Blocks(o):
-		news = string(o.State)
-	case o.Action == apply.Pruned && job.phase == apply.Deleting:
-		news = "deleted"
+		status = string(o.State)
+	case o.Action == apply.Pruned && op.phase == apply.Deleting:
+		status = "deleted"
 	}
-	return render.Join(": ", render.Name(o, job.namespace)+" "+news, reason)
+	return render.Join(": ", render.Name(o, op.namespace)+" "+status, reason)
 }
 
 func (l *lines) message(now time.Time, level Level, text string) {
@@ -132,52 +132,52 @@ func (l *lines) message(now time.Time, level Level, text string) {
 		l.write(now, string(level), text)
 		return
 	}
-	_, _ = io.WriteString(l.out, sentence(level, text))
+	_, _ = io.WriteString(l.out, formatMessage(level, text))
 }
 
-// sentence is a message as a terminal or a plain log shows it.
-func sentence(level Level, text string) string {
+// formatMessage is a message as a terminal or a plain log shows it.
+func formatMessage(level Level, text string) string {
 	if level == Info {
 		return text + "\n"
 	}
 	return string(level) + ": " + text + "\n"
 }
 
-func (l *lines) tick(now time.Time, jobs []*job) {
+func (l *lines) tick(now time.Time, operations []*operation) {
 	if !l.heartbeat.due(now) {
 		return
 	}
-	l.renew(now)
-	for _, job := range jobs {
-		if job.phase == apply.Done {
+	l.resetLimits(now)
+	for _, op := range operations {
+		if op.phase == apply.Done {
 			continue
 		}
-		l.write(now, job.label, job.stillText(now), job.counts.String())
-		blockers := job.blockers(heartbeatBlockers)
+		l.write(now, op.label, op.heartbeatText(now), op.counts.String())
+		blockers := op.blockers(heartbeatBlockers)
 		for _, o := range blockers {
-			l.write(now, job.label, "blocked by "+render.Name(o, job.namespace)+", "+string(o.State), render.Reason(o))
+			l.write(now, op.label, "blocked by "+render.Name(o, op.namespace)+", "+string(o.State), render.Reason(o))
 		}
-		if more := job.blocking() - len(blockers); more > 0 {
-			l.write(now, job.label, fmt.Sprintf("and by %d more", more))
+		if more := op.blocking() - len(blockers); more > 0 {
+			l.write(now, op.label, fmt.Sprintf("and by %d more", more))
 		}
 	}
 }
 
-func (j *job) stillText(now time.Time) string {
-	return render.Join(" ", "still", string(j.phase), "after", render.Elapsed(now.Sub(j.started).Seconds()))
+func (op *operation) heartbeatText(now time.Time) string {
+	return render.Join(" ", "still", string(op.phase), "after", render.Elapsed(now.Sub(op.started).Seconds()))
 }
 
-// renew owns up to the lines withheld, and gives a fresh allowance.
-func (l *lines) renew(now time.Time) {
-	if l.withheld > 0 {
-		l.write(now, fmt.Sprintf("%d routine or repeated changes not shown (--log-format json shows all)", l.withheld))
+// resetLimits logs how many lines were suppressed, and starts counting again.
+func (l *lines) resetLimits(now time.Time) {
+	if l.suppressed > 0 {
+		l.write(now, fmt.Sprintf("%d routine or repeated changes not shown (--log-format json shows all)", l.suppressed))
 	}
-	l.withheld, l.routine = 0, 0
+	l.suppressed, l.routine = 0, 0
 	clear(l.repeats)
 }
 
 func (l *lines) end(now time.Time) {
-	l.renew(now)
+	l.resetLimits(now)
 	l.heartbeat = heartbeat{}
-	clear(l.told)
+	clear(l.logged)
 }

@@ -17,7 +17,7 @@ import (
 
 const (
 	keptNotes = 2
-	// A job that ends sooner than this never switches the screen.
+	// An operation that ends sooner than this never switches the screen.
 	liveDelay = 500 * time.Millisecond
 )
 
@@ -38,30 +38,30 @@ func NewLive(out io.Writer, size func() (width, height int), color bool) View {
 	return &live{out: out, size: size, color: color}
 }
 
-func (l *live) event(job *job, event apply.Event) {
+func (l *live) event(op *operation, event apply.Event) {
 	if event.Note != "" {
-		l.notes = append(l.notes, render.Join(": ", job.label, render.OneLine(event.Note)))
+		l.notes = append(l.notes, render.Join(": ", op.label, render.OneLine(event.Note)))
 		l.notes = l.notes[max(0, len(l.notes)-keptNotes):]
 	}
 }
 
 func (l *live) message(_ time.Time, level Level, text string) {
 	l.clear()
-	l.write(sentence(level, text))
+	l.write(formatMessage(level, text))
 }
 
-func (l *live) tick(now time.Time, jobs []*job) {
-	underway := func(j *job) bool {
+func (l *live) tick(now time.Time, operations []*operation) {
+	underway := func(op *operation) bool {
 		// While planning, a credential plugin may be asking the user to log in.
-		begun := j.phase != apply.Planning || len(j.objects) > 0 || len(l.notes) > 0
-		return begun && now.Sub(j.started) >= liveDelay
+		begun := op.phase != apply.Planning || len(op.objects) > 0 || len(l.notes) > 0
+		return begun && now.Sub(op.started) >= liveDelay
 	}
-	if l.drawn == "" && !slices.ContainsFunc(jobs, underway) {
+	if l.drawn == "" && !slices.ContainsFunc(operations, underway) {
 		return
 	}
 	width, height := l.size()
 	// The last column and row stay free, so that nothing wraps or scrolls.
-	lines := frame(render.Style{Color: l.color, Width: width - 1}, height-1, now, jobs, l.notes)
+	lines := frame(render.Style{Color: l.color, Width: width - 1}, height-1, now, operations, l.notes)
 	text := ansi.CursorHomePosition + strings.Join(append(lines, ansi.EraseScreenBelow), ansi.EraseLineRight+"\r\n")
 	if l.drawn == "" {
 		l.write(ansi.SetModeAltScreenSaveCursor)
@@ -88,24 +88,24 @@ func (l *live) clear() {
 // write ignores errors: a terminal that has gone must not stop a deploy.
 func (l *live) write(text string) { _, _ = io.WriteString(l.out, text) }
 
-// frame lays out the jobs in at most height lines of the style's width.
-func frame(style render.Style, height int, now time.Time, jobs []*job, notes []string) []string {
-	jobs = slices.Clone(jobs)
-	slices.SortStableFunc(jobs, func(a, b *job) int { return b.rank() - a.rank() })
+// frame lays out the operations in at most height lines of the style's width.
+func frame(style render.Style, height int, now time.Time, operations []*operation, notes []string) []string {
+	operations = slices.Clone(operations)
+	slices.SortStableFunc(operations, func(a, b *operation) int { return b.rank() - a.rank() })
 	var lines []string
 	for _, note := range notes {
 		lines = append(lines, style.Faint(note))
 	}
-	for i, job := range jobs {
-		room, later := height-len(lines), len(jobs)-i-1
+	for i, op := range operations {
+		room, later := height-len(lines), len(operations)-i-1
 		if room <= 2 && later > 0 {
 			lines = append(lines, style.Faint(fmt.Sprintf("… and %d more instances", later+1)))
 			break
 		}
-		header := job.header(style, now)
-		// Later jobs keep a line each, as long as that leaves half for this one.
+		header := op.header(style, now)
+		// Later operations keep a line each, as long as that leaves half for this one.
 		room -= len(header) + min(later, room/2)
-		lines = slices.Concat(lines, header, job.body(style, room))
+		lines = slices.Concat(lines, header, op.body(style, room))
 	}
 	lines = lines[:max(0, min(len(lines), height))]
 	for i, line := range lines {
@@ -114,30 +114,30 @@ func frame(style render.Style, height int, now time.Time, jobs []*job, notes []s
 	return lines
 }
 
-func (j *job) rank() int {
+func (op *operation) rank() int {
 	switch {
-	case j.counts[health.Failed] > 0:
+	case op.counts[health.Failed] > 0:
 		return failed
-	case j.blocking() > 0:
-		return troubled
-	case j.phase != apply.Done:
+	case op.blocking() > 0:
+		return pendingWithCause
+	case op.phase != apply.Done:
 		return waiting
 	}
 	return routine
 }
 
-func (j *job) header(style render.Style, now time.Time) []string {
+func (op *operation) header(style render.Style, now time.Time) []string {
 	const barWidth = 16
-	total := max(j.total, len(j.objects), 1)
-	settled := len(j.objects) - j.blocking()
-	filled := barWidth * settled / total
+	total := max(op.total, len(op.objects), 1)
+	passed := len(op.objects) - op.blocking()
+	filled := barWidth * passed / total
 	bar := style.As(health.Ready, strings.Repeat("█", filled)) + style.Faint(strings.Repeat("░", barWidth-filled))
-	status := string(j.phase)
-	if j.phase != apply.Done {
-		status += " " + now.Sub(j.started).Truncate(time.Second).String()
+	status := string(op.phase)
+	if op.phase != apply.Done {
+		status += " " + now.Sub(op.started).Truncate(time.Second).String()
 	}
-	title := render.Join("  ", style.Bold(j.label), bar, fmt.Sprintf("%d/%d", settled, total), status)
-	counts := j.counts.String()
+	title := render.Join("  ", style.Bold(op.label), bar, fmt.Sprintf("%d/%d", passed, total), status)
+	counts := op.counts.String()
 	if counts == "" || ansi.StringWidth(title)+len("  "+counts) <= style.Width {
 		return []string{render.Join("  ", title, counts)}
 	}
@@ -145,17 +145,17 @@ func (j *job) header(style render.Style, now time.Time) []string {
 }
 
 // body shows as many whole blockers as fit, and always the start of the first.
-func (j *job) body(style render.Style, room int) []string {
-	if room < 1 || j.blocking() == 0 {
+func (op *operation) body(style render.Style, room int) []string {
+	if room < 1 || op.blocking() == 0 {
 		return nil
 	}
-	blockers := j.blockers(room)
+	blockers := op.blockers(room)
 	// The search finds the first count that is too many; the one before it fits.
 	shown := max(1, sort.Search(len(blockers), func(i int) bool {
-		return len(style.Blockers(blockers[:i+1], j.namespace)) >= room
+		return len(style.Blockers(blockers[:i+1], op.namespace)) >= room
 	}))
-	lines := style.Blockers(blockers[:shown], j.namespace)
-	if more := j.blocking() - shown; more > 0 {
+	lines := style.Blockers(blockers[:shown], op.namespace)
+	if more := op.blocking() - shown; more > 0 {
 		return append(lines[:min(len(lines), room-1)], style.Faint(fmt.Sprintf("… and %d more not ready", more)))
 	}
 	return lines[:min(len(lines), room)]

@@ -1,4 +1,4 @@
-// Package progress shows a job while it runs: as a live view on a terminal, as
+// Package progress shows an operation while it runs: as a live view on a terminal, as
 // lines in a log, or as a stream of JSON events.
 package progress
 
@@ -10,7 +10,7 @@ import (
 	"berth.dev/berth/internal/report/plain"
 )
 
-// Level is the weight of a message that is not about one job.
+// Level is the weight of a message that is not about one operation.
 type Level string
 
 // The levels.
@@ -22,11 +22,11 @@ const (
 
 // View is one way of showing progress. Its methods are called one at a time.
 type View interface {
-	// event shows a change that the job already holds.
-	event(job *job, event apply.Event)
+	// event shows a change that the operation already holds.
+	event(op *operation, event apply.Event)
 	message(now time.Time, level Level, text string)
-	// tick is called several times a second while jobs run.
-	tick(now time.Time, jobs []*job)
+	// tick is called several times a second while operations run.
+	tick(now time.Time, operations []*operation)
 	// end says that a report or the end of the program follows.
 	end(now time.Time)
 }
@@ -34,7 +34,7 @@ type View interface {
 const tickInterval = 100 * time.Millisecond
 
 // Display feeds a View from a goroutine of its own, so that a slow terminal or
-// a full pipe never holds up a job. It is safe for concurrent use.
+// a full pipe never holds up an operation. It is safe for concurrent use.
 type Display struct {
 	filter *plain.Filter
 
@@ -43,15 +43,15 @@ type Display struct {
 	// stop and stopped are set while the goroutine runs.
 	stop, stopped chan struct{}
 
-	viewMu sync.Mutex
-	view   View
-	board  board
+	viewMu  sync.Mutex
+	view    View
+	tracker tracker
 }
 
 // New returns a Display that starts with its first event. withNamespaces has
 // it name an instance as NAMESPACE/NAME.
 func New(view View, filter *plain.Filter, withNamespaces bool) *Display {
-	return &Display{view: view, filter: filter, board: board{withNamespaces: withNamespaces}}
+	return &Display{view: view, filter: filter, tracker: tracker{withNamespaces: withNamespaces}}
 }
 
 // Event queues an event and returns at once.
@@ -67,8 +67,8 @@ func (d *Display) Event(event apply.Event) {
 	}
 	d.enqueue(func() {
 		shown := plain.Copy(d.filter, event)
-		if job, changed := d.board.record(event, shown); changed {
-			d.view.event(job, shown)
+		if op, changed := d.tracker.record(event, shown); changed {
+			d.view.event(op, shown)
 		}
 	})
 }
@@ -107,7 +107,7 @@ func (d *Display) End() {
 	}
 	d.show(func() {
 		d.view.end(time.Now())
-		d.board = board{withNamespaces: d.board.withNamespaces}
+		d.tracker = tracker{withNamespaces: d.tracker.withNamespaces}
 	})
 }
 
@@ -120,7 +120,7 @@ func (d *Display) run(stop <-chan struct{}, stopped chan<- struct{}) {
 		case <-stop:
 			return
 		case <-ticker.C:
-			d.show(func() { d.view.tick(time.Now(), d.board.jobs) })
+			d.show(func() { d.view.tick(time.Now(), d.tracker.operations) })
 		}
 	}
 }

@@ -142,7 +142,7 @@ func TestEventsDoNotWaitForTheReader(t *testing.T) {
 
 func TestAFrameFitsAnyTerminalAndLeadsWithTheFailure(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		var b board
+		var b tracker
 		instances := rapid.IntRange(1, 30).Draw(t, "instances")
 		message := strings.Repeat("宽 word ", rapid.IntRange(0, 20).Draw(t, "words"))
 		for i := range rapid.IntRange(0, 60).Draw(t, "objects") {
@@ -153,7 +153,7 @@ func TestAFrameFitsAnyTerminalAndLeadsWithTheFailure(t *testing.T) {
 		b.record(event, event)
 
 		width, height := rapid.IntRange(1, 200).Draw(t, "width"), rapid.IntRange(0, 50).Draw(t, "height")
-		lines := frame(render.Style{Color: true, Width: width}, height, time.Time{}, b.jobs, nil)
+		lines := frame(render.Style{Color: true, Width: width}, height, time.Time{}, b.operations, nil)
 		text := strings.Join(lines, "\n")
 		if len(lines) > height || width >= 40 && height >= 8 && !strings.Contains(text, "Job/broken") {
 			t.Fatalf("got:\n%s", text)

@@ -18,25 +18,25 @@ type stream struct {
 // NewStream returns a view that writes JSON events.
 func NewStream(out io.Writer) View { return &stream{log: zerolog.New(bestEffort{out})} }
 
-func (s *stream) begin(now time.Time, level Level, kind string, job *job) *zerolog.Event {
+func (s *stream) begin(now time.Time, level Level, kind string, op *operation) *zerolog.Event {
 	line := s.log.Log().Str("time", now.UTC().Format(time.RFC3339Nano)).Str("level", string(level)).Str("event", kind)
-	if job != nil {
-		line = line.Str("instance", job.instance).Str("namespace", job.namespace)
-		if job.cluster != "" {
-			line = line.Str("cluster", job.cluster)
+	if op != nil {
+		line = line.Str("instance", op.instance).Str("namespace", op.namespace)
+		if op.cluster != "" {
+			line = line.Str("cluster", op.cluster)
 		}
 	}
 	return line
 }
 
-func (s *stream) event(job *job, event apply.Event) {
+func (s *stream) event(op *operation, event apply.Event) {
 	switch {
 	case event.Object != nil:
-		s.begin(event.Time, Info, "object", job).Interface("object", event.Object).Msg(describe(event.Object, job))
+		s.begin(event.Time, Info, "object", op).Interface("object", event.Object).Msg(describe(event.Object, op))
 	case event.Note != "":
-		s.begin(event.Time, Info, "note", job).Msg(event.Note)
+		s.begin(event.Time, Info, "note", op).Msg(event.Note)
 	default:
-		s.begin(event.Time, Info, "phase", job).Str("phase", string(event.Phase)).Int("total", job.total).Msg(string(event.Phase))
+		s.begin(event.Time, Info, "phase", op).Str("phase", string(event.Phase)).Int("total", op.total).Msg(string(event.Phase))
 	}
 }
 
@@ -44,14 +44,14 @@ func (s *stream) message(now time.Time, level Level, text string) {
 	s.begin(now, level, "message", nil).Msg(text)
 }
 
-func (s *stream) tick(now time.Time, jobs []*job) {
+func (s *stream) tick(now time.Time, operations []*operation) {
 	if !s.heartbeat.due(now) {
 		return
 	}
-	for _, job := range jobs {
-		if job.phase != apply.Done {
-			blockers := append([]*apply.ObjectResult{}, job.blockers(heartbeatBlockers)...)
-			s.begin(now, Info, "heartbeat", job).Int("blocking", job.blocking()).Interface("blockers", blockers).Msg(job.stillText(now))
+	for _, op := range operations {
+		if op.phase != apply.Done {
+			blockers := append([]*apply.ObjectResult{}, op.blockers(heartbeatBlockers)...)
+			s.begin(now, Info, "heartbeat", op).Int("blocking", op.blocking()).Interface("blockers", blockers).Msg(op.heartbeatText(now))
 		}
 	}
 }

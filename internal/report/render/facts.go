@@ -11,7 +11,7 @@ import (
 	"berth.dev/berth/object"
 )
 
-// fact is one labelled line of the part of a report that follows the blockers.
+// fact is one labelled line after the blockers in a report.
 type fact struct{ label, text string }
 
 func facts(r *apply.Result) []fact {
@@ -26,10 +26,10 @@ func actionFacts(r *apply.Result) []fact {
 	var found []fact
 	for _, action := range append(changingActions(), apply.Skipped) {
 		objects := filter(r, func(o *apply.ObjectResult) bool {
-			return o.Action == action && o.Diff == nil && !stillThere(o) && (action != apply.Skipped || o.Note == "")
+			return o.Action == action && o.Diff == nil && !isStillDeleting(o) && (action != apply.Skipped || o.Note == "")
 		})
 		text := names(objects, r.Namespace)
-		// Beside blockers, the names of healthy objects would read as more of them.
+		// Next to blockers, the names of ready objects could be mistaken for more blockers.
 		if !succeeded(r) && (action == apply.Created || action == apply.Configured) {
 			text = objectCount(len(objects))
 		}
@@ -44,11 +44,11 @@ func actionFacts(r *apply.Result) []fact {
 func objectCount(n int) string { return counted(n, "object") + when(n > 1, "s") }
 
 // names lists as many objects as fill about a line.
-func names(objects []*apply.ObjectResult, home string) string {
+func names(objects []*apply.ObjectResult, instanceNamespace string) string {
 	const width = 90
 	var text string
 	for i, o := range objects {
-		longer := Join(", ", text, Name(o, home))
+		longer := Join(", ", text, Name(o, instanceNamespace))
 		if i > 0 && len(longer) > width {
 			return fmt.Sprintf("%s and %d more", text, len(objects)-i)
 		}
@@ -57,22 +57,22 @@ func names(objects []*apply.ObjectResult, home string) string {
 	return text
 }
 
-// about puts a remark ahead of a list of names that would push it out of sight.
-func about(objects []*apply.ObjectResult, home, remark string) string {
+// about joins a note and the objects' names, with the note first if the list is long.
+func about(objects []*apply.ObjectResult, instanceNamespace, remark string) string {
 	if len(objects) > 2 {
-		return Join(": ", remark, names(objects, home))
+		return Join(": ", remark, names(objects, instanceNamespace))
 	}
-	return Join(": ", names(objects, home), remark)
+	return Join(": ", names(objects, instanceNamespace), remark)
 }
 
-// objectFacts gives the remarks on single objects. Objects with the same remark
-// share a line, since one outage leaves thousands of them stale.
+// objectFacts returns the notes on single objects. Objects with the same note share a line, since one
+// outage gives the same note to thousands of them.
 func objectFacts(r *apply.Result) []fact {
 	var order []fact
 	subjects := map[fact][]*apply.ObjectResult{}
 	for i := range r.Objects {
 		o := &r.Objects[i]
-		for _, remark := range remarksOn(o) {
+		for _, remark := range notesOn(o) {
 			if subjects[remark] == nil {
 				order = append(order, remark)
 			}
@@ -86,13 +86,13 @@ func objectFacts(r *apply.Result) []fact {
 		if perLabel[remark.label]++; perLabel[remark.label] <= mostListed {
 			found = append(found, fact{remark.label, about(subjects[remark], r.Namespace, remark.text)})
 		} else if i == len(order)-1 || order[i+1].label != remark.label {
-			found = append(found, fact{remark.label, leftOut(perLabel[remark.label]-mostListed, "like these")})
+			found = append(found, fact{remark.label, andMore(perLabel[remark.label]-mostListed, "like these")})
 		}
 	}
 	return found
 }
 
-func remarksOn(o *apply.ObjectResult) []fact {
+func notesOn(o *apply.ObjectResult) []fact {
 	var remarks []fact
 	if o.Action == apply.Kept || o.Action == apply.Skipped && o.Note != "" {
 		remarks = append(remarks, fact{string(o.Action), OneLine(o.Note)})
@@ -132,7 +132,7 @@ func statusFacts(r *apply.Result) []fact {
 	for _, image := range images[:min(len(images), mostListed)] {
 		found = append(found, fact{"image", OneLine(image)})
 	}
-	found = append(found, fact{"image", leftOut(len(images)-mostListed, "images")})
+	found = append(found, fact{"image", andMore(len(images)-mostListed, "images")})
 	if r.Source != nil {
 		found = append(found, fact{"source", sourceText(*r.Source) + parenthesised(when(r.Source.Kind != object.Manifests, string(r.Source.Kind)), OneLine(r.Source.Digest))})
 	}
@@ -160,7 +160,7 @@ func timestamp(t time.Time) string {
 	return when(!t.IsZero(), t.UTC().Format("2006-01-02 15:04:05 UTC"))
 }
 
-// timeFacts says where the time of a job that passed went.
+// timeFacts says where the time of an operation that passed went.
 func timeFacts(r *apply.Result) []fact {
 	const noticeableShare, most = 0.1, 3
 	slow := filter(r, func(o *apply.ObjectResult) bool { return o.Seconds > 0 })

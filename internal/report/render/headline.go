@@ -26,7 +26,7 @@ func headlineOf(r *apply.Result) string {
 
 func isDry(r *apply.Result) bool { return r.DryRun || r.Operation == apply.OpDiff }
 
-// succeeded reports whether the job did all that was asked of it.
+// succeeded reports whether the operation did all that was asked of it.
 func succeeded(r *apply.Result) bool {
 	return r.Error == "" && r.State != health.Failed && r.State != health.Pending
 }
@@ -74,15 +74,15 @@ func count(r *apply.Result) (Counts, map[apply.Action]int) {
 	counts, actions := Counts{}, map[apply.Action]int{}
 	for i := range r.Objects {
 		counts[r.Objects[i].State]++
-		if !stillThere(&r.Objects[i]) {
+		if !isStillDeleting(&r.Objects[i]) {
 			actions[r.Objects[i].Action]++
 		}
 	}
 	return counts, actions
 }
 
-// stillThere reports whether the object's deletion has not gone through.
-func stillThere(o *apply.ObjectResult) bool { return o.Action == apply.Pruned && Blocks(o) }
+// isStillDeleting reports whether the object's deletion has not gone through.
+func isStillDeleting(o *apply.ObjectResult) bool { return o.Action == apply.Pruned && Blocks(o) }
 
 func changingActions() []apply.Action {
 	return []apply.Action{apply.Created, apply.Configured, apply.Recreated, apply.Adopted, apply.Pruned}
@@ -108,8 +108,8 @@ func recordOf(r *apply.Result) string {
 		return ""
 	}
 	if r.Operation != apply.OpStatus && r.Error != "" && !r.Recorded && len(r.Objects) == 0 {
-		// A run that never began made no revision: this is the one before it.
-		return parenthesised(fmt.Sprintf("revision %d stands", r.Revision))
+		// A run that was refused made no revision, so this is the previous one.
+		return parenthesised(fmt.Sprintf("still at revision %d", r.Revision))
 	}
 	return parenthesised(fmt.Sprintf("revision %d", r.Revision),
 		when(r.Operation != apply.OpStatus, when(!r.Recorded, "not ")+"recorded"))

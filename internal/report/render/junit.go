@@ -47,7 +47,7 @@ type junitProblem struct {
 }
 
 // JUnit returns a suite for each result with a case for each object. It is
-// green only if the job succeeded. Failure is the error of the job as a whole.
+// green only if the operation succeeded. Failure is the error of the operation as a whole.
 func JUnit(results []*apply.Result, failure string) ([]byte, error) {
 	var report junitReport
 	unreported := failure

@@ -31,7 +31,7 @@ func (d *document) add(limit int, block string) {
 }
 
 // Markdown returns the report in a form and size that suit a pull request.
-// Failure is the error of a job as a whole, if it has one.
+// Failure is the error of an operation as a whole, if it has one.
 func Markdown(results []*apply.Result, failure string) string {
 	var d document
 	if failure != "" {

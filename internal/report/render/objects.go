@@ -26,25 +26,25 @@ func Blocks(o *apply.ObjectResult) bool {
 }
 
 // Blockers returns a row for each failed or pending object, with its cause tree beneath.
-func (s Style) Blockers(objects []*apply.ObjectResult, home string) []string {
-	return s.rows(objects, home, labelWidth, false)
+func (s Style) Blockers(objects []*apply.ObjectResult, instanceNamespace string) []string {
+	return s.rows(objects, instanceNamespace, labelWidth, false)
 }
 
-func (s Style) rows(objects []*apply.ObjectResult, home string, stateWidth int, withRule bool) []string {
+func (s Style) rows(objects []*apply.ObjectResult, instanceNamespace string, stateWidth int, withRule bool) []string {
 	nameWidth := 0
 	for _, o := range objects {
-		if width := ansi.StringWidth(Name(o, home)); width <= widestName {
+		if width := ansi.StringWidth(Name(o, instanceNamespace)); width <= widestName {
 			nameWidth = max(nameWidth, width)
 		}
 	}
 	indent := strings.Repeat(" ", stateWidth)
 	var lines []string
 	for _, o := range objects {
-		row := pad(s.Bold(Name(o, home)), nameWidth) + "   " + why(o)
+		row := pad(s.Bold(Name(o, instanceNamespace)), nameWidth) + "   " + why(o)
 		if s.Width > 0 && stateWidth+ansi.StringWidth(row) > s.Width {
-			row = Join("\n", s.Bold(Name(o, home)), why(o))
+			row = Join("\n", s.Bold(Name(o, instanceNamespace)), why(o))
 		}
-		lines = append(lines, s.hang(pad(s.As(o.State, string(o.State)), stateWidth), indent, row)...)
+		lines = append(lines, s.wrap(pad(s.As(o.State, string(o.State)), stateWidth), indent, row)...)
 		lines = append(lines, s.details(o, indent)...)
 		if withRule && o.Rule != "" {
 			lines = append(lines, indent+s.Faint("rule: "+OneLine(o.Rule)))
@@ -63,17 +63,17 @@ func (s Style) details(o *apply.ObjectResult, indent string) []string {
 		if i == len(o.Causes)-1 {
 			branch, trunk = "└ ", "  "
 		}
-		lines = append(lines, s.hang(indent+branch, indent+trunk, Join("   ", causeName(cause, o), causeText(cause)))...)
+		lines = append(lines, s.wrap(indent+branch, indent+trunk, Join("   ", causeName(cause, o), causeText(cause)))...)
 		margin := indent + trunk + "  " + s.Faint("│") + " "
 		for _, log := range cause.Logs {
-			lines = append(lines, s.hang(margin, margin, strings.ReplaceAll(log, "\t", "    "))...)
+			lines = append(lines, s.wrap(margin, margin, strings.ReplaceAll(log, "\t", "    "))...)
 		}
 		if cause.LogsNote != "" {
-			lines = append(lines, s.hang(indent+trunk+"  ", indent+trunk+"  ", "("+OneLine(cause.LogsNote)+")")...)
+			lines = append(lines, s.wrap(indent+trunk+"  ", indent+trunk+"  ", "("+OneLine(cause.LogsNote)+")")...)
 		}
 	}
 	if o.Stale != nil && Blocks(o) {
-		lines = append(lines, s.hang(indent, indent, "stale: "+staleText(o.Stale))...)
+		lines = append(lines, s.wrap(indent, indent, "stale: "+staleText(o.Stale))...)
 	}
 	if len(o.Next) > 0 {
 		// Never wrapped, so that it can be copied.
@@ -97,7 +97,7 @@ func command(words []string) string {
 	return strings.ReplaceAll(shellescape.QuoteCommand(words), "\n", `'$'\n''`)
 }
 
-// Reason says in one line why an object stands as it does.
+// Reason returns one line with an object's message and its causes.
 func Reason(o *apply.ObjectResult) string {
 	parts := []string{why(o)}
 	for _, cause := range o.Causes {
@@ -134,8 +134,8 @@ type group struct {
 	more    string
 }
 
-// groups returns the objects that a report names with their state. Ready ones
-// appear only in a status that has no blocker to distract from.
+// groups returns the objects that a report lists by state. Ready objects are listed only by a status
+// that passes.
 func groups(r *apply.Result) []group {
 	var found []group
 	for _, state := range states() {
@@ -145,16 +145,16 @@ func groups(r *apply.Result) []group {
 		}
 		shown := objects
 		if state == health.Unverified {
-			shown = fewAlike(objects)
+			shown = firstFewPerReason(objects)
 		}
 		shown = shown[:min(len(shown), mostListed)]
-		found = append(found, group{shown, leftOut(len(objects)-len(shown), string(state))})
+		found = append(found, group{shown, andMore(len(objects)-len(shown), string(state))})
 	}
 	return found
 }
 
-// fewAlike keeps the first few objects for each reason.
-func fewAlike(objects []*apply.ObjectResult) []*apply.ObjectResult {
+// firstFewPerReason keeps the first few objects for each reason.
+func firstFewPerReason(objects []*apply.ObjectResult) []*apply.ObjectResult {
 	const few = 3
 	var kept []*apply.ObjectResult
 	seen := map[string]int{}
@@ -167,6 +167,6 @@ func fewAlike(objects []*apply.ObjectResult) []*apply.ObjectResult {
 	return kept
 }
 
-func leftOut(n int, what string) string {
+func andMore(n int, what string) string {
 	return when(n > 0, fmt.Sprintf("and %d more %s (-o json lists all)", n, what))
 }

@@ -52,8 +52,8 @@ func (s Style) paint(style ansi.Style, text string) string {
 	return style.Styled(text)
 }
 
-// hang returns text after first, wrapped onto lines that begin with rest.
-func (s Style) hang(first, rest, text string) []string {
+// wrap returns text with the prefix first, wrapped onto further lines with the prefix rest.
+func (s Style) wrap(first, rest, text string) []string {
 	const narrowest = 20
 	if room := s.Width - ansi.StringWidth(first); room >= narrowest {
 		text = ansi.Wrap(text, room, "")
@@ -111,12 +111,12 @@ func Elapsed(seconds float64) string {
 }
 
 // Name returns "Kind/name", with the namespace if it is not the instance's.
-func Name(o *apply.ObjectResult, home string) string {
-	return name(o.Kind, o.Namespace, o.Name, home)
+func Name(o *apply.ObjectResult, instanceNamespace string) string {
+	return name(o.Kind, o.Namespace, o.Name, instanceNamespace)
 }
 
-func name(kind, namespace, name, home string) string {
-	return OneLine(Join("/", kind, when(namespace != home, namespace), name))
+func name(kind, namespace, name, instanceNamespace string) string {
+	return OneLine(Join("/", kind, when(namespace != instanceNamespace, namespace), name))
 }
 
 // Counts is the number of objects in each state.

@@ -73,7 +73,7 @@ func HistoryTable(revisions []apply.Revision) Table {
 	return table.withoutEmptyColumns()
 }
 
-// took allows for a record that keeps whole seconds.
+// took returns a revision's duration, of which the inventory stores whole seconds.
 func took(r apply.Revision) string {
 	if r.Finished.IsZero() {
 		return ""

@@ -11,7 +11,7 @@ import (
 )
 
 // Text returns the final report on each result, those that block first. It
-// leaves out the error that ended the job, which belongs on stderr.
+// leaves out the error that ended the operation, which belongs on stderr.
 func (s Style) Text(results []*apply.Result) string {
 	var paragraphs []string
 	for _, r := range blockersFirst(results) {
@@ -70,7 +70,7 @@ func (s Style) facts(r *apply.Result) []string {
 		if f.label == "warning" || f.label == "drift" || f.label == "stale" {
 			label = s.tint(ansi.Yellow, f.label)
 		}
-		lines = append(lines, s.hang(pad(label, width), pad("", width), f.text)...)
+		lines = append(lines, s.wrap(pad(label, width), pad("", width), f.text)...)
 	}
 	return lines
 }

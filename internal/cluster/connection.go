@@ -12,72 +12,71 @@ import (
 )
 
 const (
-	// These two make an address that swallows packets fail within seconds.
+	// With these timeouts, an address that drops packets fails within seconds.
 	dialTimeout      = 5 * time.Second
 	handshakeTimeout = 7 * time.Second
-	// A connection that has gone dead takes every request and watch with it.
-	// client-go would notice after 45 s, by when the lock has lapsed.
+	// A dead HTTP/2 connection blocks every request and watch on it. client-go would notice after 45 s,
+	// when the lock has already expired.
 	pingAfter   = 3 * time.Second
 	pingTimeout = 5 * time.Second
 )
 
-// newLink returns client-go's transport for config, which it changes:
-// credentials and TLS as kubectl has them, but quicker to notice what is dead.
-// onClose is told of each connection that ends.
-func newLink(config *rest.Config, onClose func()) (http.RoundTripper, error) {
+// newBaseTransport returns client-go's transport for config, which it modifies. It has kubectl's
+// credentials and TLS, but shorter timeouts. onClose is called for each connection that closes.
+func newBaseTransport(config *rest.Config, onClose func()) (http.RoundTripper, error) {
 	if config.Transport == nil {
 		// With a dialer set, client-go makes a transport for this client alone.
 		if config.Dial == nil {
 			config.Dial = (&net.Dialer{Timeout: dialTimeout, KeepAlive: 30 * time.Second}).DialContext
 		}
-		config.Dial = tellingOfClose(config.Dial, onClose)
-		config.WrapTransport = clienttransport.Wrappers(quicken, newOneHandshake, config.WrapTransport)
+		config.Dial = notifyOnClose(config.Dial, onClose)
+		config.WrapTransport = clienttransport.Wrappers(tuneTransport, newOneHandshake, config.WrapTransport)
 	}
-	rereadTokenOnRefusal(config)
-	link, err := rest.TransportFor(config)
+	reloadTokenOn401(config)
+	base, err := rest.TransportFor(config)
 	if err == nil && config.ExecProvider != nil {
-		link = abandoning{link}
+		base = cancellable{base}
 	}
-	return link, err
+	return base, err
 }
 
-func tellingOfClose(dial utilnet.DialFunc, onClose func()) utilnet.DialFunc {
+func notifyOnClose(dial utilnet.DialFunc, onClose func()) utilnet.DialFunc {
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)
 		if err != nil {
 			return nil, err
 		}
-		return &tellingConn{Conn: conn, onClose: onClose}, nil
+		return &notifyingConn{Conn: conn, onClose: onClose}, nil
 	}
 }
 
-type tellingConn struct {
+type notifyingConn struct {
 	net.Conn
 
 	onClose func()
 }
 
-func (c *tellingConn) Close() error {
+func (c *notifyingConn) Close() error {
 	c.onClose()
 	return c.Conn.Close()
 }
 
-func quicken(link http.RoundTripper) http.RoundTripper {
-	switch inner := link.(type) {
+func tuneTransport(base http.RoundTripper) http.RoundTripper {
+	switch inner := base.(type) {
 	case *http.Transport:
 		inner.TLSHandshakeTimeout = handshakeTimeout
 		// Over HTTP/1.1 each request has a connection, and client-go keeps only 25.
-		inner.MaxIdleConnsPerHost = maxWidth
+		inner.MaxIdleConnsPerHost = maxLimit
 		inner.HTTP2 = &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingTimeout}
 	case utilnet.RoundTripperWrapper:
-		quicken(inner.WrappedRoundTripper())
+		tuneTransport(inner.WrappedRoundTripper())
 	}
-	return link
+	return base
 }
 
-// rereadTokenOnRefusal has a token file read again after a 401. Left alone,
-// client-go keeps to a refused token for up to a minute.
-func rereadTokenOnRefusal(config *rest.Config) {
+// reloadTokenOn401 reads a token file again after a 401. client-go by itself keeps using the rejected
+// token for up to a minute.
+func reloadTokenOn401(config *rest.Config) {
 	if config.BearerTokenFile == "" || config.ExecProvider != nil || config.AuthProvider != nil {
 		return
 	}
@@ -88,11 +87,11 @@ func rereadTokenOnRefusal(config *rest.Config) {
 	}
 }
 
-// abandoning returns when a request's context ends, which client-go does not
+// cancellable returns when a request's context ends, which client-go does not
 // while it waits for an exec plugin.
-type abandoning struct{ next http.RoundTripper }
+type cancellable struct{ next http.RoundTripper }
 
-func (a abandoning) RoundTrip(req *http.Request) (*http.Response, error) {
+func (a cancellable) RoundTrip(req *http.Request) (*http.Response, error) {
 	type answer struct {
 		resp *http.Response
 		err  error

@@ -13,15 +13,15 @@ import (
 	"berth.dev/berth/object"
 )
 
-// board is the latest news of every job, in the order in which they began.
-type board struct {
+// tracker holds the latest state of every operation, in the order in which they began.
+type tracker struct {
 	withNamespaces bool
-	jobs           []*job
-	byName         map[[3]string]*job
+	operations     []*operation
+	byName         map[[3]string]*operation
 }
 
-// job is the progress of one instance.
-type job struct {
+// operation is the progress of one instance.
+type operation struct {
 	instance, namespace, cluster string
 	// label names the instance in text.
 	label   string
@@ -32,49 +32,49 @@ type job struct {
 	counts  render.Counts
 }
 
-// record notes an event and reports whether it is news. It keeps the filtered
-// form, but under the real names, which redaction may make alike.
-func (b *board) record(event, shown apply.Event) (*job, bool) {
+// record stores an event and reports whether it changes anything. It stores the redacted form under
+// the real names, since redaction may make two names equal.
+func (b *tracker) record(event, shown apply.Event) (*operation, bool) {
 	key := [3]string{event.Cluster, event.Namespace, event.Instance}
-	j := b.byName[key]
-	// A rollback follows a failed apply as a new job on the same instance, and a
+	op := b.byName[key]
+	// A rollback follows a failed apply as a new operation on the same instance, and a
 	// watch begins anew with each revision, which may have other objects.
-	if j == nil || event.Phase == apply.Watching || j.phase == apply.Done && event.Phase != "" && event.Phase != apply.Done {
-		j = b.begin(key, shown)
+	if op == nil || event.Phase == apply.Watching || op.phase == apply.Done && event.Phase != "" && event.Phase != apply.Done {
+		op = b.begin(key, shown)
 	}
 	if event.Phase != "" {
-		changed := j.phase != event.Phase
-		j.phase, j.total = event.Phase, cmp.Or(event.Total, j.total)
-		return j, changed
+		changed := op.phase != event.Phase
+		op.phase, op.total = event.Phase, cmp.Or(event.Total, op.total)
+		return op, changed
 	}
 	if event.Object == nil {
-		return j, event.Note != ""
+		return op, event.Note != ""
 	}
 	ref, now := refOf(event.Object), shown.Object
-	before := j.objects[ref]
-	j.objects[ref] = now
-	j.counts[now.State]++
+	before := op.objects[ref]
+	op.objects[ref] = now
+	op.counts[now.State]++
 	if before == nil {
-		return j, true
+		return op, true
 	}
-	j.counts[before.State]--
-	return j, before.Action != now.Action || before.State != now.State || before.Reason != now.Reason ||
+	op.counts[before.State]--
+	return op, before.Action != now.Action || before.State != now.State || before.Reason != now.Reason ||
 		render.Reason(before) != render.Reason(now)
 }
 
-func (b *board) begin(key [3]string, event apply.Event) *job {
+func (b *tracker) begin(key [3]string, event apply.Event) *operation {
 	if b.byName == nil {
-		b.byName = map[[3]string]*job{}
+		b.byName = map[[3]string]*operation{}
 	}
 	if b.byName[key] == nil {
-		b.byName[key] = &job{}
-		b.jobs = append(b.jobs, b.byName[key])
+		b.byName[key] = &operation{}
+		b.operations = append(b.operations, b.byName[key])
 	}
 	shownNamespace := ""
 	if b.withNamespaces {
 		shownNamespace = event.Namespace
 	}
-	*b.byName[key] = job{
+	*b.byName[key] = operation{
 		instance: event.Instance, namespace: event.Namespace, cluster: event.Cluster, started: event.Time,
 		label:   render.Subject(event.Instance, shownNamespace, event.Cluster),
 		objects: map[object.Ref]*apply.ObjectResult{}, counts: render.Counts{},
@@ -86,12 +86,12 @@ func refOf(o *apply.ObjectResult) object.Ref {
 	return object.Ref{Group: schema.FromAPIVersionAndKind(o.APIVersion, o.Kind).Group, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name}
 }
 
-func (j *job) blocking() int { return j.counts[health.Failed] + j.counts[health.Pending] }
+func (op *operation) blocking() int { return op.counts[health.Failed] + op.counts[health.Pending] }
 
 // blockers returns at most limit blockers: failed ones, then those with a known cause.
-func (j *job) blockers(limit int) []*apply.ObjectResult {
+func (op *operation) blockers(limit int) []*apply.ObjectResult {
 	var found []*apply.ObjectResult
-	for _, o := range j.objects {
+	for _, o := range op.objects {
 		if render.Blocks(o) {
 			found = append(found, o)
 		}
@@ -105,11 +105,11 @@ func (j *job) blockers(limit int) []*apply.ObjectResult {
 	return found[:min(len(found), limit)]
 }
 
-// The degrees of urgency.
+// The order in which objects and instances are shown, lowest last.
 const (
 	routine = iota
 	waiting
-	troubled
+	pendingWithCause
 	failed
 )
 
@@ -118,7 +118,7 @@ func urgency(o *apply.ObjectResult) int {
 	case o.State == health.Failed:
 		return failed
 	case o.State == health.Pending && len(o.Causes) > 0:
-		return troubled
+		return pendingWithCause
 	case o.State == health.Pending:
 		return waiting
 	}
