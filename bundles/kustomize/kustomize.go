@@ -43,21 +43,26 @@ func Build(ctx context.Context, dir string) ([]object.Object, error) {
 
 func build(disk *disk, dir string) ([]object.Object, error) {
 	whole := object.Origin{File: withoutCredentials(dir)}
-	built, err := runAlone(disk, dir)
+	built, err := run(disk, dir)
 	switch {
 	case len(disk.errs) > 0:
 		return nil, mistakes.Join(disk.errs)
 	case err != nil:
 		// The cause is not wrapped: its text may hold secrets.
 		return nil, &object.InputError{Origin: whole, Err: errors.New(explain(err, disk.inline))}
-	case len(built) == 0:
+	case built.Size() == 0:
 		return nil, &object.InputError{Origin: whole, Err: errors.New(
 			"the kustomization yields no objects; list some under resources (to remove an instance, use berth delete)")}
 	}
 
 	var objects []object.Object
-	for _, resource := range built {
-		parsed, err := manifest.Parse(fmt.Sprintf("%s (%s/%s as built)", whole.File, resource.id.Kind, resource.id.Name), resource.json)
+	for _, resource := range built.Resources() {
+		name := fmt.Sprintf("%s (%s/%s as built)", whole.File, resource.GetKind(), resource.GetName())
+		text, err := resource.MarshalJSON()
+		if err != nil {
+			return nil, &object.InputError{Origin: object.Origin{File: name}, Err: errors.New(explain(err, nil))}
+		}
+		parsed, err := manifest.Parse(name, text)
 		if err != nil {
 			return nil, err
 		}

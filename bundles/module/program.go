@@ -49,7 +49,6 @@ func compile(where location) (*program, error) {
 	if loaded.ModuleFile != nil {
 		compiled.name = loaded.ModuleFile.Module
 	}
-	shareArguments(loaded)
 	if err := compiled.checkImports(); err != nil {
 		return nil, explainer.Explain(err)
 	}
