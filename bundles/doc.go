@@ -1,5 +1,7 @@
 // Package bundles turns sources into objects to deploy. It needs no cluster.
-// Each source has a package of its own, so that a program links only what it reads:
+//
+// [Load] builds an instance from any [Source]. Each source also has a package of
+// its own, so that a program can link only what it reads:
 //
 //   - [berth.dev/berth/bundles/manifest]: YAML and JSON in files, directories, URLs and streams
 //   - [berth.dev/berth/bundles/kustomize]: kustomizations
@@ -7,6 +9,7 @@
 //   - [berth.dev/berth/bundles/bundle]: timoni's bundles and runtimes
 //   - [berth.dev/berth/bundles/oci]: modules in registries
 //   - [berth.dev/berth/bundles/scaffold]: a new module
+//   - [berth.dev/berth/bundles/render]: objects printed as manifests
 //
-// A mistake in the input is an [berth.dev/berth/object.InputError], with its file and line.
+// An error in the input is an [berth.dev/berth/object.InputError], with its file and line.
 package bundles

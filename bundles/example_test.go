@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log"
 
+	"berth.dev/berth/bundles"
 	"berth.dev/berth/bundles/bundle"
 	"berth.dev/berth/bundles/manifest"
 )
@@ -20,6 +21,17 @@ func Example_manifests() {
 	// Output:
 	// ConfigMap web in line 1
 	// Deployment web in line 17
+}
+
+func ExampleLoad() {
+	instance, err := bundles.Load(context.Background(), bundles.Request{
+		Name: "web", Namespace: "prod", Source: bundles.Manifests{Paths: []string{"../examples/manifests/web.yaml"}},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(instance.Name, "has", len(instance.Objects), "objects from", instance.Source.Kind)
+	// Output: web has 2 objects from manifests
 }
 
 func Example_bundle() {

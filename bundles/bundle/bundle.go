@@ -18,6 +18,14 @@ import (
 	"berth.dev/berth/object"
 )
 
+// Errors that a caller may want to add advice to.
+var (
+	ErrWrongFile  = errors.New("no top-level field")
+	ErrUnset      = errors.New("is not set")
+	ErrNoClusters = errors.New("no clusters are declared to select from")
+	ErrImport     = errors.New("imports are found from the cue.mod at or above the working directory")
+)
+
 // Options say what a bundle is made of.
 type Options struct {
 	// Files are CUE, YAML or JSON files, which are unified. "-" reads CUE from Stdin.
@@ -162,7 +170,7 @@ func (b *Bundle) readRoot(root cue.Value, given variables, secrets []string) (*s
 	}
 	value := cueval.At(root, "bundle")
 	if !value.Exists() {
-		return nil, cueval.Errorf(b.files.origin(value), `no top-level field "bundle"; give a bundle file with -f, and a runtime file with --runtime`)
+		return nil, cueval.Errorf(b.files.origin(value), `%w "bundle"`, ErrWrongFile)
 	}
-	return readSpec(value, secrets)
+	return readSpec(value, secrets, b.options.Package)
 }

@@ -121,7 +121,7 @@ func TestMistakes(t *testing.T) {
 		{`bundle: instances: a: {namespace: "n", module: url: "note"}`, "b.cue:2: bundle.instances.a.module.url: must start with oci:// or file://"},
 		{note("a", `module: digest: "sha256:0"`), "b.cue:2: instance a: file://note is a local module and has no digest; remove the digest, or use an oci:// URL"},
 		{"_t: string @timoni(runtime:string:NUMBR)\n" + note("a", `values: text: "a\(_t)"`),
-			`b.cue:2: the runtime value NUMBR is not set; export it and pass --runtime-from-env, or query it in a --runtime file; did you mean "NUMBER"?`},
+			`b.cue:2: the runtime value NUMBR is not set (did you mean "NUMBER"?)`},
 		{note("a", "values: count: int @timoni(runtime:number:NUMBER)"), "b.cue:2: the runtime value NUMBER is no number; set it to one, or ask for a string"},
 	} {
 		workspace(t, map[string]string{"b.cue": header + test.text})

@@ -111,7 +111,7 @@ func (s fileSet) loadImports(trees []*ast.File) ([]*build.Instance, error) {
 		Overlay:             map[string]load.Source{name: load.FromFile(&ast.File{Filename: name, Decls: []ast.Decl{importer}})},
 	})[0]
 	if loaded.Err != nil {
-		return nil, fmt.Errorf("%w; imports are found from the cue.mod of --workdir", s.explainer(nil).Explain(loaded.Err))
+		return nil, fmt.Errorf("%w; %w", s.explainer(nil).Explain(loaded.Err), ErrImport)
 	}
 	return loaded.Imports, nil
 }

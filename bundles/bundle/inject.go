@@ -145,9 +145,11 @@ func (s fileSet) unset(given variables) []error {
 		if _, set := given.values[marked.variable]; set || !isOpen(marked.field.Value) {
 			continue
 		}
-		errs = append(errs, cueval.Errorf(marked.origin(),
-			"the runtime value %s is not set; export it and pass --runtime-from-env, or query it in a --runtime file%s",
-			marked.variable, nearest.Hint(marked.variable, slices.Collect(maps.Keys(given.values)))))
+		var hint string
+		if similar := nearest.Name(marked.variable, slices.Collect(maps.Keys(given.values))); similar != "" {
+			hint = fmt.Sprintf(" (did you mean %q?)", similar)
+		}
+		errs = append(errs, cueval.Errorf(marked.origin(), "the runtime value %s %w%s", marked.variable, ErrUnset, hint))
 	}
 	return errs
 }

@@ -66,7 +66,7 @@ func readRuntime(files fileSet) (runtime, error) {
 	}
 	value := cueval.At(root, "runtime")
 	if !value.Exists() {
-		return runtime{}, cueval.Errorf(files.origin(value), `no top-level field "runtime"; give a runtime file with --runtime, and a bundle file with -f`)
+		return runtime{}, cueval.Errorf(files.origin(value), `%w "runtime"`, ErrWrongFile)
 	}
 	var declared runtime
 	r := &reader{}
@@ -102,7 +102,7 @@ func selectClusters(all []Cluster, name, group string) ([]Cluster, error) {
 		return selected, nil
 	}
 	if all[0].Name == DefaultCluster {
-		return nil, errors.New("no clusters are declared to select from; pass a --runtime file that declares them")
+		return nil, ErrNoClusters
 	}
 	return nil, fmt.Errorf("no cluster matches the name %q and the group %q; choose among %s", name, group, strings.Join(known, ", "))
 }

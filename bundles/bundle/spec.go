@@ -12,8 +12,8 @@ import (
 
 	"cuelang.org/go/cue"
 
+	"berth.dev/berth/bundles"
 	"berth.dev/berth/bundles/internal/cueval"
-	"berth.dev/berth/bundles/manifest"
 	"berth.dev/berth/bundles/module"
 	"berth.dev/berth/bundles/oci"
 	"berth.dev/berth/internal/userfile"
@@ -28,6 +28,8 @@ type spec struct {
 	value   cue.Value
 	secrets []string
 	members []member
+	// modulePackage is the CUE package to build of each module.
+	modulePackage string
 	// locating guards value, which errors of concurrent builds look into.
 	locating sync.Mutex
 }
@@ -35,17 +37,16 @@ type spec struct {
 // A member is an instance as declared.
 type member struct {
 	object.Instance
-	value     cue.Value
-	origin    object.Origin
-	manifests []string
-	values    module.ValuesFile
+	value  cue.Value
+	origin object.Origin
+	source bundles.Source
 }
 
-func readSpec(value cue.Value, secrets []string) (*spec, error) {
+func readSpec(value cue.Value, secrets []string, modulePackage string) (*spec, error) {
 	r := &reader{}
 	r.check(cueval.CheckFields(value, []string{"apiVersion", "name", "instances"}, nil))
 	r.check(cueval.CheckAPIVersion(value))
-	s := &spec{value: value, secrets: slices.Concat(secrets, cueval.MarkedIn(value))}
+	s := &spec{value: value, modulePackage: modulePackage, secrets: slices.Concat(secrets, cueval.MarkedIn(value))}
 	if name := cueval.At(value, "name"); name.Exists() {
 		var err error
 		s.name, err = readName(name)
@@ -95,35 +96,32 @@ func (s *spec) readMember(r *reader, name string, value cue.Value) member {
 	source, values := cueval.At(value, sources[0]), cueval.At(value, "values")
 	switch sources[0] {
 	case "module":
-		m.Source, m.values = r.module(source), s.valuesFile(r, m.origin, values)
+		declared := r.module(source)
+		declared.Package, declared.Values = s.modulePackage, []module.ValuesFile{s.valuesFile(r, m.origin, values)}
+		m.source = declared
 	case "manifests":
-		m.manifests = r.manifests(source)
-		var locations []string
-		for _, location := range m.manifests {
-			locations = append(locations, manifest.Location(location))
-		}
-		m.Source = object.Source{Kind: object.Manifests, Location: strings.Join(locations, ", ")}
+		m.source = bundles.Manifests{Paths: r.manifests(source)}
 	default:
-		m.Source = object.Source{Kind: object.Kustomization, Location: besideFile(source, r.text(source))}
+		m.source = bundles.Kustomization{Dir: besideFile(source, r.text(source))}
 	}
+	m.Source = m.source.Describe()
 	if sources[0] != "module" && len(cueval.Names(values)) > 0 {
 		r.check(cueval.Wrong(values, "only a module takes values; remove them"))
 	}
 	return m
 }
 
-func (r *reader) module(value cue.Value) object.Source {
+func (r *reader) module(value cue.Value) bundles.Module {
 	r.check(cueval.CheckFields(value, []string{"url"}, []string{"version", "digest"}))
 	url := cueval.At(value, "url")
-	source := object.Source{
-		Kind:     object.Module,
-		Location: r.text(url),
-		Version:  cmp.Or(r.text(cueval.At(value, "version")), oci.Latest),
-		Digest:   r.text(cueval.At(value, "digest")),
+	source := bundles.Module{
+		URL:     r.text(url),
+		Version: cmp.Or(r.text(cueval.At(value, "version")), oci.Latest),
+		Digest:  r.text(cueval.At(value, "digest")),
 	}
-	if path, local := strings.CutPrefix(source.Location, "file://"); local {
-		source.Location = "file://" + besideFile(url, path)
-	} else if url.Exists() && !strings.HasPrefix(source.Location, oci.Scheme) {
+	if path, local := strings.CutPrefix(source.URL, "file://"); local {
+		source.URL = "file://" + besideFile(url, path)
+	} else if url.Exists() && !strings.HasPrefix(source.URL, oci.Scheme) {
 		r.check(cueval.Wrong(url, "must start with oci:// or file://"))
 	}
 	return source

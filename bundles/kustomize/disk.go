@@ -68,9 +68,6 @@ func newDisk(ctx context.Context) *disk {
 // ReadFile implements [filesys.FileSystem]. A file with errors reads as empty,
 // so that kustomize goes on to the others.
 func (d *disk) ReadFile(path string) ([]byte, error) {
-	if text, checked := d.texts[path]; checked {
-		return text, nil
-	}
 	if slices.ContainsFunc(d.errs, isOverLimit) {
 		return nil, manifest.ErrLimit
 	}
@@ -80,6 +77,10 @@ func (d *disk) ReadFile(path string) ([]byte, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	// It is read again all the same, so that each use of a base counts against the limit.
+	if text, checked := d.texts[path]; checked {
+		return text, nil
 	}
 	before := len(d.errs)
 	if data = d.check(path, data); len(d.errs) > before {

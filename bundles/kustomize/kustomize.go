@@ -51,8 +51,7 @@ func build(disk *disk, dir string) ([]object.Object, error) {
 		// The cause is not wrapped: its text may hold secrets.
 		return nil, &object.InputError{Origin: whole, Err: errors.New(explain(err, disk.inline))}
 	case built.Size() == 0:
-		return nil, &object.InputError{Origin: whole, Err: errors.New(
-			"the kustomization yields no objects; list some under resources (to remove an instance, use berth delete)")}
+		return nil, &object.InputError{Origin: whole, Err: fmt.Errorf("%w; list some under the kustomization's resources", manifest.ErrNoObjects)}
 	}
 
 	var objects []object.Object

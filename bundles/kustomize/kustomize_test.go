@@ -78,7 +78,7 @@ func TestOverlayKeepsOrigins(t *testing.T) {
 
 func TestMistakes(t *testing.T) {
 	for name, c := range map[string]struct{ kustomization, other, want string }{
-		"no objects":                   {"resources: []\nnamespace: a", "", "yields no objects"},
+		"no objects":                   {"resources: []\nnamespace: a", "", "no Kubernetes objects"},
 		"missing file":                 {"resources: [gone.yaml]", "", "gone.yaml"},
 		"unknown field":                {"resorces: [other.yaml]", "", "resorces"},
 		"bad resource":                 {"resources: [other.yaml]", secret + "  a: b\n", `app/other.yaml:6: key "a" is repeated`},

@@ -6,6 +6,7 @@ package manifest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"runtime"
 	"slices"
@@ -52,7 +53,7 @@ func Load(ctx context.Context, sources []string, stdin io.Reader) ([]object.Obje
 			all.addFile(f)
 		}
 		if len(all.objects) == objects && len(all.errs) == errs {
-			all.fail(object.Origin{File: Location(source)}, errNoObjects)
+			all.fail(object.Origin{File: Location(source)}, fmt.Errorf("%w; check the path, or the command that wrote this input", ErrNoObjects))
 		}
 	}
 	return all.objects, all.err()
@@ -70,8 +71,12 @@ func Parse(name string, data []byte) ([]object.Object, error) {
 
 const parallelReads = 8
 
-var errNoObjects = errors.New("no Kubernetes objects found; check the path, or the command that wrote this input " +
-	"(to remove an instance, use berth delete)")
+// Errors that a caller may want to add advice to.
+var (
+	ErrNoObjects     = errors.New("no Kubernetes objects found")
+	ErrKustomization = errors.New("it must be built by kustomize")
+	ErrHelmChart     = errors.New("this directory is a Helm chart")
+)
 
 // file is the text of one file, download or pipe, or the reason there is none.
 type file struct {

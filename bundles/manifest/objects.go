@@ -105,7 +105,7 @@ func checkIdentity(obj object.Object) ([]string, error) {
 		return []string{"apiVersion"}, fmt.Errorf("apiVersion %q is malformed; write it like v1 or apps/v1", obj.GetAPIVersion())
 	}
 	if version.Group == kustomizeGroup {
-		return nil, errors.New("this is a kustomization, not a manifest; give its directory with -k")
+		return nil, fmt.Errorf("this is a kustomization, not a manifest, so %w", ErrKustomization)
 	}
 	metadata, _ := obj.Object["metadata"].(map[string]any)
 	for _, field := range []string{"name", "generateName", "namespace"} {

@@ -157,7 +157,7 @@ func TestMistakesNameLineAndCauseButNoValue(t *testing.T) {
 		{"apiVersion: v1\nkind: Secret\nmetadata: {Name: a}\n", `f:3: the object of kind "Secret" has no metadata.name (is "Name"`},
 		{"apiVersion: v1\nkind: Secret\nmetadata:\n  name: a\n  namespace: 12\n", "f:5: metadata.namespace must be text"},
 		{"apiVersion: v1\nkind: List\nitem: []\n", "needs a list under items"},
-		{"apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n", "with -k"},
+		{"apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n", "must be built by kustomize"},
 		{first + second, `f:5: key "apiVersion" is repeated (first at line 1); remove one, or put a "---"`},
 		{"{\"a\": 1,\n\"a\": \"" + marker + "\"}", `f:2: key "a" is repeated`},
 		{"{\"a\": 1,\n\"b\": \"" + marker + "\"\n\"c\": 2}", "f:3: invalid JSON"},

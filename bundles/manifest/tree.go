@@ -46,7 +46,7 @@ func (t *tree) visit(ctx context.Context, path, resolved string, mode fs.FileMod
 		t.visitEntries(ctx, path, resolved)
 	case !hasManifestName(path):
 	case !mode.IsRegular():
-		t.fail(path, errors.New("not a regular file; move it away, or name it with its own -f"))
+		t.fail(path, errors.New("not a regular file; move it away, or give it as a source of its own"))
 	default:
 		t.seen[resolved] = true
 		t.addFile(path)
@@ -131,7 +131,7 @@ func (t *tree) bystander(f *file) (bool, error) {
 		case strings.HasPrefix(version, kustomizeGroup+"/"), version == "" && isKustomizationName(name):
 			return true, t.checkKustomization(filepath.Dir(f.name), fields)
 		case name == "Chart.yaml" && fields["kind"] == nil:
-			return true, errors.New(`this directory is a Helm chart; pipe the output of helm template to "-f -"`)
+			return true, ErrHelmChart
 		case isValuesName(name) && version == "" && (fields["kind"] == nil || fields["metadata"] == nil):
 			return true, nil
 		}
@@ -164,17 +164,16 @@ func mayBeManifest(value any) bool {
 
 // checkKustomization accepts one that only lists files which are read anyway.
 func (t *tree) checkKustomization(dir string, fields map[string]any) error {
-	const advice = "which reading the files would leave out; give its directory with -k"
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
 		if key != "resources" && fields[key] != nil && !slices.Contains(objectFields, key) {
-			return fmt.Errorf("the kustomization sets %q, %s", key, advice)
+			return fmt.Errorf("the kustomization sets %q, so %w", key, ErrKustomization)
 		}
 	}
 	resources, _ := fields["resources"].([]any)
 	for _, resource := range resources {
 		name, _ := resource.(string)
 		if resolved, err := userfile.RealPath(filepath.Join(dir, name)); err != nil || !t.seen[resolved] {
-			return fmt.Errorf("the kustomization lists %q, %s", Location(name), advice)
+			return fmt.Errorf("the kustomization lists %q, which is not read with this directory, so %w", Location(name), ErrKustomization)
 		}
 	}
 	return nil

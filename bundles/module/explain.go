@@ -2,6 +2,7 @@ package module
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,6 +16,9 @@ import (
 	"berth.dev/berth/internal/nearest"
 	"berth.dev/berth/object"
 )
+
+// ErrValueRequired says that the module needs a value which was not given.
+var ErrValueRequired = errors.New("a value is required")
 
 // A diagnosis traces CUE's errors back to what the user wrote. CUE sees only the
 // merged values, and reports each mistake again wherever the value is used.
@@ -73,7 +77,7 @@ func (d diagnosis) ofValue(problem cueval.Problem, path []cue.Selector) error {
 	declared := d.declaration(problem)
 	switch {
 	case !written && problem.Incomplete():
-		return cueval.Errorf(d.nearestWritten(path), "%s: a value is required%s; set it in a values file or with --set", name, declared)
+		return cueval.Errorf(d.nearestWritten(path), "%s: %w%s", name, ErrValueRequired, declared)
 	case !written:
 		return cueval.Errorf(d.nearestWritten(path), "%s: %s%s", name, d.explainer.Message(problem), declared)
 	case problem.Says("field not allowed"):

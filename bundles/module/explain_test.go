@@ -26,7 +26,7 @@ func TestWrongValues(t *testing.T) {
 		{file: file("v.yaml", "values:\n  replics: 2\n"), want: `v.yaml:2: values.replics: unknown field; did you mean "replicas"?`},
 		{file: file("v.yaml", "values:\n  probe:\n    path: /\n    secnds: 2\n"), want: `v.yaml:4: values.probe.secnds: unknown field; did you mean "seconds"?`},
 		{file: file("v.yaml", "values:\n  ports:\n  - name: a\n  - numbr: 2\n"), want: `v.yaml:4: values.ports[1].numbr: unknown field; did you mean "number"?`},
-		{file: file("v.yaml", "values:\n  probe:\n    seconds: 2\n"), want: "v.yaml:2: values.probe.path: a value is required (" + schemaFile + ":19); set it in a values file or with --set"},
+		{file: file("v.yaml", "values:\n  probe:\n    seconds: 2\n"), want: "v.yaml:2: values.probe.path: a value is required (" + schemaFile + ":19)"},
 		{file: file("v.yaml", "values:\n  extra:\n    limit: high\n"), want: "v.yaml:3: values.extra.limit does not fit timoni.instance.app.spec.extra.limit: conflicting values int and *** (mismatched types int and string) (" + schemaFile + ":48)"},
 		{file: file("v.yaml", "replicas: 2\n"), want: `v.yaml: no top-level field "values"; put the values under it, in YAML and JSON too`},
 		{file: file("v.yaml", "values:\nreplicas: 2\n"), want: "v.yaml:1: values: want a struct, got null; indent the values under it"},

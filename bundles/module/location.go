@@ -10,6 +10,7 @@ import (
 	"cuelang.org/go/cue/load"
 
 	"berth.dev/berth/bundles/internal/cueval"
+	"berth.dev/berth/bundles/oci"
 	"berth.dev/berth/object"
 )
 
@@ -32,7 +33,7 @@ func locate(root string, request Request) (location, error) {
 	needed := []string{filepath.Join(root, "cue.mod", "module.cue"), where.valuesFile()}
 	if i := slices.IndexFunc(needed, func(file string) bool { return !exists(file) }); i >= 0 {
 		missing, _ := filepath.Rel(root, needed[i])
-		return where, cueval.Errorf(blamed, "not a module: %s is missing; `berth mod init` creates a module", missing)
+		return where, cueval.Errorf(blamed, "%w: %s is missing", oci.ErrNotAModule, missing)
 	}
 	return where, nil
 }

@@ -3,7 +3,6 @@
 package oci
 
 import (
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
@@ -14,7 +13,6 @@ import (
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
-	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 	"golang.org/x/sync/singleflight"
 )
 
@@ -107,7 +105,7 @@ func (c *Client) repository(url string) (name.Repository, error) {
 	case !ok || path == "":
 		return name.Repository{}, errors.New("a module's URL must have the form oci://HOST/REPOSITORY")
 	case strings.Contains(host, "@"):
-		return name.Repository{}, errors.New("a module's URL cannot hold credentials: use --creds or 'berth registry login'")
+		return name.Repository{}, ErrCredentialsInURL
 	case strings.ContainsAny(path, ":@"):
 		return name.Repository{}, errors.New("a module's URL cannot hold a tag or digest: give the version or digest on its own")
 	}
@@ -119,26 +117,4 @@ func (c *Client) repository(url string) (name.Repository, error) {
 		return name.Repository{}, fmt.Errorf("%q is not of the form oci://HOST/REPOSITORY: %w", url, err)
 	}
 	return repo, nil
-}
-
-// statusOf returns the HTTP status behind err, or 0 if no registry answered.
-func statusOf(err error) int {
-	if answer, ok := errors.AsType[*transport.Error](err); ok {
-		return answer.StatusCode
-	}
-	return 0
-}
-
-// advise adds to a registry's error what the user can do about it.
-func advise(err error, repo name.Repository) error {
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	switch status := statusOf(err); {
-	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		return fmt.Errorf("%w; check the URL, then log in with 'berth registry login %s' or pass --creds", err, repo.RegistryStr())
-	case status == http.StatusNotFound:
-		return fmt.Errorf("%w; check the URL, and see the versions with 'berth mod list %s%s'", err, Scheme, repo)
-	case untrusted:
-		return fmt.Errorf("%w; trust the registry's certificate authority, or pass --registry-insecure", err)
-	}
-	return err
 }

@@ -17,7 +17,7 @@ func TestBadURLsNeverShowAPassword(t *testing.T) {
 		"https://user:hunter2@example.com/shop": "oci://HOST/REPOSITORY",
 		"oci://example.com":                     "oci://HOST/REPOSITORY",
 		"oci://example.com/Shop":                "oci://HOST/REPOSITORY",
-		"oci://user:hunter2@example.com/shop":   "--creds",
+		"oci://user:hunter2@example.com/shop":   "cannot hold credentials",
 		"oci://example.com/shop:1.0.0":          "on its own",
 		// A short name must not turn into a repository on Docker Hub.
 		"oci://team/shop": "names no registry",
@@ -36,7 +36,7 @@ func TestCreds(t *testing.T) {
 	for creds, header := range map[string]string{"user:pa:ss": basicLogin, "token": "Bearer token"} {
 		r.requireAuthorization(header)
 		_, err := r.pull(t, t.TempDir(), "", "")
-		wantError(t, err, "berth registry login "+r.host)
+		wantStatus(t, err, http.StatusUnauthorized)
 		_, err = New(Options{CacheDir: t.TempDir(), Creds: creds}).Pull(t.Context(), r.url, "", "")
 		must(t, err)
 	}
@@ -75,7 +75,7 @@ func TestLoginAndLogout(t *testing.T) {
 			must(t, client.Logout(r.host))
 			must(t, client.Logout(r.host))
 			_, err = r.pull(t, t.TempDir(), "", "")
-			wantError(t, err, "berth registry login")
+			wantStatus(t, err, http.StatusUnauthorized)
 		})
 	}
 }
@@ -88,14 +88,14 @@ func TestLogoutForgetsALoginStoredByURL(t *testing.T) {
 	r.push(t, "1.0.0", moduleFiles(nil))
 	must(t, New(Options{}).Logout(r.host))
 	_, err := r.pull(t, t.TempDir(), "", "")
-	wantError(t, err, "berth registry login")
+	wantStatus(t, err, http.StatusUnauthorized)
 }
 
 func TestUnverifiedCertificateNeedsInsecure(t *testing.T) {
 	r := serveRegistry(t, (*httptest.Server).StartTLS)
 	request := PushRequest{Dir: writeFiles(t, moduleFiles(nil)), URL: r.url, Version: "1.0.0"}
 	_, err := New(Options{}).Push(t.Context(), request)
-	wantError(t, err, "--registry-insecure")
+	wantError(t, err, "certificate")
 	_, err = New(Options{Insecure: true}).Push(t.Context(), request)
 	must(t, err)
 }

@@ -42,7 +42,7 @@ func (c *Client) List(ctx context.Context, url string, options ListOptions) (ver
 	}
 	all, err := puller.List(ctx, repo)
 	if err != nil {
-		return nil, 0, fmt.Errorf("listing %s: %w", url, advise(err, repo))
+		return nil, 0, fmt.Errorf("listing %s: %w", url, registryError(err, repo))
 	}
 	tags, omitted := highest(all, options.Limit)
 	versions = make([]Version, len(tags))
@@ -58,7 +58,7 @@ func (c *Client) List(ctx context.Context, url string, options ListOptions) (ver
 		}
 	}
 	if err := group.Wait(); err != nil {
-		return nil, 0, fmt.Errorf("listing %s: %w", url, advise(err, repo))
+		return nil, 0, fmt.Errorf("listing %s: %w", url, registryError(err, repo))
 	}
 	return versions, omitted, nil
 }

@@ -52,7 +52,7 @@ func pack(dir string, resolveSymlinks bool) (tree, error) {
 		return nil, err
 	}
 	if _, ok := p.files[vendorDir+"/module.cue"]; !ok {
-		return nil, errors.New("it has no cue.mod/module.cue; give a module's directory, or start one with 'berth mod init'")
+		return nil, fmt.Errorf("%w: cue.mod/module.cue is missing", ErrNotAModule)
 	}
 	for _, required := range []string{"timoni.cue", "values.cue"} {
 		if _, ok := p.files[required]; !ok {
@@ -107,7 +107,7 @@ func (p *packer) add(name string, isLink bool, parents []fs.FileInfo) error {
 		return nil
 	case isLink && !p.resolveSymlinks:
 		// Dropping it would publish a module unlike the one that was tested.
-		return fmt.Errorf("%q is a symbolic link; pass --resolve-symlinks to push what it points at, or list it in %s", name, ignoreFile)
+		return fmt.Errorf("%q is %w", name, ErrSymlink)
 	case err != nil:
 		return err
 	case slices.ContainsFunc(parents, func(parent fs.FileInfo) bool { return os.SameFile(parent, info) }):

@@ -74,11 +74,11 @@ func (c *Client) pull(ctx context.Context, url, version, digest string, unpackIn
 	from := source{client: c, repo: repo, cache: store}
 	found, err := from.resolve(ctx, cmp.Or(version, Latest), digest)
 	if err != nil {
-		return nil, fmt.Errorf("pulling %s: %w", url, advise(err, repo))
+		return nil, fmt.Errorf("pulling %s: %w", url, registryError(err, repo))
 	}
 	files, err := from.files(ctx, found)
 	if err != nil {
-		return nil, fmt.Errorf("pulling %s: %w", url, advise(err, repo))
+		return nil, fmt.Errorf("pulling %s: %w", url, registryError(err, repo))
 	}
 	module := &Module{Version: found.version(), Digest: found.digest.String(), Annotations: found.Annotations, files: files}
 	if unpackInCache {

@@ -28,7 +28,7 @@ func TestPullSelectsByVersionAndDigest(t *testing.T) {
 		{version: Latest, digest: digests["2.0.0"], want: "2.0.0"},
 		{version: "2.0.0", digest: digests["2.0.0"], want: "2.0.0"},
 		{version: "1.0.0", digest: digests["2.0.0"], wantErr: "digest mismatch"},
-		{version: "3.0.0", wantErr: "berth mod list " + r.url},
+		{version: "3.0.0", wantErr: "MANIFEST_UNKNOWN"},
 		{version: ">=1", wantErr: "one exact version"},
 		{digest: "abc", wantErr: "64 hexadecimal digits"},
 	} {

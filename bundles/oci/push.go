@@ -47,9 +47,6 @@ type Pushed struct {
 	LatestStaysAt string `json:"-"`
 }
 
-// ErrPublished says that the registry has other content under the version.
-var ErrPublished = errors.New("already published with other content")
-
 // Push packs a module, less what its timoni.ignore names, and uploads it.
 func (c *Client) Push(ctx context.Context, request PushRequest) (Pushed, error) {
 	repo, err := c.repository(request.URL)
@@ -69,7 +66,7 @@ func (c *Client) Push(ctx context.Context, request PushRequest) (Pushed, error) 
 	}
 	pushed := Pushed{URL: Scheme + repo.Name() + "@" + digest.String(), Repository: repo.Name(), Version: request.Version, Digest: digest.String()}
 	if err := c.publish(ctx, repo, image, request, &pushed); err != nil {
-		return Pushed{}, fmt.Errorf("pushing to %s%s: %w", Scheme, repo, advise(err, repo))
+		return Pushed{}, fmt.Errorf("pushing to %s%s: %w", Scheme, repo, registryError(err, repo))
 	}
 	return pushed, nil
 }

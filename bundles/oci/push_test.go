@@ -50,7 +50,7 @@ func TestSameFilesHaveTheSameDigest(t *testing.T) {
 	pushed, err := New(Options{}).Push(t.Context(), PushRequest{Dir: dir, URL: r.url, Version: "1.0.0"})
 	must(t, err)
 	_, err = r.pull(t, t.TempDir(), Latest, "")
-	wantError(t, err, "berth mod list")
+	wantStatus(t, err, http.StatusNotFound)
 	if again := r.push(t, "1.0.0", moduleFiles(nil)); again != pushed.Digest {
 		t.Errorf("got %s, then %s", pushed.Digest, again)
 	}
@@ -111,7 +111,7 @@ func TestSymlinks(t *testing.T) {
 	must(t, os.Symlink("nowhere", dir+"/dangling"))
 	must(t, os.Symlink(writeFiles(t, map[string]string{"schema.cue": ""}), dir+"/cue.mod/pkg"))
 	_, err := pack(dir, false)
-	wantError(t, err, `"cue.mod/pkg" is a symbolic link; pass --resolve-symlinks`)
+	wantError(t, err, `"cue.mod/pkg" is a symbolic link`)
 	packed, err := pack(dir, true)
 	must(t, err)
 	if !slices.Contains(packed.paths(), "cue.mod/pkg/schema.cue") {
@@ -131,7 +131,7 @@ func TestBadPushSendsNothing(t *testing.T) {
 		{good, "1.0", "must be like 1.2.3"},
 		{good, "1.0.0+build", "must be like 1.2.3"},
 		{good, Latest, "must be like 1.2.3"},
-		{t.TempDir(), "1.0.0", "berth mod init"},
+		{t.TempDir(), "1.0.0", "not a module"},
 		{filepath.Join(good, "values.cue"), "1.0.0", "not a directory"},
 		{writeFiles(t, moduleFiles(map[string]string{ignoreFile: "*.cue"})), "1.0.0", "needs timoni.cue"},
 		{writeFiles(t, moduleFiles(map[string]string{imagesFile: "values: {"})), "1.0.0", "images.cue:1"},

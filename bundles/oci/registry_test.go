@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"io"
 	"io/fs"
 	"log"
@@ -147,5 +148,12 @@ func wantError(t *testing.T, err error, text string) {
 	t.Helper()
 	if err == nil || !strings.Contains(err.Error(), text) {
 		t.Errorf("got error %v, want one with %q", err, text)
+	}
+}
+
+func wantStatus(t *testing.T, err error, status int) {
+	t.Helper()
+	if failed, ok := errors.AsType[*RegistryError](err); !ok || failed.StatusCode != status {
+		t.Errorf("got error %v, want status %d from the registry", err, status)
 	}
 }

@@ -2,7 +2,6 @@ package oci
 
 import (
 	"crypto/tls"
-	"errors"
 	"net"
 	"net/http"
 	"strings"
@@ -34,5 +33,5 @@ func (t encryptedOnly) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.Body != nil {
 		_ = req.Body.Close()
 	}
-	return nil, errors.New("plain HTTP needs --registry-insecure")
+	return nil, ErrPlainHTTP
 }

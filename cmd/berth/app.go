@@ -130,7 +130,7 @@ func (a *app) fail(err error) {
 			a.printer, _ = a.newPrinter(options)
 		}
 	}
-	a.printer.Error(a.explain(err))
+	a.printer.Error(withSourceAdvice(a.explain(err)))
 }
 
 // options completes a command's options with what is common to all.

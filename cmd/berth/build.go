@@ -1,9 +1,9 @@
 package main
 
 import (
-	"context"
-
 	"github.com/spf13/cobra"
+
+	"berth.dev/berth/bundles/render"
 )
 
 func newBuildCommand(a *app) *cobra.Command {
@@ -23,7 +23,7 @@ func newBuildCommand(a *app) *cobra.Command {
 			}
 			ctx, cancel := a.within(cmd.Context())
 			defer cancel()
-			instance, err := source.load(ctx, cmd, args, a.kube.offlineNamespace(), func(context.Context) (string, error) { return "", nil })
+			instance, err := source.load(ctx, cmd, args, a.kube.offlineNamespace(), nil)
 			if err != nil {
 				return err
 			}
@@ -31,7 +31,10 @@ func newBuildCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return output.write(a.stdout, objects)
+			if output.format == "json" {
+				return render.JSON(a.stdout, objects)
+			}
+			return render.YAML(a.stdout, objects)
 		},
 	}
 	source.bind(cmd)

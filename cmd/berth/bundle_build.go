@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"berth.dev/berth/bundles/render"
 	"berth.dev/berth/object"
 )
 
@@ -29,23 +29,20 @@ func newBundleBuildCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			built := make([]builtInstance, len(instances))
-			var all []*unstructured.Unstructured
+			built := make([]render.Instance, len(instances))
 			for i, instance := range instances {
-				objects, err := output.prepare(a, instance)
-				if err != nil {
+				built[i].Name = instance.Name
+				if built[i].Objects, err = output.prepare(a, instance); err != nil {
 					return fmt.Errorf("instance %s: %w", instance.Name, err)
 				}
-				sortByKind(objects)
-				built[i], all = builtInstance{instance.Name, objects}, append(all, objects...)
 			}
 			switch {
 			case dir != "":
-				return writeInstances(dir, built)
+				return render.BundleFiles(dir, built)
 			case output.format == "json":
-				return output.write(a.stdout, all)
+				return render.BundleJSON(a.stdout, built)
 			}
-			return printInstances(a.stdout, built)
+			return render.BundleYAML(a.stdout, built)
 		},
 	}
 	source.bindSources(cmd)

@@ -16,7 +16,7 @@ import (
 func newInspectCommand(a *app) *cobra.Command {
 	group := &cobra.Command{
 		Use:     "inspect",
-		Short:   "Show what is recorded about an instance",
+		Short:   "Show what an instance's inventory holds",
 		Example: "  berth inspect resources shop -n prod",
 	}
 	for _, subject := range []struct {
@@ -87,7 +87,7 @@ func (a *app) inspectValues(ctx context.Context, cluster *apply.Cluster, namespa
 		return err
 	}
 	if instance.Source.Kind != object.Module {
-		return fmt.Errorf("instance %s is no module, so it has no values; see \"berth inspect resources %[1]s -n %s\"", instance.Name, namespace)
+		return fmt.Errorf("instance %s is not a module, so it has no values; see \"berth inspect resources %[1]s -n %s\"", instance.Name, namespace)
 	}
 	a.redactor.AddInstance(instance)
 	secrets := instance.Secrets

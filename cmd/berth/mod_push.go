@@ -29,9 +29,6 @@ func newModPushCommand(a *app) *cobra.Command {
 	cmd.RunE = a.atRegistry(func(ctx context.Context, args []string) error {
 		request.Dir, request.URL = args[0], args[1]
 		pushed, err := registry.client().Push(ctx, request)
-		if errors.Is(err, oci.ErrPublished) {
-			return fmt.Errorf("%w; push a new version, or pass --overwrite", err)
-		}
 		if err != nil {
 			return err
 		}

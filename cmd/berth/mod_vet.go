@@ -9,21 +9,21 @@ import (
 	"github.com/spf13/cobra"
 
 	"berth.dev/berth/apply"
-	"berth.dev/berth/bundles/module"
+	"berth.dev/berth/bundles"
 	"berth.dev/berth/bundles/oci"
 	"berth.dev/berth/object"
 )
 
 func newModVetCommand(a *app) *cobra.Command {
 	var (
-		request     module.Request
-		valuesFiles []string
-		debug       bool
+		name   string
+		module bundles.Module
+		debug  bool
 	)
 	cmd := &cobra.Command{
 		Use:     "vet [PATH]",
 		Aliases: []string{"lint"},
-		Short:   "Check that a module builds sound objects, with no cluster",
+		Short:   "Check that a module builds valid objects, with no cluster",
 		Example: `  # Check the module in this directory
   berth mod vet
 
@@ -32,31 +32,27 @@ func newModVetCommand(a *app) *cobra.Command {
   berth mod vet ./shop -f production.yaml`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			// Taken before variables are read: BERTH_DEBUG asks for a log, not for other values.
-			request.Debug = debug
+			module.Debug = debug
 			return cobra.MaximumNArgs(1)(cmd, args)
 		},
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			request.URL = "."
+		RunE: func(cmd *cobra.Command, args []string) error {
+			module.URL = "."
 			if len(args) == 1 {
-				request.URL = args[0]
+				module.URL = args[0]
 			}
-			if strings.HasPrefix(request.URL, oci.Scheme) {
+			if strings.HasPrefix(module.URL, oci.Scheme) {
 				return errors.New("vet checks a directory; unpack the module first with 'berth mod pull'")
 			}
-			if request.Values, err = readValues(valuesFiles, cmd.InOrStdin()); err != nil {
-				return err
-			}
-			request.Namespace = a.kube.offlineNamespace()
 			ctx, cancel := a.within(cmd.Context())
 			defer cancel()
-			return a.vetModule(ctx, request)
+			return a.vetModule(ctx, bundles.Request{Name: name, Namespace: a.kube.offlineNamespace(), Source: module, Stdin: cmd.InOrStdin()})
 		},
 	}
 	a.bindOutput(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&request.Name, "name", "default", "the instance name to build with")
-	flags.StringVarP(&request.Package, "package", "p", "main", "the CUE package to build")
-	flags.VarP((*pathList)(&valuesFiles), "values", "f", "values in a CUE, YAML or JSON file, or - for CUE on stdin; may be repeated")
+	flags.StringVar(&name, "name", "default", "the instance name to build with")
+	flags.StringVarP(&module.Package, "package", "p", "main", "the CUE package to build")
+	flags.VarP((*pathList)(&module.ValuesPaths), "values", "f", "values in a CUE, YAML or JSON file, or - for CUE on stdin; may be repeated")
 	flags.BoolVar(&debug, "debug", false, "start from debug_values.cue, if the module has one")
 	return cmd
 }
@@ -66,8 +62,8 @@ type vettedModule struct {
 	Objects []object.Ref `json:"objects"`
 }
 
-func (a *app) vetModule(ctx context.Context, request module.Request) error {
-	instance, err := module.Build(ctx, request)
+func (a *app) vetModule(ctx context.Context, request bundles.Request) error {
+	instance, err := bundles.Load(ctx, request)
 	if err != nil {
 		return err
 	}

@@ -2,17 +2,11 @@ package main
 
 import (
 	"context"
-	"errors"
-	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"berth.dev/berth/apply"
-	"berth.dev/berth/bundles/kustomize"
-	"berth.dev/berth/bundles/manifest"
-	"berth.dev/berth/bundles/module"
-	"berth.dev/berth/internal/userfile"
+	"berth.dev/berth/bundles"
 	"berth.dev/berth/object"
 )
 
@@ -22,7 +16,7 @@ const sourceUsage = "NAME (-f FILE|DIR|URL|- ... | -k DIR | MODULE [-f VALUES ..
 type sourceFlags struct {
 	files         []string
 	kustomization string
-	module        module.Request
+	module        bundles.Module
 	registry      registryFlags
 }
 
@@ -62,39 +56,23 @@ func (s *sourceFlags) check(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-// load builds the instance. kubeVersion is asked only for a module.
-func (s *sourceFlags) load(ctx context.Context, cmd *cobra.Command, args []string, namespace string, kubeVersion func(context.Context) (string, error)) (instance object.Instance, err error) {
-	instance = object.Instance{Name: args[0], Namespace: namespace}
-	switch {
-	case len(args) == 2:
-		request := s.module
-		request.Name, request.Namespace, request.URL, request.Registry = args[0], namespace, args[1], s.registry.client()
-		if request.Values, err = readValues(s.files, cmd.InOrStdin()); err != nil {
-			return instance, err
-		}
-		if request.KubeVersion, err = kubeVersion(ctx); err != nil {
-			return instance, err
-		}
-		return module.Build(ctx, request)
-	case s.kustomization != "":
-		instance.Source = object.Source{Kind: object.Kustomization, Location: manifest.Location(s.kustomization)}
-		instance.Objects, err = kustomize.Build(ctx, s.kustomization)
-	default:
-		locations := make([]string, len(s.files))
-		for i, file := range s.files {
-			locations[i] = manifest.Location(file)
-		}
-		instance.Source = object.Source{Kind: object.Manifests, Location: strings.Join(locations, ", ")}
-		instance.Objects, err = manifest.Load(ctx, s.files, cmd.InOrStdin())
-	}
-	return instance, err
+// load builds the instance. kubeVersion is nil if there is no cluster.
+func (s *sourceFlags) load(ctx context.Context, cmd *cobra.Command, args []string, namespace string, kubeVersion func(context.Context) (string, error)) (object.Instance, error) {
+	return bundles.Load(ctx, bundles.Request{
+		Name: args[0], Namespace: namespace, Source: s.source(args),
+		Stdin: cmd.InOrStdin(), KubeVersion: kubeVersion, Registry: s.registry.client(),
+	})
 }
 
-func readValues(paths []string, stdin io.Reader) ([]module.ValuesFile, error) {
-	files, errs := make([]module.ValuesFile, len(paths)), make([]error, len(paths))
-	for i, path := range paths {
-		file, err := userfile.Read(path, stdin)
-		files[i], errs[i] = module.ValuesFile{Name: file.Name, Data: file.Data}, err
+func (s *sourceFlags) source(args []string) bundles.Source {
+	switch {
+	case len(args) == 2:
+		module := s.module
+		module.URL, module.ValuesPaths = args[1], s.files
+		return module
+	case s.kustomization != "":
+		return bundles.Kustomization{Dir: s.kustomization}
+	default:
+		return bundles.Manifests{Paths: s.files}
 	}
-	return files, errors.Join(errs...)
 }

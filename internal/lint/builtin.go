@@ -3,37 +3,44 @@ package lint
 import (
 	"sync"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
-	appsv1 "k8s.io/api/apps/v1"
-	autoscalingv1 "k8s.io/api/autoscaling/v1"
-	autoscalingv2 "k8s.io/api/autoscaling/v2"
-	batchv1 "k8s.io/api/batch/v1"
-	certificatesv1 "k8s.io/api/certificates/v1"
-	coordinationv1 "k8s.io/api/coordination/v1"
-	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
-	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
-	networkingv1 "k8s.io/api/networking/v1"
-	nodev1 "k8s.io/api/node/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
-	resourcev1 "k8s.io/api/resource/v1"
-	schedulingv1 "k8s.io/api/scheduling/v1"
-	storagev1 "k8s.io/api/storage/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
 )
 
-// builtinKinds knows the Go types of the stable kinds that people deploy. It is
-// built at the first refusal; client-go's scheme would slow every run's start.
-var builtinKinds = sync.OnceValue(func() *runtime.Scheme {
-	groups := runtime.NewSchemeBuilder(
-		admissionv1.AddToScheme, appsv1.AddToScheme, autoscalingv1.AddToScheme, autoscalingv2.AddToScheme, batchv1.AddToScheme,
-		certificatesv1.AddToScheme, coordinationv1.AddToScheme, corev1.AddToScheme, discoveryv1.AddToScheme, flowcontrolv1.AddToScheme,
-		networkingv1.AddToScheme, nodev1.AddToScheme, policyv1.AddToScheme, rbacv1.AddToScheme, resourcev1.AddToScheme,
-		schedulingv1.AddToScheme, storagev1.AddToScheme,
-	)
-	scheme := runtime.NewScheme()
-	utilruntime.Must(groups.AddToScheme(scheme))
-	return scheme
+// builtinKinds indexes client-go's scheme, which can only be searched by version.
+var builtinKinds = sync.OnceValue(func() map[schema.GroupKind]bool {
+	kinds := map[schema.GroupKind]bool{}
+	for kind := range scheme.Scheme.AllKnownTypes() {
+		kinds[kind.GroupKind()] = true
+	}
+	return kinds
 })
+
+// ClusterScoped gives the scope of a kind that is built into Kubernetes, for
+// when there is no cluster to ask. For any other kind, known is false.
+func ClusterScoped(kind schema.GroupKind) (clusterScoped, known bool) {
+	switch kind.String() {
+	case "ComponentStatus", "Namespace", "Node", "PersistentVolume",
+		"MutatingAdmissionPolicy.admissionregistration.k8s.io",
+		"MutatingAdmissionPolicyBinding.admissionregistration.k8s.io",
+		"MutatingWebhookConfiguration.admissionregistration.k8s.io",
+		"ValidatingAdmissionPolicy.admissionregistration.k8s.io",
+		"ValidatingAdmissionPolicyBinding.admissionregistration.k8s.io",
+		"ValidatingWebhookConfiguration.admissionregistration.k8s.io", "CustomResourceDefinition.apiextensions.k8s.io",
+		"APIService.apiregistration.k8s.io", "SelfSubjectReview.authentication.k8s.io",
+		"TokenReview.authentication.k8s.io", "SelfSubjectAccessReview.authorization.k8s.io",
+		"SelfSubjectRulesReview.authorization.k8s.io", "SubjectAccessReview.authorization.k8s.io",
+		"CertificateSigningRequest.certificates.k8s.io", "ClusterTrustBundle.certificates.k8s.io",
+		"FlowSchema.flowcontrol.apiserver.k8s.io", "PriorityLevelConfiguration.flowcontrol.apiserver.k8s.io",
+		"StorageVersion.internal.apiserver.k8s.io", "IPAddress.networking.k8s.io", "IngressClass.networking.k8s.io",
+		"ServiceCIDR.networking.k8s.io", "RuntimeClass.node.k8s.io", "ClusterRole.rbac.authorization.k8s.io",
+		"ClusterRoleBinding.rbac.authorization.k8s.io", "DeviceClass.resource.k8s.io",
+		"DeviceTaintRule.resource.k8s.io", "ResourcePoolStatusRequest.resource.k8s.io", "ResourceSlice.resource.k8s.io",
+		"PriorityClass.scheduling.k8s.io", "CSIDriver.storage.k8s.io", "CSINode.storage.k8s.io",
+		"StorageClass.storage.k8s.io", "VolumeAttachment.storage.k8s.io", "VolumeAttributesClass.storage.k8s.io",
+		"StorageVersionMigration.storagemigration.k8s.io":
+		return true, true
+	default:
+		return false, builtinKinds()[kind]
+	}
+}

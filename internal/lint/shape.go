@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/kubernetes/scheme"
 
 	"berth.dev/berth/object"
 )
@@ -23,7 +24,7 @@ type shape struct {
 
 func schemaOf(obj object.Object, crd *unstructured.Unstructured) shape {
 	kind := obj.GroupVersionKind()
-	if typed, err := builtinKinds().New(kind); err == nil {
+	if typed, err := scheme.Scheme.New(kind); err == nil {
 		return shape{goType: reflect.TypeOf(typed).Elem()}
 	}
 	// Every kind has the same metadata.

@@ -1,0 +1,59 @@
+package bundles
+
+import (
+	"context"
+	"io"
+
+	"berth.dev/berth/bundles/internal/secrets"
+	"berth.dev/berth/bundles/module"
+	"berth.dev/berth/bundles/oci"
+	"berth.dev/berth/object"
+)
+
+// Request asks for one instance.
+type Request struct {
+	Name      string
+	Namespace string
+	Source    Source
+	// Stdin is read for the path "-".
+	Stdin io.Reader
+	// KubeVersion returns the cluster's version, and is called only for a source
+	// that needs it. Nil means that there is no cluster.
+	KubeVersion func(context.Context) (string, error)
+	// Secrets are kept out of errors, and passed on in the instance.
+	Secrets []string
+	// Registry is needed for oci:// only.
+	Registry *oci.Client
+}
+
+// Load builds the instance that request asks for. Errors in the input are
+// reported together, each as an [*object.InputError]. Objects that come with an
+// error are incomplete, and good only for finding further errors.
+func Load(ctx context.Context, request Request) (object.Instance, error) {
+	loader := NewLoader()
+	defer loader.Close()
+	return loader.Load(ctx, request)
+}
+
+// A Loader builds many instances, and parses what they share only once. It is
+// safe for concurrent use.
+type Loader struct {
+	modules *module.Builder
+}
+
+// NewLoader returns a Loader, which must be closed.
+func NewLoader() *Loader { return &Loader{modules: module.NewBuilder()} }
+
+// Close removes the Loader's temporary files.
+func (l *Loader) Close() { l.modules.Close() }
+
+// Load is like the function [Load].
+func (l *Loader) Load(ctx context.Context, request Request) (object.Instance, error) {
+	instance, err := request.Source.load(ctx, l, request)
+	return instance, secrets.Of(request.Secrets...).Redact(err)
+}
+
+// instanceOf completes the objects of a source that yields nothing else.
+func (r Request) instanceOf(objects []object.Object) object.Instance {
+	return object.Instance{Name: r.Name, Namespace: r.Namespace, Source: r.Source.Describe(), Secrets: r.Secrets, Objects: objects}
+}

@@ -1,0 +1,91 @@
+// Package render prints objects as manifests.
+//
+// The order and the layout are timoni's to the byte, so that manifests which
+// were rendered into Git do not change with the tool. Nothing is masked.
+package render
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"runtime"
+	"slices"
+	"sort"
+
+	"github.com/fluxcd/pkg/ssa"
+	"github.com/fluxcd/pkg/ssa/utils"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+)
+
+const separator = "---\n"
+
+// Instance is one instance of a bundle.
+type Instance struct {
+	Name    string
+	Objects []*unstructured.Unstructured
+}
+
+// YAML writes objects in the given order, each followed by "---".
+func YAML(out io.Writer, objects []*unstructured.Unstructured) error {
+	documents, err := yamlDocuments(objects)
+	if err != nil {
+		return err
+	}
+	_, err = out.Write(append(bytes.Join(documents, []byte(separator)), separator...))
+	return err
+}
+
+// JSON writes objects in the given order, as one List.
+func JSON(out io.Writer, objects []*unstructured.Unstructured) error {
+	text, err := utils.ObjectsToJSON(objects)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(out, text)
+	return err
+}
+
+// BundleYAML writes each instance under a comment with its name, sorted by kind.
+func BundleYAML(out io.Writer, instances []Instance) error {
+	sections := make([][]byte, len(instances))
+	for i, instance := range instances {
+		documents, err := yamlDocuments(sorted(instance.Objects))
+		if err != nil {
+			return err
+		}
+		sections[i] = fmt.Appendf(nil, "---\n# Instance: %s\n---\n%s", instance.Name, bytes.Join(documents, []byte(separator)))
+	}
+	_, err := out.Write(bytes.Join(sections, []byte("\n")))
+	return err
+}
+
+// BundleJSON writes one List, in the order of [BundleYAML].
+func BundleJSON(out io.Writer, instances []Instance) error {
+	var all []*unstructured.Unstructured
+	for _, instance := range instances {
+		all = append(all, sorted(instance.Objects)...)
+	}
+	return JSON(out, all)
+}
+
+func sorted(objects []*unstructured.Unstructured) []*unstructured.Unstructured {
+	objects = slices.Clone(objects)
+	sort.Stable(ssa.SortableUnstructureds(objects))
+	return objects
+}
+
+// yamlDocuments encodes objects on all cores.
+func yamlDocuments(objects []*unstructured.Unstructured) ([][]byte, error) {
+	documents := make([][]byte, len(objects))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, obj := range objects {
+		group.Go(func() (err error) {
+			documents[i], err = yaml.Marshal(obj)
+			return err
+		})
+	}
+	return documents, group.Wait()
+}
