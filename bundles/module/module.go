@@ -82,7 +82,6 @@ func Build(ctx context.Context, request Request) (object.Instance, error) {
 // module's imports once, and evaluates on no more than all cores.
 type Builder struct {
 	cores    chan struct{}
-	ballast  []byte
 	mu       sync.Mutex
 	programs map[location]func() (*program, error)
 	// unpacked holds, by digest, the temporary directories of modules that are not in the cache.
@@ -93,7 +92,6 @@ type Builder struct {
 func NewBuilder() *Builder {
 	return &Builder{
 		cores:    make(chan struct{}, runtime.GOMAXPROCS(0)),
-		ballast:  cuelimit.Ballast(),
 		programs: map[location]func() (*program, error){},
 		unpacked: map[string]string{},
 	}
@@ -116,7 +114,6 @@ func (b *Builder) Build(ctx context.Context, request Request) (object.Instance, 
 	if err != nil {
 		return object.Instance{}, err
 	}
-	defer runtime.KeepAlive(b.ballast)
 	select {
 	case b.cores <- struct{}{}:
 		defer func() { <-b.cores }()

@@ -19,7 +19,6 @@ const (
 
 	maxHeap       = 4 << 30
 	watchInterval = 20 * time.Millisecond
-	maxBallast    = 64 << 20
 )
 
 // ErrLimit marks an evaluation that was given up. CUE cannot be interrupted, so
@@ -68,13 +67,6 @@ func Within[T any](ctx context.Context, evaluate func() (T, error)) (T, error) {
 			}
 		}
 	}
-}
-
-// Ballast returns memory to keep alive, and never touch, during evaluations. CUE
-// makes garbage so fast that a small heap is collected all the time; this spaces
-// the collections out, occupies no pages and changes no setting of the process.
-func Ballast() []byte {
-	return make([]byte, min(maxBallast, memoryLimit()/16))
 }
 
 // heapAllowed leaves room for garbage below the limit of the process or its
