@@ -13,7 +13,7 @@ import (
 )
 
 // Build returns every instance for a cluster in CUE's field order, or the
-// mistakes of all of them. DependsOn is as declared if any instance declares it;
+// errors of all of them. DependsOn is as declared if any instance declares it;
 // otherwise each instance depends on the one before it. An empty kubeVersion is
 // for a build with no cluster.
 func (b *Bundle) Build(ctx context.Context, cluster Cluster, read Reader, kubeVersion string) ([]object.Instance, error) {
@@ -26,16 +26,16 @@ func (b *Bundle) Build(ctx context.Context, cluster Cluster, read Reader, kubeVe
 	loader := bundles.NewLoader()
 	defer loader.Close()
 	shared := bundles.Request{Secrets: resolved.secrets, Registry: b.options.Registry, KubeVersion: func(context.Context) (string, error) { return kubeVersion, nil }}
-	instances, errs := make([]object.Instance, len(resolved.members)), make([]error, len(resolved.members))
+	instances, errs := make([]object.Instance, len(resolved.instances)), make([]error, len(resolved.instances))
 	var building sync.WaitGroup
-	for i, declared := range resolved.members {
+	for i, declared := range resolved.instances {
 		building.Go(func() {
 			request := shared
 			request.Name, request.Namespace, request.Source = declared.Name, declared.Namespace, declared.source
 			instances[i], errs[i] = loader.Load(ctx, request)
 			instances[i].Bundle, instances[i].DependsOn = declared.Bundle, declared.DependsOn
 			if errors.Is(errs[i], cuelimit.ErrLimit) {
-				stop(declared.blame(errs[i]))
+				stop(declared.annotate(errs[i]))
 			}
 		})
 	}
@@ -43,32 +43,32 @@ func (b *Bundle) Build(ctx context.Context, cluster Cluster, read Reader, kubeVe
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
-	if err := report(resolved.members, errs); err != nil {
+	if err := joinErrors(resolved.instances, errs); err != nil {
 		return nil, err
 	}
 	return instances, nil
 }
 
-// report joins the members' errors. What is wrong with a module is told once,
+// joinErrors joins the instances' errors. An error in a module is reported once,
 // however many instances it has.
-func report(members []member, errs []error) error {
+func joinErrors(instances []instanceSpec, errs []error) error {
 	var distinct []error
 	seen := map[string]bool{}
 	for i, err := range errs {
 		if err != nil && !seen[err.Error()] {
 			seen[err.Error()] = true
-			distinct = append(distinct, members[i].blame(err))
+			distinct = append(distinct, instances[i].annotate(err))
 		}
 	}
 	return errors.Join(distinct...)
 }
 
-// blame names the instance in each of the errors joined in err.
-func (m member) blame(err error) error {
+// annotate names the instance in each of the errors joined in err.
+func (m instanceSpec) annotate(err error) error {
 	var errs []error
 	for _, one := range mistakes.Split(err) {
 		origin := m.origin
-		if placed, ok := one.(*object.InputError); ok { //nolint:errorlint // one that is wrapped keeps its sentence
+		if placed, ok := one.(*object.InputError); ok { //nolint:errorlint // a wrapped error keeps its wrapper's text
 			origin, one = placed.Origin, placed.Err
 		}
 		errs = append(errs, cueval.Errorf(origin, "instance %s: %w", m.Name, one))

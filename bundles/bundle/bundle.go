@@ -76,9 +76,9 @@ func (b *Bundle) Clusters() []Cluster {
 	return slices.Clone(b.runtime.clusters)
 }
 
-// Outline returns the bundle's name and, as far as the files and Env alone tell,
-// the Name, Namespace and DependsOn of its instances. It needs no cluster, and
-// overlooks any mistake that leaves the bundle's name known.
+// Outline returns the bundle's name and, as far as the files and Env determine
+// them, the Name, Namespace and DependsOn of its instances. It needs no cluster,
+// and ignores any error that leaves the bundle's name known.
 func (b *Bundle) Outline(ctx context.Context) (Summary, error) {
 	return cuelimit.Within(ctx, func() (Summary, error) {
 		// A default must not stand in for what a cluster would say, or a delete
@@ -103,14 +103,14 @@ func (b *Bundle) Outline(ctx context.Context) (Summary, error) {
 func outlineInstances(declared cue.Value) []object.Instance {
 	var (
 		lenient   reader
-		members   []member
+		specs     []instanceSpec
 		instances []object.Instance
 	)
 	for name, value := range lenient.fields(declared) {
-		members = append(members, member{Instance: object.Instance{Name: name, Namespace: lenient.text(cueval.At(value, "namespace"))}, value: value})
+		specs = append(specs, instanceSpec{Instance: object.Instance{Name: name, Namespace: lenient.text(cueval.At(value, "namespace"))}, value: value})
 	}
-	lenient.check(order(&lenient, members))
-	for _, m := range members {
+	lenient.check(order(&lenient, specs))
+	for _, m := range specs {
 		instances = append(instances, m.Instance)
 	}
 	return instances
@@ -132,7 +132,7 @@ func (b *Bundle) Vet(ctx context.Context, cluster Cluster, read Reader) (Summary
 		return Summary{}, err
 	}
 	summary := Summary{Name: resolved.name}
-	for _, declared := range resolved.members {
+	for _, declared := range resolved.instances {
 		summary.Instances = append(summary.Instances, declared.Instance)
 	}
 	const levelOfValues = 3 // above it are only names: instances.NAME.values

@@ -107,7 +107,7 @@ func TestImportsComeFromTheWorkdir(t *testing.T) {
 	expect(t, Options{Files: []string{"b.cue"}, Workdir: "lib"}, nil, "store/a [] hi 1 false")
 }
 
-func TestMistakes(t *testing.T) {
+func TestValidationErrors(t *testing.T) {
 	for _, test := range []struct{ text, want string }{
 		{note("a", "values: cuont: 1") + note("b", "") + note("c", "values: {\ncount: 100}"),
 			"b.cue:2: instance a: values.cuont: unknown field; did you mean \"count\"?\n" +
@@ -122,7 +122,7 @@ func TestMistakes(t *testing.T) {
 		{note("a", `module: digest: "sha256:0"`), "b.cue:2: instance a: file://note is a local module and has no digest; remove the digest, or use an oci:// URL"},
 		{"_t: string @timoni(runtime:string:NUMBR)\n" + note("a", `values: text: "a\(_t)"`),
 			`b.cue:2: the runtime value NUMBR is not set (did you mean "NUMBER"?)`},
-		{note("a", "values: count: int @timoni(runtime:number:NUMBER)"), "b.cue:2: the runtime value NUMBER is no number; set it to one, or ask for a string"},
+		{note("a", "values: count: int @timoni(runtime:number:NUMBER)"), "b.cue:2: the runtime value NUMBER is not a number; set it to one, or ask for a string"},
 	} {
 		workspace(t, map[string]string{"b.cue": header + test.text})
 		if _, err := buildFirst(t, Options{Files: []string{"b.cue"}, Env: map[string]string{"NUMBER": "1}, x: {"}}, nil); fmt.Sprint(err) != test.want {

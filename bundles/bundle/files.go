@@ -50,8 +50,8 @@ func readFiles(paths []string, options Options) (fileSet, error) {
 	return set, errors.Join(errs...)
 }
 
-// checkNotLost refuses what a failed command left of a file. Unified with the
-// others, it would silently take its instances and values out of the bundle.
+// checkNotLost refuses a file that a failed command has emptied or overwritten.
+// Unified with the others, it would silently drop its instances and values.
 func checkNotLost(file userfile.File) error {
 	text, err := manifest.Text(file.Data)
 	if err == nil && !bytes.Contains(text, []byte("bundle")) && !bytes.Contains(text, []byte("runtime")) {
@@ -63,7 +63,7 @@ func checkNotLost(file userfile.File) error {
 	return nil
 }
 
-// evaluate unifies the files. Mistakes in their values are left in the result.
+// evaluate unifies the files. Errors in their values are left in the result.
 func (s fileSet) evaluate(given variables) (cue.Value, error) {
 	var trees []*ast.File
 	var errs []error

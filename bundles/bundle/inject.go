@@ -13,6 +13,7 @@ import (
 
 	"berth.dev/berth/bundles/internal/cueval"
 	"berth.dev/berth/internal/nearest"
+	"berth.dev/berth/internal/redact"
 	"berth.dev/berth/object"
 )
 
@@ -21,7 +22,7 @@ type variables struct {
 	values map[string]string
 	// secrets are the values that came from Secrets.
 	secrets []string
-	// unknown names variables that a cluster would set, when none was asked.
+	// unknown names variables that a cluster would set, when no cluster was queried.
 	unknown []string
 }
 
@@ -93,13 +94,13 @@ func (a attribute) literal(text string) (*ast.BasicLit, error) {
 		return ast.NewString(text), nil
 	case "bool":
 		if text != "true" && text != "false" {
-			return nil, fmt.Errorf("the runtime value %s is no bool; set it to true or false", a.variable)
+			return nil, fmt.Errorf("the runtime value %s is not a bool; set it to true or false", a.variable)
 		}
 		return ast.NewBool(text == "true"), nil
 	case "number":
 		var number literal.NumInfo
 		if literal.ParseNum(text, &number) != nil {
-			return nil, fmt.Errorf("the runtime value %s is no number; set it to one, or ask for a string", a.variable)
+			return nil, fmt.Errorf("the runtime value %s is not a number; set it to one, or ask for a string", a.variable)
 		}
 		if number.IsInt() {
 			return ast.NewLit(token.INT, text), nil
@@ -114,7 +115,7 @@ func (a attribute) literal(text string) (*ast.BasicLit, error) {
 func (s fileSet) secretsFrom(env map[string]string) []string {
 	var secrets []string
 	for _, marked := range s.attributes {
-		if value := env[marked.variable]; value != "" && cueval.LooksSecret(marked.variable) {
+		if value := env[marked.variable]; value != "" && redact.LooksSecret(marked.variable) {
 			secrets = append(secrets, value)
 		}
 	}
@@ -142,7 +143,7 @@ func (s fileSet) explain(err error, given variables, secrets []string) error {
 func (s fileSet) unset(given variables) []error {
 	var errs []error
 	for _, marked := range s.attributes {
-		if _, set := given.values[marked.variable]; set || !isOpen(marked.field.Value) {
+		if _, set := given.values[marked.variable]; set || !lacksDefault(marked.field.Value) {
 			continue
 		}
 		var hint string
@@ -154,8 +155,8 @@ func (s fileSet) unset(given variables) []error {
 	return errs
 }
 
-// isOpen reports whether an expression is a type or a constraint with no default.
-func isOpen(expr ast.Expr) bool {
+// lacksDefault reports whether an expression is a type or a constraint with no default.
+func lacksDefault(expr ast.Expr) bool {
 	switch expr := expr.(type) {
 	case *ast.Ident:
 		return slices.Contains([]string{"string", "int", "uint", "float", "number", "bool", "_"}, expr.Name) || strings.HasPrefix(expr.Name, "#")
@@ -165,7 +166,7 @@ func isOpen(expr ast.Expr) bool {
 		if expr.Op == token.OR {
 			return !hasDefault(expr)
 		}
-		return expr.Op == token.AND && isOpen(expr.X)
+		return expr.Op == token.AND && lacksDefault(expr.X)
 	}
 	return false
 }

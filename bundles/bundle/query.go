@@ -56,7 +56,7 @@ func (r *reader) lookup(value cue.Value) lookup {
 		read.query = Query{APIVersion: parts[1], Kind: parts[2], Name: parts[3]}
 	}
 	if query.Exists() && slices.Contains([]string{read.query.APIVersion, read.query.Kind, read.query.Name}, "") {
-		r.check(cueval.Wrong(query, "write k8s:APIVERSION:KIND:NAMESPACE:NAME, without NAMESPACE for a cluster-scoped kind"))
+		r.check(cueval.Invalid(query, "write k8s:APIVERSION:KIND:NAMESPACE:NAME, without NAMESPACE for a cluster-scoped kind"))
 	}
 	for variable, expression := range r.fields(cueval.At(value, "for")) {
 		read.extractions = append(read.extractions, extraction{variable, r.text(expression), cueval.OriginOf(expression)})
@@ -64,29 +64,29 @@ func (r *reader) lookup(value cue.Value) lookup {
 	return read
 }
 
-// variables returns env, under the results of the queries, under the cluster's
-// own name and group.
+// variables returns the runtime values. The results of the queries override env,
+// and the cluster's name and group override both.
 func (r runtime) variables(ctx context.Context, cluster Cluster, env map[string]string, read Reader) (variables, error) {
 	given := variables{values: map[string]string{}}
 	maps.Copy(given.values, env)
 	if len(r.lookups) > 0 && read == nil {
 		return given, cueval.Errorf(r.lookups[0].origin, "the runtime has queries, which need a cluster")
 	}
-	var asking sync.WaitGroup
+	var querying sync.WaitGroup
 	answers := map[Query]func() (*unstructured.Unstructured, error){}
 	for _, wanted := range r.lookups {
 		if answers[wanted.query] == nil {
 			answer := sync.OnceValues(func() (*unstructured.Unstructured, error) { return read(ctx, wanted.query) })
 			answers[wanted.query] = answer
-			asking.Go(func() { _, _ = answer() })
+			querying.Go(func() { _, _ = answer() })
 		}
 	}
-	asking.Wait()
+	querying.Wait()
 
 	var errs []error
 	for _, wanted := range r.lookups {
 		live, err := answers[wanted.query]()
-		errs = append(errs, wanted.record(ctx, &given, live, err))
+		errs = append(errs, wanted.setVariables(ctx, &given, live, err))
 	}
 	if cluster.Name != DefaultCluster && cluster.Name != "" {
 		given.values[clusterNameVariable], given.values[clusterGroupVariable] = cluster.Name, cluster.Group
@@ -94,8 +94,8 @@ func (r runtime) variables(ctx context.Context, cluster Cluster, env map[string]
 	return given, errors.Join(errs...)
 }
 
-// record sets the lookup's variables from the answer to its query.
-func (l lookup) record(ctx context.Context, given *variables, live *unstructured.Unstructured, err error) error {
+// setVariables sets the lookup's variables from the answer to its query.
+func (l lookup) setVariables(ctx context.Context, given *variables, live *unstructured.Unstructured, err error) error {
 	ref := object.Ref{Kind: l.query.Kind, Namespace: l.query.Namespace, Name: l.query.Name}
 	switch {
 	case apierrors.IsNotFound(err) && l.optional:
@@ -143,7 +143,7 @@ func extract(live *unstructured.Unstructured, expression string) (string, error)
 		if problem.Says("undefined field") {
 			return "", fmt.Errorf("%s; check the expression against the object", cueval.Explainer{}.Message(problem))
 		}
-		// Any other message may hold the object's data, in whatever form.
+		// Any other message may quote the object's data.
 		return "", errors.New("the expression cannot be evaluated; check it against the object")
 	}
 	result, _ = result.Default()

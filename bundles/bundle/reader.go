@@ -8,7 +8,7 @@ import (
 	"berth.dev/berth/bundles/internal/cueval"
 )
 
-// A reader takes typed data from concrete CUE and collects the mistakes. A value
+// A reader takes typed data from concrete CUE and collects the errors. A value
 // that does not exist reads as empty.
 type reader struct {
 	errs []error
@@ -22,7 +22,7 @@ func (r *reader) check(err error) {
 
 func (r *reader) expect(value cue.Value, kind cue.Kind, err error) {
 	if err != nil && value.Exists() {
-		r.check(cueval.Wrong(value, "want a %s, got %s", kind, value.IncompleteKind()))
+		r.check(cueval.Invalid(value, "want a %s, got %s", kind, value.IncompleteKind()))
 	}
 }
 

@@ -24,18 +24,18 @@ const nameRule = "must be 1 to 63 of a-z, 0-9, '-', '_' and '.', with a letter o
 
 // A spec is a bundle with the runtime values of one cluster.
 type spec struct {
-	name    string
-	value   cue.Value
-	secrets []string
-	members []member
+	name      string
+	value     cue.Value
+	secrets   []string
+	instances []instanceSpec
 	// modulePackage is the CUE package to build of each module.
 	modulePackage string
 	// locating guards value, which errors of concurrent builds look into.
 	locating sync.Mutex
 }
 
-// A member is an instance as declared.
-type member struct {
+// An instanceSpec is an instance as the bundle declares it.
+type instanceSpec struct {
 	object.Instance
 	value  cue.Value
 	origin object.Origin
@@ -53,19 +53,19 @@ func readSpec(value cue.Value, secrets []string, modulePackage string) (*spec, e
 		r.check(err)
 	}
 	for name, declared := range r.fields(cueval.At(value, "instances")) {
-		s.members = append(s.members, s.readMember(r, name, declared))
+		s.instances = append(s.instances, s.readInstance(r, name, declared))
 	}
-	if len(r.errs) == 0 && len(s.members) == 0 {
-		r.check(cueval.Wrong(value, "has no instances; declare one under instances"))
+	if len(r.errs) == 0 && len(s.instances) == 0 {
+		r.check(cueval.Invalid(value, "has no instances; declare one under instances"))
 	}
-	r.check(order(r, s.members))
+	r.check(order(r, s.instances))
 	return s, errors.Join(r.errs...)
 }
 
 func readName(value cue.Value) (string, error) {
 	name, _ := value.String()
 	if !isName(name) {
-		return "", cueval.Wrong(value, nameRule)
+		return "", cueval.Invalid(value, nameRule)
 	}
 	return name, nil
 }
@@ -74,10 +74,10 @@ func isName(name string) bool {
 	return regexp.MustCompile(`^[a-z0-9]([-a-z0-9_.]*[a-z0-9])?$`).MatchString(name) && len(name) <= 63
 }
 
-func (s *spec) readMember(r *reader, name string, value cue.Value) member {
-	m := member{Instance: object.Instance{Name: name, Bundle: s.name}, value: value, origin: cueval.OriginOf(value)}
+func (s *spec) readInstance(r *reader, name string, value cue.Value) instanceSpec {
+	m := instanceSpec{Instance: object.Instance{Name: name, Bundle: s.name}, value: value, origin: cueval.OriginOf(value)}
 	if !isName(name) {
-		r.check(cueval.Wrong(value, "the name "+nameRule))
+		r.check(cueval.Invalid(value, "the name "+nameRule))
 	}
 	sources := []string{"module", "manifests", "kustomization"}
 	if err := cueval.CheckFields(value, []string{"namespace"}, append(sources, "values", "dependsOn")); err != nil {
@@ -90,7 +90,7 @@ func (s *spec) readMember(r *reader, name string, value cue.Value) member {
 
 	sources = slices.DeleteFunc(sources, func(field string) bool { return !cueval.At(value, field).Exists() })
 	if len(sources) != 1 {
-		r.check(cueval.Wrong(value, "give exactly one of module, manifests and kustomization"))
+		r.check(cueval.Invalid(value, "give exactly one of module, manifests and kustomization"))
 		return m
 	}
 	source, values := cueval.At(value, sources[0]), cueval.At(value, "values")
@@ -106,7 +106,7 @@ func (s *spec) readMember(r *reader, name string, value cue.Value) member {
 	}
 	m.Source = m.source.Describe()
 	if sources[0] != "module" && len(cueval.Names(values)) > 0 {
-		r.check(cueval.Wrong(values, "only a module takes values; remove them"))
+		r.check(cueval.Invalid(values, "only a module takes values; remove them"))
 	}
 	return m
 }
@@ -122,7 +122,7 @@ func (r *reader) module(value cue.Value) bundles.Module {
 	if path, local := strings.CutPrefix(source.URL, "file://"); local {
 		source.URL = "file://" + besideFile(url, path)
 	} else if url.Exists() && !strings.HasPrefix(source.URL, oci.Scheme) {
-		r.check(cueval.Wrong(url, "must start with oci:// or file://"))
+		r.check(cueval.Invalid(url, "must start with oci:// or file://"))
 	}
 	return source
 }
@@ -132,12 +132,12 @@ func (r *reader) manifests(value cue.Value) []string {
 	for _, item := range r.items(value) {
 		source := r.text(item)
 		if source == "" || source == userfile.Stdin {
-			r.check(cueval.Wrong(item, "name a file, a directory or a URL"))
+			r.check(cueval.Invalid(item, "name a file, a directory or a URL"))
 		}
 		sources = append(sources, besideFile(item, source))
 	}
 	if value.Kind() == cue.ListKind && len(sources) == 0 {
-		r.check(cueval.Wrong(value, "is empty; name a file, a directory or a URL"))
+		r.check(cueval.Invalid(value, "is empty; name a file, a directory or a URL"))
 	}
 	return sources
 }
@@ -157,7 +157,7 @@ func (s *spec) valuesFile(r *reader, instance object.Origin, values cue.Value) m
 	if values, _ := values.Default(); values.Kind() == cue.StructKind {
 		text = fmt.Sprint(values)
 	} else if values.Exists() && values.Kind() != cue.NullKind {
-		r.check(cueval.Wrong(values, "want a struct, got %s", values.IncompleteKind()))
+		r.check(cueval.Invalid(values, "want a struct, got %s", values.IncompleteKind()))
 	}
 	return module.ValuesFile{Name: "values", Data: []byte("values: " + text), Locate: func(path []cue.Selector) object.Origin {
 		s.locating.Lock()

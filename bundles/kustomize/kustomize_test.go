@@ -76,7 +76,7 @@ func TestOverlayKeepsOrigins(t *testing.T) {
 	}
 }
 
-func TestMistakes(t *testing.T) {
+func TestValidationErrors(t *testing.T) {
 	for name, c := range map[string]struct{ kustomization, other, want string }{
 		"no objects":                   {"resources: []\nnamespace: a", "", "no Kubernetes objects"},
 		"missing file":                 {"resources: [gone.yaml]", "", "gone.yaml"},

@@ -27,7 +27,7 @@ func (d *Decoder) Read(ctx context.Context, source string) ([]byte, error) {
 // Objects returns the objects in data, which may be none. The file name is used
 // in origins and errors only.
 func (d *Decoder) Objects(name string, data []byte) ([]object.Object, error) {
-	var all harvest
+	var all collector
 	all.addFile(d.decode(name, data))
 	if err := all.err(); err != nil {
 		return nil, err
@@ -38,7 +38,7 @@ func (d *Decoder) Objects(name string, data []byte) ([]object.Object, error) {
 // Documents is like [Decoder.Objects] for YAML or JSON of any shape.
 func (d *Decoder) Documents(name string, data []byte) ([]any, error) {
 	f, whole := d.decode(name, data), object.Origin{File: name}
-	all := harvest{files: []*file{f}}
+	all := collector{files: []*file{f}}
 	if f.err != nil {
 		all.fail(whole, f.err)
 	}

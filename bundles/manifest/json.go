@@ -11,8 +11,8 @@ import (
 )
 
 // decodeJSON fills in s from a stream of JSON values. It returns an error only
-// if the text is not JSON; other mistakes go into s. The YAML parser would not
-// do: it knows neither streams nor surrogate pairs.
+// if the text is not JSON; other errors go into s. The YAML parser cannot be
+// used, since it supports neither JSON streams nor surrogate pairs.
 func (s *section) decodeJSON(limits *budget) error {
 	decoder := json.NewDecoder(bytes.NewReader(s.text))
 	offset, counted := s.offset, 0
@@ -32,7 +32,7 @@ func (s *section) decodeJSON(limits *budget) error {
 
 func (s *section) addJSON(text []byte, offset int, limits *budget) {
 	// A field follows a comma or a brace, so its colon would count it twice.
-	if err := checkMarks(marks(text)-bytes.Count(text, []byte(`": `)), offset+1); err != nil {
+	if err := checkTokens(countTokens(text)-bytes.Count(text, []byte(`": `)), offset+1); err != nil {
 		s.errs = append(s.errs, err)
 		return
 	}
@@ -52,7 +52,7 @@ func (s *section) addJSON(text []byte, offset int, limits *budget) {
 	}
 }
 
-// explainJSON places the mistake in the value that begins at start. The
+// explainJSON finds the line of the error in the value that begins at start. The
 // library's message is left out, because it quotes the text.
 func (s *section) explainJSON(start int) error {
 	rest := bytes.TrimRight(s.text[start:], " \t\r\n")
@@ -83,7 +83,7 @@ func tooDeep(value any, depth int) bool {
 	return false
 }
 
-// outline returns the shape, strings and lines of a valid JSON value as a YAML
+// outline returns the structure, strings and lines of a valid JSON value as a YAML
 // tree, so that both formats place their errors by the same code.
 func outline(text []byte) *yaml.Node {
 	decoder := json.NewDecoder(bytes.NewReader(text))

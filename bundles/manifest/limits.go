@@ -13,11 +13,11 @@ const (
 	maxBytes = 64 << 20
 	// maxSections bounds the documents of one file, empty ones included.
 	maxSections = 200_000
-	// maxMarks bounds the punctuation of one document, so that its syntax tree
-	// fits in 512 MiB; see [marks].
-	maxMarks = 400_000
-	// maxTotalMarks bounds the punctuation of all sources together.
-	maxTotalMarks = 4_000_000
+	// maxTokens bounds the punctuation of one document, so that its syntax tree
+	// fits in 512 MiB; see [countTokens].
+	maxTokens = 400_000
+	// maxTotalTokens bounds the punctuation of all sources together.
+	maxTotalTokens = 4_000_000
 	// maxDepth bounds the nesting of maps and lists.
 	maxDepth = 200
 	// maxExpansion bounds the bytes that aliases add to all sources together,
@@ -37,13 +37,13 @@ func (limitError) Is(target error) bool { return target == ErrLimit }
 
 // budget is what one call has used of the limits that its sources share.
 type budget struct {
-	bytes, marks, expansion atomic.Int64
+	bytes, tokens, expansion atomic.Int64
 }
 
-func (b *budget) spendMarks(text []byte) error {
-	// A brace counts as four: even a tiny map is large.
-	if b.marks.Add(int64(marks(text)+3*bytes.Count(text, []byte{'{'}))) > maxTotalMarks {
-		return limitError(fmt.Sprintf("the input has more than the limit of %d fields and items; split it into several instances", maxTotalMarks))
+func (b *budget) spendTokens(text []byte) error {
+	// A brace counts as four, since even an empty Go map takes much memory.
+	if b.tokens.Add(int64(countTokens(text)+3*bytes.Count(text, []byte{'{'}))) > maxTotalTokens {
+		return limitError(fmt.Sprintf("the input has more than the limit of %d fields and items; split it into several instances", maxTotalTokens))
 	}
 	return nil
 }
@@ -62,10 +62,10 @@ func (b *budget) spendExpansion(text int) error {
 	return nil
 }
 
-// marks counts the punctuation that can begin a value. A parser builds its
+// countTokens counts the punctuation that can begin a value. A parser builds its
 // whole tree before anything can count the nodes, of which there are at most
-// two for each mark, so this is what refuses a flood of tiny values in time.
-func marks(text []byte) int {
+// two for each token, so this is what refuses a flood of tiny values in time.
+func countTokens(text []byte) int {
 	count := 0
 	for i, c := range text {
 		switch c {
@@ -80,11 +80,11 @@ func marks(text []byte) int {
 	return count
 }
 
-// checkMarks refuses a document whose syntax tree might not fit in memory.
-func checkMarks(count, line int) error {
-	if count > maxMarks {
+// checkTokens refuses a document whose syntax tree might not fit in memory.
+func checkTokens(count, line int) error {
+	if count > maxTokens {
 		return errorAt(line, "the document has more than the limit of %d fields and items; "+
-			`write its objects as separate documents, between "---" lines`, maxMarks)
+			`write its objects as separate documents, between "---" lines`, maxTokens)
 	}
 	return nil
 }

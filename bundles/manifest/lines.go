@@ -52,7 +52,7 @@ func child(node *yaml.Node, step string) (label, value *yaml.Node) {
 	return nil, nil
 }
 
-// lineError is a mistake at a line of a file whose name is not known yet.
+// lineError is an error at a line of a file whose name is not known yet.
 type lineError struct {
 	line int
 	err  error

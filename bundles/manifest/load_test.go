@@ -42,7 +42,7 @@ func TestDirectory(t *testing.T) {
 		want  string
 	}{
 		"recursive, any case": {files{"d/b/c.YML": named("c"), "d/z.json": firstJSON}, "m c a"},
-		"bystanders": {files{
+		"other files": {files{
 			"d/README.md": "# a", "d/values.yaml": "kind: Deployment", "d/patch.json": `[{"op": "add"}]`, "d/off.yaml": "# off",
 			"d/settings.yaml": "a: b", "d/.git/a.yaml": first, "d/._a.yaml": "\x00\x05", "d/.ci.yml": "spec: !reference",
 		}, "m"},

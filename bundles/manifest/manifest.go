@@ -23,8 +23,8 @@ import (
 //
 // A source that yields no object is an error: it is what a failed command
 // leaves in a pipe, and deploying the rest would prune what it should have held.
-// Mistakes are reported together, each as an [*object.InputError]. The objects
-// that come with them are incomplete, and good only for finding further mistakes.
+// Errors are reported together, each as an [*object.InputError]. The objects
+// that come with them are incomplete, and good only for finding further errors.
 func Load(ctx context.Context, sources []string, stdin io.Reader) ([]object.Object, error) {
 	if i := slices.Index(sources, userfile.Stdin); i >= 0 && slices.Contains(sources[i+1:], userfile.Stdin) {
 		return nil, errors.New(`standard input can be read only once; give "-" once`)
@@ -46,7 +46,7 @@ func Load(ctx context.Context, sources []string, stdin io.Reader) ([]object.Obje
 		return nil, err
 	}
 
-	var all harvest
+	var all collector
 	for i, source := range sources {
 		objects, errs := len(all.objects), len(all.errs)
 		for _, f := range files[i] {
@@ -94,14 +94,14 @@ func sectionsOf(data []byte, limits *budget) ([]section, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := limits.spendMarks(text); err != nil {
+	if err := limits.spendTokens(text); err != nil {
 		return nil, err
 	}
 	return split(text)
 }
 
 // decodeAll decodes every section of files, on all cores. The syntax tree of a
-// section is many times its size, so large ones take turns.
+// section is many times its size, so a semaphore limits the large ones in flight.
 func decodeAll(ctx context.Context, files []*file, limits *budget) error {
 	var queue []*section
 	for _, f := range files {
@@ -115,12 +115,12 @@ func decodeAll(ctx context.Context, files []*file, limits *budget) error {
 	}
 	close(next)
 
-	memory := semaphore.NewWeighted(maxMarks)
+	memory := semaphore.NewWeighted(maxTokens)
 	var workers errgroup.Group
 	for range min(runtime.GOMAXPROCS(0), len(queue)) {
 		workers.Go(func() error {
 			for s := range next {
-				weight := int64(min(len(s.text), maxMarks))
+				weight := int64(min(len(s.text), maxTokens))
 				if err := memory.Acquire(ctx, weight); err != nil {
 					return err
 				}

@@ -22,11 +22,11 @@ const kustomizeGroup = "kustomize.config.k8s.io"
 var objectFields = []string{"apiVersion", "kind", "metadata"}
 
 // addDocument adds doc as an object, or the items of a List.
-func (h *harvest) addDocument(file string, doc document) {
+func (c *collector) addDocument(file string, doc document) {
 	obj := object.Object{Origin: object.Origin{File: file, Line: doc.line}, LineOf: doc.lineOf}
 	fields, ok := doc.value.(map[string]any)
 	if !ok {
-		h.fail(obj.Origin, notAnObject(doc.value))
+		c.fail(obj.Origin, notAnObject(doc.value))
 		return
 	}
 	obj.Unstructured = &unstructured.Unstructured{Object: fields}
@@ -35,11 +35,11 @@ func (h *harvest) addDocument(file string, doc document) {
 		if path != nil {
 			origin = obj.OriginOf(path...)
 		}
-		h.fail(origin, err)
+		c.fail(origin, err)
 	} else if isList(obj) {
-		h.addItems(obj, doc.itemLines)
+		c.addItems(obj, doc.itemLines)
 	} else {
-		h.objects = append(h.objects, obj)
+		c.objects = append(c.objects, obj)
 	}
 }
 
@@ -57,16 +57,16 @@ func isNamed(obj object.Object) bool {
 	return obj.GetName() != "" || obj.GetGenerateName() != ""
 }
 
-// isList tells a List from a custom kind such as AllowList, which has a name.
+// isList distinguishes a List from a custom kind such as AllowList, which has a name.
 func isList(obj object.Object) bool {
 	return obj.GetKind() == "List" || strings.HasSuffix(obj.GetKind(), "List") && !isNamed(obj)
 }
 
-func (h *harvest) addItems(list object.Object, lines []int) {
+func (c *collector) addItems(list object.Object, lines []int) {
 	value, present := list.Object["items"]
 	items, ok := value.([]any)
 	if !present || !ok && value != nil {
-		h.fail(list.OriginOf("items"), fmt.Errorf("%q needs a list under items%s", list.GetKind(), misspelt("items", list.Object)))
+		c.fail(list.OriginOf("items"), fmt.Errorf("%q needs a list under items%s", list.GetKind(), misspellingHint("items", list.Object)))
 		return
 	}
 	lineOf := list.LineOf
@@ -85,19 +85,19 @@ func (h *harvest) addItems(list object.Object, lines []int) {
 		} else {
 			doc.line = doc.lineOf()
 		}
-		h.addDocument(list.Origin.File, doc)
+		c.addDocument(list.Origin.File, doc)
 	}
 }
 
-// checkIdentity returns what keeps obj from being referred to, and the path of
-// the field at fault.
+// checkIdentity checks the apiVersion, kind and name of obj, and returns the path
+// of the invalid field with the error.
 func checkIdentity(obj object.Object) ([]string, error) {
 	for _, field := range []string{"kind", "apiVersion"} {
 		if text, _ := obj.Object[field].(string); userfile.IsEncrypted(text) {
 			return []string{field}, fmt.Errorf("the document %w", userfile.ErrEncrypted)
 		} else if text == "" {
 			return []string{field}, fmt.Errorf("the document has no %s%s; every object needs apiVersion and kind as text",
-				field, misspelt(field, obj.Object))
+				field, misspellingHint(field, obj.Object))
 		}
 	}
 	version, err := schema.ParseGroupVersion(obj.GetAPIVersion())
@@ -116,13 +116,13 @@ func checkIdentity(obj object.Object) ([]string, error) {
 	kappConfig := version.Group == "kapp.k14s.io" && obj.GetKind() == "Config"
 	if !isNamed(obj) && !isList(obj) && !kappConfig {
 		return []string{"metadata"}, fmt.Errorf("the object of kind %q has no metadata.name%s%s; give it a name",
-			obj.GetKind(), misspelt("metadata", obj.Object), misspelt("name", metadata))
+			obj.GetKind(), misspellingHint("metadata", obj.Object), misspellingHint("name", metadata))
 	}
 	return nil, nil
 }
 
-// misspelt points at the key of fields that was probably meant to be want.
-func misspelt(want string, fields map[string]any) string {
+// misspellingHint points at the key of fields that was probably meant to be want.
+func misspellingHint(want string, fields map[string]any) string {
 	if _, present := fields[want]; !present {
 		if found := nearest.Name(want, slices.Collect(maps.Keys(fields))); found != "" {
 			return fmt.Sprintf(" (is %q a misspelling?)", found)

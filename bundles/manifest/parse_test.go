@@ -150,7 +150,7 @@ func aliasBomb() string {
 	return strings.Join(lines, "")
 }
 
-func TestMistakesNameLineAndCauseButNoValue(t *testing.T) {
+func TestErrorsNameLineAndCauseButNoValue(t *testing.T) {
 	for _, c := range []struct{ text, want string }{
 		{first + "---\napiVersion: v1\nKind: Secret\n", `f:6: the document has no kind (is "Kind" a misspelling?)`},
 		{"kind: Secret\n", "f:1: the document has no apiVersion"},
@@ -187,7 +187,7 @@ func TestMistakesNameLineAndCauseButNoValue(t *testing.T) {
 		{`{"a": [` + strings.Repeat("1,", 400_000) + "1]}", "limit of 400000 fields"},
 		{strings.Repeat(",", 4_000_001), "limit of 4000000 fields"},
 		{strings.Repeat("---\n", 200_001), "limit of 200000 documents"},
-		{strings.Repeat("a: b\n---\n", 30), "and 10 more mistakes"},
+		{strings.Repeat("a: b\n---\n", 30), "and 10 more errors"},
 	} {
 		objs, err := manifest.Parse("f", []byte(c.text))
 		if objs != nil || err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), marker) {

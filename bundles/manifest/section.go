@@ -24,7 +24,7 @@ type document struct {
 	value  any
 	line   int
 	lineOf func(path ...string) int
-	// itemLines spares a YAML List, which may be huge, a second parse.
+	// itemLines saves parsing a YAML List, which may be huge, a second time.
 	itemLines []int
 }
 

@@ -24,8 +24,8 @@ type syntaxError struct {
 
 func (e *syntaxError) Error() string { return "invalid YAML" }
 
-// explain places and rewords the error, which offers nothing but text. That is
-// costly, so it waits until the error is known to be shown.
+// explain finds the line of the parser's error and adds advice. That is costly,
+// so it is called only for an error that will be shown.
 func (e *syntaxError) explain() error {
 	text, offset := e.text, e.offset
 	line, problem := 1, strings.TrimPrefix(e.err.Error(), "yaml: ")
@@ -37,20 +37,20 @@ func (e *syntaxError) explain() error {
 	if strings.HasPrefix(problem, "exceeded max depth") {
 		return &lineError{offset + line, errTooDeep}
 	}
-	var culprit []byte
+	var badLine []byte
 	if len(text) <= maxSearched {
-		line, culprit = firstBadLine(text)
+		line, badLine = firstBadLine(text)
 	}
 	if strings.HasPrefix(problem, "unknown anchor") {
 		// The name is left out: it may be a password that starts with a star.
 		return errorAt(offset+line, `an alias has no anchor in this document; if the value starts with "*", put it in quotes`)
 	}
-	return &lineError{offset + line, fmt.Errorf("invalid YAML: %s; %s", problem, syntaxAdvice(problem, culprit, text))}
+	return &lineError{offset + line, fmt.Errorf("invalid YAML: %s; %s", problem, syntaxAdvice(problem, badLine, text))}
 }
 
 // firstBadLine finds the shortest start of text that fails as the whole does.
 // The parser itself names the line where the enclosing block begins, which can
-// be far above the mistake, or no line at all.
+// be far above the error, or no line at all.
 func firstBadLine(text []byte) (number int, line []byte) {
 	// On the first line, the parser words its errors differently.
 	text = slices.Concat([]byte{'\n'}, text)

@@ -113,9 +113,9 @@ func isKustomizationName(path string) bool {
 	return slices.Contains([]string{"kustomization.yaml", "kustomization.yml", "Kustomization"}, filepath.Base(path))
 }
 
-// bystander reports whether f is something other than a manifest. The error is
-// set when passing over it would deploy something else than its owner meant.
-func (t *tree) bystander(f *file) (bool, error) {
+// shouldSkip reports whether f is something other than a manifest. The error is
+// set if skipping it would deploy something other than what the user meant.
+func (t *tree) shouldSkip(f *file) (bool, error) {
 	var documents []document
 	for _, s := range f.sections {
 		if len(s.errs) > 0 {
@@ -139,7 +139,7 @@ func (t *tree) bystander(f *file) (bool, error) {
 	return !slices.ContainsFunc(documents, func(doc document) bool { return mayBeManifest(doc.value) }), f.ifSkipped
 }
 
-// mayBeManifest errs towards yes, so that a damaged manifest is reported.
+// mayBeManifest returns true when in doubt, so that a damaged manifest is reported.
 func mayBeManifest(value any) bool {
 	switch value := value.(type) {
 	case map[string]any:
@@ -162,7 +162,8 @@ func mayBeManifest(value any) bool {
 	}
 }
 
-// checkKustomization accepts one that only lists files which are read anyway.
+// checkKustomization accepts a kustomization only if it does nothing but list
+// files that are read anyway.
 func (t *tree) checkKustomization(dir string, fields map[string]any) error {
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
 		if key != "resources" && fields[key] != nil && !slices.Contains(objectFields, key) {

@@ -25,7 +25,7 @@ func IsURL(source string) bool {
 func publicURL(source string) string {
 	u, err := url.Parse(source)
 	if err != nil {
-		// There is no telling which part of it is the password.
+		// Any part of a malformed URL may be the password.
 		scheme, _, _ := strings.Cut(source, "://")
 		return scheme + "://..."
 	}

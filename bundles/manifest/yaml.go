@@ -13,9 +13,9 @@ import (
 
 const mergeTag = "!!merge"
 
-// decodeYAML fills in s and reports whether its syntax was sound.
+// decodeYAML fills in s and reports whether its syntax is valid.
 func (s *section) decodeYAML(limits *budget) bool {
-	if err := checkMarks(marks(s.text), s.offset+1); err != nil {
+	if err := checkTokens(countTokens(s.text), s.offset+1); err != nil {
 		s.errs = append(s.errs, err)
 		return false
 	}
@@ -82,14 +82,14 @@ type converter struct {
 }
 
 func (c *converter) fail(node *yaml.Node, err error) {
-	// What an alias repeats has been reported at its anchor.
+	// An error inside an alias has already been reported at its anchor.
 	if c.alias == nil {
 		c.errs = append(c.errs, &lineError{c.offset + node.Line, err})
 	}
 }
 
-// admit reports whether node is within the limits.
-func (c *converter) admit(node *yaml.Node, depth int) bool {
+// withinLimits reports whether node is within the limits.
+func (c *converter) withinLimits(node *yaml.Node, depth int) bool {
 	if c.stopped {
 		return false
 	}
@@ -111,7 +111,7 @@ var errTooDeep = fmt.Errorf("values are nested deeper than the limit of %d level
 	"look for an unclosed bracket, or an alias inside its own anchor", maxDepth)
 
 func (c *converter) value(node *yaml.Node, depth int) any {
-	if !c.admit(node, depth) {
+	if !c.withinLimits(node, depth) {
 		return nil
 	}
 	switch node.Kind {
@@ -143,7 +143,7 @@ func (c *converter) mapping(node *yaml.Node, depth int) map[string]any {
 	fields := make(map[string]any, len(node.Content)/2)
 	var merged []*yaml.Node
 	repeated := false
-	for i := 0; i < len(node.Content) && c.admit(node.Content[i], depth); i += 2 {
+	for i := 0; i < len(node.Content) && c.withinLimits(node.Content[i], depth); i += 2 {
 		label, value := node.Content[i], node.Content[i+1]
 		if label.Tag == mergeTag {
 			merged = append(merged, mergeSources(value)...)
@@ -163,7 +163,7 @@ func (c *converter) mapping(node *yaml.Node, depth int) map[string]any {
 		}
 		before := len(fields)
 		fields[key] = c.value(value, depth+1)
-		// One report a map: a missing "---" repeats every key.
+		// Report one key for each map, since a missing "---" repeats every key.
 		if len(fields) == before && !repeated && !c.allowRepeatedKeys {
 			repeated = true
 			c.fail(label, c.repeatedKey(node, key, depth))

@@ -21,7 +21,7 @@ import (
 var ErrValueRequired = errors.New("a value is required")
 
 // A diagnosis traces CUE's errors back to what the user wrote. CUE sees only the
-// merged values, and reports each mistake again wherever the value is used.
+// merged values, and reports each error again wherever the value is used.
 type diagnosis struct {
 	*evaluation
 	explainer cueval.Explainer
@@ -37,27 +37,28 @@ func (e *evaluation) explain(err error) error {
 		Secrets: e.givenSecrets(),
 	}
 	d.schema = sync.OnceValue(func() cue.Value {
-		root, _ := e.evaluateWith("{}") // without it, only hints are lost
+		root, _ := e.evaluateWith("{}") // an error here only costs hints
 		return cueval.At(root, "values")
 	})
 
-	// Each sort of problem causes those after it, so only the first is told.
-	var ofWritten, ofDerived, others []error
+	// An error in a given value causes errors in derived values and then in
+	// templates, so only the first of these groups is reported.
+	var inGiven, inDerived, others []error
 	seen := map[string]bool{}
 	for _, problem := range cueval.Problems(err) {
 		path, ok := belowValues(problem.Path)
 		if !ok {
-			others = append(others, d.elsewhere(problem))
+			others = append(others, d.templateError(problem))
 		} else if key := cue.MakePath(path...).String(); !seen[key] {
 			seen[key] = true
-			if _, written := d.writerOf(path); written || problem.Says("required") {
-				ofWritten = append(ofWritten, d.ofValue(problem, path))
+			if _, written := d.lastLayerSetting(path); written || problem.Says("required") {
+				inGiven = append(inGiven, d.valueError(problem, path))
 			} else {
-				ofDerived = append(ofDerived, d.ofValue(problem, path))
+				inDerived = append(inDerived, d.valueError(problem, path))
 			}
 		}
 	}
-	return cmp.Or(cueval.Join(ofWritten), cueval.Join(ofDerived), cueval.Join(others))
+	return cmp.Or(cueval.Join(inGiven), cueval.Join(inDerived), cueval.Join(others))
 }
 
 // belowValues returns a path relative to the values, or to the config, which by
@@ -71,9 +72,9 @@ func belowValues(path []cue.Selector) ([]cue.Selector, bool) {
 	return nil, false
 }
 
-func (d diagnosis) ofValue(problem cueval.Problem, path []cue.Selector) error {
+func (d diagnosis) valueError(problem cueval.Problem, path []cue.Selector) error {
 	name := valueName(path)
-	writer, written := d.writerOf(path)
+	writer, written := d.lastLayerSetting(path)
 	declared := d.declaration(problem)
 	switch {
 	case !written && problem.Incomplete():
@@ -93,15 +94,15 @@ func (d diagnosis) ofValue(problem cueval.Problem, path []cue.Selector) error {
 		name, given.IncompleteKind(), constraint, declared, suggestValue(writer, given, constraint))
 }
 
-// elsewhere describes a problem in a template. If one of the user's values is
-// involved, it is blamed.
-func (d diagnosis) elsewhere(problem cueval.Problem) error {
+// templateError describes a problem in a template. If one of the user's values is
+// involved, the error points at that value.
+func (d diagnosis) templateError(problem cueval.Problem) error {
 	for _, position := range problem.Positions() {
 		if position.Filename() != d.valuesFile() || len(d.layers) == 1 {
 			continue
 		}
 		path := pathAt(d.packageClause()+valuesText(fmt.Sprint(d.merged)), position)
-		if writer, written := d.writerOf(path); written && len(path) > 0 {
+		if writer, written := d.lastLayerSetting(path); written && len(path) > 0 {
 			return cueval.Errorf(writer.locate(path), "%s does not fit %s: %s%s",
 				valueName(path), cue.MakePath(problem.Path...), d.explainer.Message(problem), d.declaration(problem))
 		}
@@ -113,8 +114,8 @@ func valueName(path []cue.Selector) string {
 	return cue.MakePath(slices.Concat([]cue.Selector{cue.Str("values")}, path)...).String()
 }
 
-// writerOf returns the last layer that sets path.
-func (e *evaluation) writerOf(path []cue.Selector) (layer, bool) {
+// lastLayerSetting returns the last layer that sets path.
+func (e *evaluation) lastLayerSetting(path []cue.Selector) (layer, bool) {
 	for _, candidate := range slices.Backward(e.layers) {
 		if found, depth := cueval.Descend(candidate.values, path); depth == len(path) && found.IncompleteKind() != cue.TopKind {
 			return candidate, true
@@ -126,7 +127,7 @@ func (e *evaluation) writerOf(path []cue.Selector) (layer, bool) {
 // nearestWritten returns the place where a value that is not there would go.
 func (d diagnosis) nearestWritten(path []cue.Selector) object.Origin {
 	for depth := range slices.Backward(path) {
-		if writer, written := d.writerOf(path[:depth]); written && (depth > 0 || writer.flag == "") && len(d.layers) > 1 {
+		if writer, written := d.lastLayerSetting(path[:depth]); written && (depth > 0 || writer.flag == "") && len(d.layers) > 1 {
 			return writer.locate(path[:depth])
 		}
 	}
@@ -194,7 +195,7 @@ func schemasAt(schema cue.Value, path []cue.Selector) []cue.Value {
 }
 
 // constraints returns what CUE compared the given value with, or nothing if its
-// errors are of another sort.
+// errors are of another kind.
 func constraints(problem cueval.Problem, given cue.Value) []string {
 	var literals, rules []string
 	own := cueval.Brief(fmt.Sprint(given))
@@ -215,7 +216,7 @@ func constraints(problem cueval.Problem, given cue.Value) []string {
 			rules = append(rules, wanted)
 		}
 	}
-	// Beside a rule, a single literal is the default, and says nothing more.
+	// A single literal beside a rule is only the default, so leave it out.
 	if len(rules) > 0 && len(literals) == 1 {
 		return rules
 	}

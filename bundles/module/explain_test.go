@@ -33,7 +33,7 @@ func TestWrongValues(t *testing.T) {
 		{file: file("v.yaml", "values: {}\n---\nvalues: {}\n"), want: "v.yaml: want one YAML mapping, not a list or several documents; give each document a file of its own"},
 		{file: file("v.yaml", "values:\n\treplicas: 2\n"), want: "v.yaml:2: invalid YAML: found character that cannot start any token; indent with spaces, not tabs or no-break spaces"},
 		{file: file("v.cue", "values: {\nreplicas: many\n}"), want: `v.cue:2: values.replicas: reference "many" not found`},
-		{file: file("v.toml", "a = 1"), want: `v.toml: cannot tell the format from ".toml"; name the file .cue, .yaml, .yml or .json`},
+		{file: file("v.toml", "a = 1"), want: `v.toml: the extension ".toml" is not a known format; name the file .cue, .yaml, .yml or .json`},
 		{set: "image.tag=2", want: "--set image.tag: values.image.tag: the int given does not satisfy string (" + schemaFile + ":16); use --set-string"},
 		{set: "ports[3].name=a", want: "--set ports[3].name: index 3 leaves a gap; the next item of the list is 2"},
 		{set: "password=one,two", want: `--set: want key=value; write \, for a comma inside a value`},

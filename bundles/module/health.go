@@ -12,7 +12,7 @@ import (
 	"berth.dev/berth/object"
 )
 
-// healthRules exports the module's checks as text that stands without it.
+// healthRules exports the module's checks as CUE text that needs no import of the module.
 func (e *evaluation) healthRules(checks cue.Value) ([]object.HealthRules, error) {
 	if !checks.Exists() || len(cueval.Names(checks)) == 0 {
 		return nil, nil
@@ -38,15 +38,15 @@ func (e *evaluation) healthRules(checks cue.Value) ([]object.HealthRules, error)
 	if err != nil {
 		return nil, fmt.Errorf("printing timoni.healthChecks: %w", err)
 	}
-	// A status that comes later has only this text, so it must be right now.
+	// A later status command has only this text, so check now that it compiles by itself.
 	exported := cueval.At(cuecontext.New().CompileBytes(text), "healthChecks")
 	var errs []error
 	for _, name := range cueval.Names(checks) {
 		group, _ := cueval.At(checks, name, "group").String()
 		if kept, _ := cueval.At(exported, name, "group").String(); group == "" {
-			errs = append(errs, cueval.Wrong(cueval.At(checks, name), "give the API group that the check is for"))
+			errs = append(errs, cueval.Invalid(cueval.At(checks, name), "give the API group that the check is for"))
 		} else if kept != group {
-			errs = append(errs, cueval.Wrong(cueval.At(checks, name), "cannot be stored apart from the module; have it refer to fewer of the module's fields"))
+			errs = append(errs, cueval.Invalid(cueval.At(checks, name), "cannot be stored apart from the module; have it refer to fewer of the module's fields"))
 		}
 	}
 	if len(errs) > 0 {

@@ -22,18 +22,18 @@ type location struct {
 
 func locate(root string, request Request) (location, error) {
 	where := location{root: root, pkg: cmp.Or(request.Package, "main")}
-	blamed := object.Origin{File: request.URL}
+	origin := object.Origin{File: request.URL}
 	if info, err := os.Stat(root); err != nil || !info.IsDir() {
-		return where, cueval.Errorf(blamed, "no such directory; a module is a directory or an oci:// URL")
+		return where, cueval.Errorf(origin, "no such directory; a module is a directory or an oci:// URL")
 	}
 	if !filepath.IsLocal(where.pkg) {
-		return where, cueval.Errorf(blamed, "package %q is outside the module; name one of its directories", where.pkg)
+		return where, cueval.Errorf(origin, "package %q is outside the module; name one of its directories", where.pkg)
 	}
 	where.debug = request.Debug && exists(filepath.Join(where.dir(), "debug_values.cue"))
 	needed := []string{filepath.Join(root, "cue.mod", "module.cue"), where.valuesFile()}
 	if i := slices.IndexFunc(needed, func(file string) bool { return !exists(file) }); i >= 0 {
 		missing, _ := filepath.Rel(root, needed[i])
-		return where, cueval.Errorf(blamed, "%w: %s is missing", oci.ErrNotAModule, missing)
+		return where, cueval.Errorf(origin, "%w: %s is missing", oci.ErrNotAModule, missing)
 	}
 	return where, nil
 }

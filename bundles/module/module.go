@@ -67,7 +67,7 @@ type ValuesFile struct {
 	Locate func(path []cue.Selector) object.Origin
 }
 
-// Build returns the instance that request asks for. Mistakes in the module or
+// Build returns the instance that request asks for. Errors in the module or
 // the values come back as joined [object.InputError] values.
 //
 // The instance's Secrets are those of the request and the values marked

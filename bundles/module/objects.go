@@ -22,14 +22,14 @@ import (
 func (e *evaluation) objects(apply cue.Value) ([]object.Object, error) {
 	sets, err := apply.Fields()
 	if err != nil {
-		return nil, cueval.Wrong(apply, "want a struct of lists of objects")
+		return nil, cueval.Invalid(apply, "want a struct of lists of objects")
 	}
 	var objects []object.Object
 	var errs []error
 	for set := 0; sets.Next(); set++ {
 		items, err := sets.Value().List()
 		if err != nil {
-			errs = append(errs, cueval.Wrong(sets.Value(), "want a list of objects"))
+			errs = append(errs, cueval.Invalid(sets.Value(), "want a list of objects"))
 			continue
 		}
 		for items.Next() {
@@ -170,7 +170,7 @@ func decodeNumber(value cue.Value) (any, error) {
 	}
 	number, err := value.Float64()
 	if err != nil {
-		return nil, fmt.Errorf("%s is no number that JSON can hold", value.Path())
+		return nil, fmt.Errorf("%s is a number that JSON cannot hold", value.Path())
 	}
 	if number == math.Trunc(number) && math.Abs(number) < math.MaxInt64 {
 		return int64(number), nil

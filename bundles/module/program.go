@@ -56,8 +56,8 @@ func compile(where location) (*program, error) {
 }
 
 // checkImports builds a file that names every import and evaluates none, as CUE
-// has no call that only compiles. It notes a mistake in the import itself, which
-// concurrent builds must not race to do.
+// has no call that only compiles. CUE stores a compile error in the import itself,
+// so this must happen before the concurrent builds begin.
 func (p *program) checkImports() error {
 	var imports, uses strings.Builder
 	for i, imported := range p.loaded.Imports {

@@ -38,7 +38,7 @@ func (e *evaluation) assign(flag, text string) error {
 		if err != nil {
 			return &object.InputError{Origin: origin, Err: err}
 		}
-		e.lay(layer{values: e.context.BuildExpr(expr), flag: flag, locate: func([]cue.Selector) object.Origin { return origin }})
+		e.addLayer(layer{values: e.context.BuildExpr(expr), flag: flag, locate: func([]cue.Selector) object.Origin { return origin }})
 	}
 	return nil
 }
@@ -107,7 +107,7 @@ func parseKey(key string) ([]cue.Selector, error) {
 	for _, step := range split(key, '.') {
 		parts := wellFormed.FindStringSubmatch(step)
 		if parts == nil {
-			return nil, fmt.Errorf(`%q is no key; write a.b or a[0].b, and \. for a dot inside a name`, key)
+			return nil, fmt.Errorf(`%q is not a valid key; write a.b or a[0].b, and \. for a dot inside a name`, key)
 		}
 		path = append(path, cue.Str(strings.ToValidUTF8(unescape(parts[1]), "\uFFFD")))
 		for digits := range strings.FieldsFuncSeq(parts[2], func(r rune) bool { return r == '[' || r == ']' }) {

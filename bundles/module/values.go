@@ -37,7 +37,7 @@ func (e *evaluation) mergeValues() error {
 	for _, file := range slices.Concat([]ValuesFile{{Name: e.valuesFile(), Data: defaults}}, e.request.Values) {
 		read, err := e.readLayer(file)
 		if errs = append(errs, err); err == nil {
-			e.lay(read)
+			e.addLayer(read)
 		}
 	}
 	if err := errors.Join(errs...); err != nil {
@@ -61,7 +61,7 @@ func (e *evaluation) checkRealValues() error {
 			continue
 		}
 		origin := object.Origin{File: e.request.URL}
-		if writer, written := e.writerOf(path); written {
+		if writer, written := e.lastLayerSetting(path); written {
 			origin = writer.locate(path)
 		}
 		// The module's own value may be the mask, as in the settings of a log filter.
@@ -75,7 +75,7 @@ func (e *evaluation) checkRealValues() error {
 	return cueval.Join(errs)
 }
 
-func (e *evaluation) lay(top layer) {
+func (e *evaluation) addLayer(top layer) {
 	e.layers = append(e.layers, top)
 	e.merged = e.merge(e.merged, top.values)
 }
@@ -87,7 +87,7 @@ func (e *evaluation) readLayer(file ValuesFile) (layer, error) {
 	}
 	// The order of merged fields follows from file names and offsets, and ends up
 	// in checksums. For timoni's order, what is merged is nameless CUE text; the
-	// file as written is evaluated only to tell a line.
+	// file as written is evaluated only to find line numbers.
 	text, err := cueval.AsCUE(syntax, file.Data)
 	if err != nil {
 		return layer{}, fmt.Errorf("%s: %w", file.Name, err)

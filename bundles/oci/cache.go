@@ -69,7 +69,7 @@ func (c cache) write(digest v1.Hash, data []byte) {
 }
 
 // publish puts a file in place whole. It does not sync: a file that a crash
-// damaged is noticed like any other.
+// damaged fails its digest check at the next use.
 func (c cache) publish(name string, data []byte) error {
 	temporary := temporaryName()
 	err := c.root.MkdirAll(path.Dir(name), 0o700)
@@ -96,7 +96,7 @@ func (c cache) unpack(digest v1.Hash, files tree) string {
 	if _, err := c.root.Lstat(dir); errors.Is(err, fs.ErrNotExist) && c.publishDirectory(dir, files) == nil {
 		return top
 	}
-	missing, err := c.sweep(dir, files)
+	missing, err := c.removeExtraFiles(dir, files)
 	if err != nil {
 		return ""
 	}
@@ -109,7 +109,7 @@ func (c cache) unpack(digest v1.Hash, files tree) string {
 }
 
 // publishDirectory puts a new directory in place whole. It fails if another process
-// has been quicker.
+// has published it first.
 func (c cache) publishDirectory(dir string, files tree) error {
 	temporary := path.Join(path.Dir(dir), temporaryName())
 	defer func() { _ = c.root.RemoveAll(temporary) }()
@@ -124,9 +124,9 @@ func (c cache) publishDirectory(dir string, files tree) error {
 
 func temporaryName() string { return "tmp-" + rand.Text() }
 
-// sweep removes from dir what does not belong there, and returns the files that
+// removeExtraFiles removes from dir what does not belong there, and returns the files that
 // are absent or altered.
-func (c cache) sweep(dir string, files tree) (tree, error) {
+func (c cache) removeExtraFiles(dir string, files tree) (tree, error) {
 	missing, directories := maps.Clone(files), files.directories()
 	top := filepath.Join(c.root.Name(), dir)
 	err := filepath.WalkDir(top, func(at string, entry fs.DirEntry, err error) error {

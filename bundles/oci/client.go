@@ -54,9 +54,9 @@ type Options struct {
 type Client struct {
 	options   Options
 	transport http.RoundTripper
-	// tagPatience is how long a module that is pinned and cached waits for a
-	// silent registry to confirm its tag.
-	tagPatience time.Duration
+	// tagTimeout is how long to wait for the registry to confirm the tag of a
+	// module that is pinned by digest and cached.
+	tagTimeout time.Duration
 	// puller shares one login per repository among all requests.
 	puller func() (*remote.Puller, error)
 
@@ -67,7 +67,7 @@ type Client struct {
 
 // New returns a client. It does no I/O.
 func New(options Options) *Client {
-	c := &Client{options: options, transport: newTransport(options.Insecure), tagPatience: 5 * time.Second, pulled: map[string]*Module{}}
+	c := &Client{options: options, transport: newTransport(options.Insecure), tagTimeout: 5 * time.Second, pulled: map[string]*Module{}}
 	c.puller = sync.OnceValues(func() (*remote.Puller, error) { return remote.NewPuller(c.remoteOptions()...) })
 	return c
 }

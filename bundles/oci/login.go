@@ -36,7 +36,7 @@ func (c *Client) Login(ctx context.Context, host, user, password string) error {
 		return err
 	}
 	if err := docker.GetCredentialsStore(key).Store(types.AuthConfig{ServerAddress: key, Username: user, Password: password}); err != nil {
-		return fmt.Errorf("storing the login as %s says: %w", docker.Filename, err)
+		return fmt.Errorf("storing the login as configured in %s: %w", docker.Filename, err)
 	}
 	return nil
 }
@@ -61,7 +61,7 @@ func (c *Client) Logout(host string) error {
 		return credentials.ConvertToHostname(address) == key
 	})
 	if err := errors.Join(store.Erase(key), docker.Save()); err != nil {
-		return fmt.Errorf("erasing the login as %s says: %w", docker.Filename, err)
+		return fmt.Errorf("erasing the login as configured in %s: %w", docker.Filename, err)
 	}
 	return nil
 }

@@ -56,7 +56,7 @@ func pack(dir string, resolveSymlinks bool) (tree, error) {
 	}
 	for _, required := range []string{"timoni.cue", "values.cue"} {
 		if _, ok := p.files[required]; !ok {
-			return nil, fmt.Errorf("a module needs %s; add it, and see that %s does not leave it out", required, ignoreFile)
+			return nil, fmt.Errorf("a module needs %s; add it, and check that %s does not leave it out", required, ignoreFile)
 		}
 	}
 	return p.files, nil
@@ -132,7 +132,7 @@ func (p *packer) add(name string, isLink bool, parents []fs.FileInfo) error {
 	return err
 }
 
-// split parts the vendored schemas, which seldom change, from the rest, so that
+// split separates the vendored schemas, which seldom change, from the rest, so that
 // versions share a layer.
 func (t tree) split() (vendor, own tree) {
 	vendor, own = maps.Clone(t), maps.Clone(t)

@@ -29,7 +29,7 @@ func (m *Module) Unpack(dir string) error { return m.files.writeTo(dir) }
 func (c *Client) Pull(ctx context.Context, url, version, digest string) (*Module, error) {
 	key := fmt.Sprintf("%q %q %q", url, cmp.Or(version, Latest), digest)
 	_, err, _ := c.pulling.Do(key, func() (any, error) {
-		if c.remembered(key) != nil {
+		if c.alreadyPulled(key) != nil {
 			return nil, nil
 		}
 		module, err := c.pull(ctx, url, version, digest, true)
@@ -41,7 +41,7 @@ func (c *Client) Pull(ctx context.Context, url, version, digest string) (*Module
 	if err != nil {
 		return nil, err
 	}
-	return c.remembered(key), nil
+	return c.alreadyPulled(key), nil
 }
 
 // PullTo is [Client.Pull] into a directory of the caller's. It replaces files of
@@ -58,7 +58,7 @@ func (c *Client) PullTo(ctx context.Context, url, version, digest, dir string) (
 	return module, nil
 }
 
-func (c *Client) remembered(key string) *Module {
+func (c *Client) alreadyPulled(key string) *Module {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.pulled[key]

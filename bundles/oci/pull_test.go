@@ -87,7 +87,7 @@ func TestSilentRegistryHoldsUpNoPinnedModule(t *testing.T) {
 		return false
 	})
 	client := New(Options{CacheDir: cacheDir})
-	client.tagPatience = 0
+	client.tagTimeout = 0
 	_, err = client.Pull(t.Context(), r.url, "1.0.0", digest)
 	close(wake)
 	must(t, err)

@@ -89,7 +89,7 @@ func (c *Client) publish(ctx context.Context, repo name.Repository, image v1.Ima
 	if err != nil {
 		return err
 	}
-	// Latest waits for the version, which a registry may refuse to overwrite.
+	// The tag latest moves last, since the registry may refuse to overwrite the version.
 	if err := upload(ctx, pusher, repo.Tag(request.Version), image); err != nil || !request.Latest {
 		return err
 	}
@@ -123,7 +123,7 @@ func (c *Client) pushSession(ctx context.Context, repo name.Repository) (remote.
 func lookUp(ctx context.Context, tag name.Tag, session remote.Option) (*remote.Descriptor, error) {
 	found, err := remote.Get(tag, session, remote.WithContext(ctx))
 	if statusOf(err) == http.StatusNotFound {
-		return nil, nil //nolint:nilnil // absence is no error here
+		return nil, nil //nolint:nilnil // a missing tag is not an error
 	}
 	return found, err
 }

@@ -86,7 +86,7 @@ func (r *testRegistry) push(t *testing.T, version string, files map[string]strin
 func (r *testRegistry) pull(t *testing.T, cacheDir, version, digest string) (*Module, error) {
 	t.Helper()
 	client := New(Options{CacheDir: cacheDir})
-	client.tagPatience = time.Hour // however slow the machine
+	client.tagTimeout = time.Hour // however slow the machine
 	if r.unreachable {
 		client.transport = &counter{}
 	}

@@ -47,14 +47,14 @@ func (s source) resolve(ctx context.Context, tag, digest string) (manifest, erro
 	if raw, err = s.downloadPinned(ctx, tag, pin); err != nil {
 		return manifest{}, err
 	}
-	return s.keepManifest(raw)
+	return s.cacheManifest(raw)
 }
 
-// confirmTag checks that tag has not moved away from a cached module. Without a
-// registry to ask, the digest is proof enough of the content.
+// confirmTag checks that tag has not moved away from a cached module. If the
+// registry does not answer, the cached module is used, since its digest matches.
 func (s source) confirmTag(ctx context.Context, tag string, known manifest) (manifest, error) {
-	// A deadline would not do: the puller remembers a login that was cut short,
-	// and would fail every other pull from the repository with it.
+	// The request gets no deadline, because the puller caches a failed login and
+	// would then fail every other pull from the repository.
 	answer := make(chan error, 1)
 	go func() {
 		_, err := s.downloadPinned(ctx, tag, known.digest)
@@ -67,7 +67,7 @@ func (s source) confirmTag(ctx context.Context, tag string, known manifest) (man
 		if refused || errors.Is(err, errMoved) {
 			return manifest{}, err
 		}
-	case <-time.After(s.client.tagPatience):
+	case <-time.After(s.client.tagTimeout):
 	}
 	return known, ctx.Err()
 }
@@ -87,7 +87,7 @@ func (s source) fetchManifest(ctx context.Context, ref name.Reference) (manifest
 	if err != nil {
 		return manifest{}, err
 	}
-	return s.keepManifest(raw)
+	return s.cacheManifest(raw)
 }
 
 func (s source) download(ctx context.Context, ref name.Reference) ([]byte, error) {
@@ -102,7 +102,7 @@ func (s source) download(ctx context.Context, ref name.Reference) ([]byte, error
 	return found.Manifest, nil
 }
 
-func (s source) keepManifest(raw []byte) (manifest, error) {
+func (s source) cacheManifest(raw []byte) (manifest, error) {
 	parsed, err := parseManifest(raw)
 	if err != nil {
 		return manifest{}, err
@@ -155,7 +155,7 @@ func (s source) blob(ctx context.Context, layer v1.Descriptor) ([]byte, error) {
 		return nil, fmt.Errorf("reading layer %s: %w", layer.Digest, err)
 	}
 	if digestOf(data) != layer.Digest {
-		return nil, fmt.Errorf("layer %s does not match its digest; try again, or push the module anew", layer.Digest)
+		return nil, fmt.Errorf("layer %s does not match its digest; try again, or push the module again", layer.Digest)
 	}
 	s.cache.write(layer.Digest, data)
 	return data, nil

@@ -21,7 +21,7 @@ const (
 	watchInterval = 20 * time.Millisecond
 )
 
-// ErrLimit marks an evaluation that was given up. CUE cannot be interrupted, so
+// ErrLimit marks an evaluation that was abandoned. CUE cannot be interrupted, so
 // it runs on in the background: start no more work, report, and exit.
 var ErrLimit = errors.New("CUE evaluation stopped")
 
@@ -39,7 +39,7 @@ func Within[T any](ctx context.Context, evaluate func() (T, error)) (T, error) {
 	done := make(chan outcome, 1)
 	go func() {
 		defer func() {
-			// What the evaluator panics with may quote values, so only its type is told.
+			// The panic may quote values, so only its type is reported.
 			if cause := recover(); cause != nil {
 				done <- outcome{err: fmt.Errorf("the CUE evaluator crashed (%T); check the input with `cue vet`", cause)}
 			}

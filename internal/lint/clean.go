@@ -1,6 +1,6 @@
-// Package lint makes desired objects fit for server-side apply, finds the
-// mistakes that need no cluster to find, and puts a cluster's refusals in terms
-// of the user's files. It does no I/O.
+// Package lint normalizes desired objects for server-side apply, validates them
+// as far as that needs no cluster, and maps the API server's errors to the user's
+// files and lines. It does no I/O.
 package lint
 
 import (
@@ -15,7 +15,7 @@ import (
 
 // Clean returns objs as they should be sent: without what the server sets,
 // without null maps, and with a Secret's stringData folded into data. It reports
-// all mistakes together, each as an [*object.InputError].
+// all validation errors together, each as an [*object.InputError].
 //
 // objs are left as they are. Each result has its own top-level map and
 // metadata, and shares whatever else was not changed.
@@ -23,16 +23,16 @@ func Clean(objs []object.Object) ([]object.Object, error) {
 	cleaned := make([]object.Object, len(objs))
 	var errs []error
 	for i, obj := range objs {
-		d := newDraft(obj)
-		d.stripServerFields()
-		if d.checkDecrypted() {
-			d.checkNames()
-			d.cleanData()
-			d.dropNulls()
-			d.checkListKeys()
-			d.checkSize()
+		c := newCleaner(obj)
+		c.stripServerFields()
+		if c.checkDecrypted() {
+			c.checkNames()
+			c.cleanData()
+			c.dropNulls()
+			c.checkListKeys()
+			c.checkSize()
 		}
-		cleaned[i], errs = d.Object, append(errs, d.errs...)
+		cleaned[i], errs = c.Object, append(errs, c.errs...)
 	}
 	if len(errs) > 0 {
 		return nil, mistakes.Join(errs)
@@ -48,7 +48,7 @@ func Duplicates(objs []object.Object) error {
 	for _, obj := range objs {
 		ref := object.RefOf(obj.Unstructured)
 		if origin, seen := first[ref]; seen {
-			errs = append(errs, mistake(obj, nil, "already defined at %s; remove or rename one", origin))
+			errs = append(errs, fieldError(obj, nil, "already defined at %s; remove or rename one", origin))
 		} else if ref.Name != "" {
 			first[ref] = obj.Origin
 		}
@@ -56,8 +56,8 @@ func Duplicates(objs []object.Object) error {
 	return mistakes.Join(errs)
 }
 
-// draft is an object being cleaned. Its maps are copied before they change.
-type draft struct {
+// cleaner cleans one object. It copies each map before it changes it.
+type cleaner struct {
 	object.Object
 
 	// fields is the object's content, and kind its "Kind.group".
@@ -67,7 +67,7 @@ type draft struct {
 	errs    []error
 }
 
-func newDraft(obj object.Object) *draft {
+func newCleaner(obj object.Object) *cleaner {
 	fields := maps.Clone(obj.Object)
 	if metadata, ok := fields["metadata"].(map[string]any); ok {
 		fields["metadata"] = maps.Clone(metadata)
@@ -75,22 +75,22 @@ func newDraft(obj object.Object) *draft {
 	obj.Unstructured = &unstructured.Unstructured{Object: fields}
 	kind := obj.GroupVersionKind().GroupKind()
 	_, builtIn := ClusterScoped(kind)
-	return &draft{Object: obj, fields: fields, kind: kind.String(), builtIn: builtIn}
+	return &cleaner{Object: obj, fields: fields, kind: kind.String(), builtIn: builtIn}
 }
 
-func (d *draft) fail(path []string, format string, args ...any) {
-	d.errs = append(d.errs, mistake(d.Object, path, format, args...))
+func (c *cleaner) fail(path []string, format string, args ...any) {
+	c.errs = append(c.errs, fieldError(c.Object, path, format, args...))
 }
 
-func (d *draft) get(path ...string) any { return valueAt(d.fields, path...) }
+func (c *cleaner) get(path ...string) any { return valueAt(c.fields, path...) }
 
 // remove deletes keys from the map at path, and reports whether that emptied it.
-func (d *draft) remove(path []string, keys ...string) (emptied bool) {
-	fields, _ := d.get(path...).(map[string]any)
+func (c *cleaner) remove(path []string, keys ...string) (emptied bool) {
+	fields, _ := c.get(path...).(map[string]any)
 	if !slices.ContainsFunc(keys, func(key string) bool { _, ok := fields[key]; return ok }) {
 		return false
 	}
-	fields = d.fields
+	fields = c.fields
 	for _, step := range path {
 		shared, _ := fields[step].(map[string]any)
 		own := maps.Clone(shared)

@@ -16,18 +16,18 @@ import (
 const maxDataBytes = 1 << 20
 
 // cleanData checks the values of a Secret or ConfigMap, never showing one.
-func (d *draft) cleanData() {
+func (c *cleaner) cleanData() {
 	var size int
-	switch d.kind {
+	switch c.kind {
 	case "ConfigMap":
-		size = decodedSize(d.textMap("data", false), false) + decodedSize(d.textMap("binaryData", true), true)
+		size = decodedSize(c.textMap("data", false), false) + decodedSize(c.textMap("binaryData", true), true)
 	case "Secret":
 		// The server moves stringData to data, where no later apply could remove a key.
-		data, plain := d.textMap("data", true), d.textMap("stringData", false)
-		delete(d.fields, "stringData")
+		data, plain := c.textMap("data", true), c.textMap("stringData", false)
+		delete(c.fields, "stringData")
 		if data == nil && len(plain) > 0 {
 			data = map[string]any{}
-			d.fields["data"] = data
+			c.fields["data"] = data
 		}
 		for key, value := range plain {
 			text, _ := value.(string)
@@ -36,24 +36,24 @@ func (d *draft) cleanData() {
 		size = decodedSize(data, true)
 	}
 	if size > maxDataBytes {
-		d.fail(nil, "its data is %d bytes, over Kubernetes' limit of %d; split it, or use a volume", size, maxDataBytes)
+		c.fail(nil, "its data is %d bytes, over Kubernetes' limit of %d; split it, or use a volume", size, maxDataBytes)
 	}
 }
 
-// textMap checks the top-level map called field and returns the draft's own
+// textMap checks the top-level map called field and returns the cleaner's own
 // copy. As on the server, a null value is empty text.
-func (d *draft) textMap(field string, encoded bool) map[string]any {
-	shared, ok := d.fields[field].(map[string]any)
+func (c *cleaner) textMap(field string, encoded bool) map[string]any {
+	shared, ok := c.fields[field].(map[string]any)
 	if !ok {
-		if value := d.fields[field]; value != nil {
-			d.fail([]string{field}, "%s is %s; write it as a map of key: value", field, typeName(value))
+		if value := c.fields[field]; value != nil {
+			c.fail([]string{field}, "%s is %s; write it as a map of key: value", field, typeName(value))
 		}
 		return nil
 	}
 	own := maps.Clone(shared)
-	d.fields[field] = own
+	c.fields[field] = own
 	for _, key := range slices.Sorted(maps.Keys(own)) {
-		if d.kind == "Secret" && !d.checkSecretEntry(field, key, own[key]) {
+		if c.kind == "Secret" && !c.checkSecretEntry(field, key, own[key]) {
 			continue
 		}
 		switch value := own[key].(type) {
@@ -65,13 +65,13 @@ func (d *draft) textMap(field string, encoded bool) map[string]any {
 			}
 			decoded, err := base64.StdEncoding.DecodeString(value)
 			if err != nil {
-				d.fail([]string{field, key}, "the value of %q in %s is not base64; encode it, or move it to %s",
+				c.fail([]string{field, key}, "the value of %q in %s is not base64; encode it, or move it to %s",
 					key, field, map[string]string{"data": "stringData", "binaryData": "data"}[field])
 			}
 			// The server returns it without the line breaks that base64(1) adds.
 			own[key] = base64.StdEncoding.EncodeToString(decoded)
 		default:
-			d.fail([]string{field, key}, "the value of %q in %s is %s, not text; put it in quotes", key, field, typeName(value))
+			c.fail([]string{field, key}, "the value of %q in %s is %s, not text; put it in quotes", key, field, typeName(value))
 		}
 	}
 	return own
@@ -79,7 +79,7 @@ func (d *draft) textMap(field string, encoded bool) map[string]any {
 
 // checkSecretEntry does not show an invalid key that may be a key and its value
 // run together.
-func (d *draft) checkSecretEntry(field, key string, value any) bool {
+func (c *cleaner) checkSecretEntry(field, key string, value any) bool {
 	text, _ := value.(string)
 	if decoded, err := base64.StdEncoding.DecodeString(text); err == nil && field == "data" {
 		text = string(decoded)
@@ -90,9 +90,9 @@ func (d *draft) checkSecretEntry(field, key string, value any) bool {
 		if text != "" && !strings.ContainsAny(key, ":=") {
 			name = "the key " + strconv.Quote(key)
 		}
-		d.fail([]string{field, key}, "%s in %s is invalid; use only letters, digits, '-', '_' and '.', and check that it is apart from its value", name, field)
+		c.fail([]string{field, key}, "%s in %s is invalid; use only letters, digits, '-', '_' and '.', and check that it is apart from its value", name, field)
 	case userfile.IsMasked(text):
-		d.fail([]string{field, key}, "the value of %q in %s %w", key, field, userfile.ErrMasked)
+		c.fail([]string{field, key}, "the value of %q in %s %w", key, field, userfile.ErrMasked)
 	default:
 		return true
 	}

@@ -12,13 +12,13 @@ import (
 // checkDecrypted refuses sops ciphertext in a built-in kind, where it would
 // replace a working value. A custom resource may be meant for an operator that
 // decrypts it, and a CRD may show an example.
-func (d *draft) checkDecrypted() bool {
-	if !d.builtIn || d.kind == "CustomResourceDefinition.apiextensions.k8s.io" {
+func (c *cleaner) checkDecrypted() bool {
+	if !c.builtIn || c.kind == "CustomResourceDefinition.apiextensions.k8s.io" {
 		return true
 	}
-	path := findEncrypted(d.fields)
+	path := findEncrypted(c.fields)
 	for _, field := range []string{"data", "binaryData"} {
-		values, _ := d.fields[field].(map[string]any)
+		values, _ := c.fields[field].(map[string]any)
 		for _, key := range slices.Sorted(maps.Keys(values)) {
 			encoded, _ := values[key].(string)
 			if decoded, err := base64.StdEncoding.DecodeString(encoded); err == nil && userfile.IsEncrypted(string(decoded)) {
@@ -27,7 +27,7 @@ func (d *draft) checkDecrypted() bool {
 		}
 	}
 	if path != nil {
-		d.fail(path, "%s %w", formatPath(d.fields, path), userfile.ErrEncrypted)
+		c.fail(path, "%s %w", formatPath(c.fields, path), userfile.ErrEncrypted)
 	}
 	return path == nil
 }

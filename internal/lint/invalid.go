@@ -13,15 +13,15 @@ const (
 )
 
 // invalid rewords one cause of a failed validation.
-func (e explainer) invalid(cause metav1.StatusCause) []fault {
+func (e explainer) invalid(cause metav1.StatusCause) []problem {
 	if strings.Contains(cause.Message, "some validation rules were not checked") {
 		return nil
 	}
 	message := shorten(withoutDump(cause.Message, e.obj.GetKind() == "Secret"))
 	if cause.Field == "" || cause.Field == "<nil>" {
-		return []fault{{nil, message}}
+		return []problem{{nil, message}}
 	}
-	return []fault{{locate(e.obj.Object, cause.Field), cause.Field + ": " + message}}
+	return []problem{{locate(e.obj.Object, cause.Field), cause.Field + ": " + message}}
 }
 
 // withoutDump drops VALUE from "Invalid value: VALUE: DETAIL" unless it is a

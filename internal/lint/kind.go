@@ -17,31 +17,31 @@ import (
 func UnknownKind(obj object.Object, served []schema.GroupVersionKind) error {
 	want := obj.GroupVersionKind()
 	field, advice := kindAdvice(want, served)
-	return mistake(obj, []string{field}, "the cluster does not serve kind %q in %q; %s", want.Kind, obj.GetAPIVersion(), advice)
+	return fieldError(obj, []string{field}, "the cluster does not serve kind %q in %q; %s", want.Kind, obj.GetAPIVersion(), advice)
 }
 
-// kindAdvice returns the field that is at fault and what to do about it.
+// kindAdvice returns the field that is wrong and what to do about it.
 func kindAdvice(want schema.GroupVersionKind, served []schema.GroupVersionKind) (field, advice string) {
 	if want.Kind == "PodSecurityPolicy" && (want.Group == "policy" || want.Group == "extensions") {
 		return "kind", "it was removed in Kubernetes 1.25; use Pod Security Admission labels on the namespace"
 	}
 	var siblings, groups, builtIn []string
-	var namesakes []schema.GroupVersionKind
+	var sameKind []schema.GroupVersionKind
 	for _, kind := range served {
 		if kind.Group == want.Group {
 			siblings = append(siblings, kind.Kind)
 		}
 		if kind.Kind == want.Kind {
-			namesakes, groups = append(namesakes, kind), append(groups, kind.Group)
+			sameKind, groups = append(sameKind, kind), append(groups, kind.Group)
 		}
 		if _, known := ClusterScoped(kind.GroupKind()); known {
 			builtIn = append(builtIn, kind.Kind)
 		}
 	}
 	// Custom groups have a dot. One that is not served is more likely not
-	// installed than a slip for another with a kind of the same name.
+	// installed than a typo for another group that has the same kind.
 	custom := strings.Contains(want.Group, ".")
-	if successor, ok := bestVersion(namesakes, func(group string) bool {
+	if successor, ok := bestVersion(sameKind, func(group string) bool {
 		if slices.Contains(groups, want.Group) {
 			return group == want.Group
 		}

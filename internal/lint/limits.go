@@ -11,18 +11,18 @@ const maxObjectBytes = 1536 << 10
 
 // checkNames refuses what cannot be a segment of a URL path. The rest of what
 // makes a name valid depends on the kind, and is left to the server.
-func (d *draft) checkNames() {
+func (c *cleaner) checkNames() {
 	for _, field := range []string{"name", "generateName", "namespace"} {
-		name, _ := d.get("metadata", field).(string)
+		name, _ := c.get("metadata", field).(string)
 		if name == "." || name == ".." || strings.ContainsAny(name, "/%") || strings.ContainsFunc(name, unicode.IsControl) {
-			d.fail([]string{"metadata", field}, `metadata.%s may not be "." or "..", nor hold "/", "%%" or a control character; rename it`, field)
+			c.fail([]string{"metadata", field}, `metadata.%s may not be "." or "..", nor hold "/", "%%" or a control character; rename it`, field)
 		}
 	}
 }
 
-func (d *draft) checkSize() {
-	if size := leastJSONSize(d.fields); size > maxObjectBytes && len(d.errs) == 0 {
-		d.fail(nil, "it is %.2f MiB, and the API server stores at most 1.5 MiB; split it, or move its bulk elsewhere", float64(size)/(1<<20))
+func (c *cleaner) checkSize() {
+	if size := leastJSONSize(c.fields); size > maxObjectBytes && len(c.errs) == 0 {
+		c.fail(nil, "it is %.2f MiB, and the API server stores at most 1.5 MiB; split it, or move its bulk elsewhere", float64(size)/(1<<20))
 	}
 }
 

@@ -10,8 +10,8 @@ import (
 	"berth.dev/berth/object"
 )
 
-// mistake is an error about the field of obj at path.
-func mistake(obj object.Object, path []string, format string, args ...any) *object.InputError {
+// fieldError returns an error about the field of obj at path.
+func fieldError(obj object.Object, path []string, format string, args ...any) *object.InputError {
 	origin := obj.Origin
 	if len(path) > 0 {
 		origin = obj.OriginOf(path...)
@@ -47,8 +47,8 @@ func typeName(value any) string {
 	}
 }
 
-// sortByPlace orders errors that were found in the random order of a map.
-func sortByPlace(errs []error) {
+// sortByLine orders errors that were found in the random order of a map.
+func sortByLine(errs []error) {
 	line := func(err error) int {
 		if input, ok := errors.AsType[*object.InputError](err); ok {
 			return input.Origin.Line

@@ -7,34 +7,34 @@ import (
 )
 
 // dropNulls removes the nulls that mean "absent", which server-side apply would
-// take as a claim on the field, and checks labels and annotations on its way.
-func (d *draft) dropNulls() {
+// take as ownership of the field, and checks labels and annotations on its way.
+func (c *cleaner) dropNulls() {
 	path := make([]string, 0, 16)
-	for _, key := range slices.Sorted(maps.Keys(d.fields)) {
-		switch value := d.fields[key]; {
+	for _, key := range slices.Sorted(maps.Keys(c.fields)) {
+		switch value := c.fields[key]; {
 		case value == nil:
-			delete(d.fields, key)
-		case key == "spec" && d.kind == "CustomResourceDefinition.apiextensions.k8s.io":
+			delete(c.fields, key)
+		case key == "spec" && c.kind == "CustomResourceDefinition.apiextensions.k8s.io":
 			// A schema may hold any key, and null as a default.
 		default:
-			d.fields[key], _ = d.withoutNulls(value, append(path, key))
+			c.fields[key], _ = c.withoutNulls(value, append(path, key))
 		}
 	}
 }
 
 // withoutNulls returns the value at path, or a changed copy of it.
-func (d *draft) withoutNulls(value any, path []string) (result any, changed bool) {
+func (c *cleaner) withoutNulls(value any, path []string) (result any, changed bool) {
 	// In a custom resource, null may mean something: it unsets a Helm value, for one.
-	known := d.builtIn || path[0] == "metadata"
-	if known && isLabelMap(d.kind, path) {
-		d.checkTextMap(value, path)
+	known := c.builtIn || path[0] == "metadata"
+	if known && isLabelMap(c.kind, path) {
+		c.checkTextMap(value, path)
 		return value, false
 	}
 	switch original := value.(type) {
 	case []any:
 		items := original
 		for i, item := range original {
-			if item, differs := d.withoutNulls(item, append(path, strconv.Itoa(i))); differs {
+			if item, differs := c.withoutNulls(item, append(path, strconv.Itoa(i))); differs {
 				if !changed {
 					items, changed = slices.Clone(original), true
 				}
@@ -45,14 +45,14 @@ func (d *draft) withoutNulls(value any, path []string) (result any, changed bool
 			return items, true
 		}
 	case map[string]any:
-		return d.fieldsWithoutNulls(original, path, known)
+		return c.fieldsWithoutNulls(original, path, known)
 	}
 	return value, false
 }
 
-func (d *draft) fieldsWithoutNulls(original map[string]any, path []string, known bool) (fields map[string]any, changed bool) {
+func (c *cleaner) fieldsWithoutNulls(original map[string]any, path []string, known bool) (fields map[string]any, changed bool) {
 	fields = original
-	name, before := path[len(path)-1], len(d.errs)
+	name, before := path[len(path)-1], len(c.errs)
 	for key, field := range original {
 		var differs bool
 		switch {
@@ -64,7 +64,7 @@ func (d *draft) fieldsWithoutNulls(original map[string]any, path []string, known
 		case key == "status" && known && len(path) == 3 && path[1] == "volumeClaimTemplates":
 			field, differs = nil, true
 		default:
-			field, differs = d.withoutNulls(field, append(path, key))
+			field, differs = c.withoutNulls(field, append(path, key))
 		}
 		if !differs {
 			continue
@@ -76,7 +76,7 @@ func (d *draft) fieldsWithoutNulls(original map[string]any, path []string, known
 			delete(fields, key)
 		}
 	}
-	sortByPlace(d.errs[before:])
+	sortByLine(c.errs[before:])
 	return fields, changed
 }
 
@@ -97,15 +97,15 @@ func isLabelMap(kind string, path []string) bool {
 	}
 }
 
-func (d *draft) checkTextMap(value any, path []string) {
+func (c *cleaner) checkTextMap(value any, path []string) {
 	name := path[len(path)-1]
 	fields, ok := value.(map[string]any)
 	if !ok {
-		d.fail(path, "%s is %s; write it as a map of key: value", name, typeName(value))
+		c.fail(path, "%s is %s; write it as a map of key: value", name, typeName(value))
 	}
 	for key, field := range fields {
 		if _, ok := field.(string); !ok {
-			d.fail(extend(path, key), "the value of %q in %s is %s, not text; put it in quotes", key, name, typeName(field))
+			c.fail(extend(path, key), "the value of %q in %s is %s, not text; put it in quotes", key, name, typeName(field))
 		}
 	}
 }

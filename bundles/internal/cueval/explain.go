@@ -15,6 +15,7 @@ import (
 	"cuelang.org/go/cue/token"
 
 	"berth.dev/berth/bundles/internal/secrets"
+	"berth.dev/berth/internal/redact"
 	"berth.dev/berth/object"
 )
 
@@ -30,7 +31,7 @@ const (
 // of those are secret cannot be known of a build that failed, so a string is
 // shown only if it stands in a public file that the error points at.
 type Explainer struct {
-	// File is blamed for an error without a position.
+	// File is reported for an error without a position.
 	File string
 	// Public returns the text of a file that holds no user's values, or else "".
 	// Nil means that there is no such file.
@@ -168,7 +169,7 @@ func (e Explainer) Describe(problem Problem) error {
 func (e Explainer) Message(problem Problem) string {
 	var messages []string
 	for _, cause := range problem.Errors {
-		message := e.Mask(problem, words(cause))
+		message := e.Mask(problem, messageOf(cause))
 		if !strings.Contains(message, "errors in empty disjunction") && !slices.Contains(messages, message) {
 			messages = append(messages, message)
 		}
@@ -176,8 +177,8 @@ func (e Explainer) Message(problem Problem) string {
 	return cmp.Or(strings.Join(messages[:min(len(messages), maxCauses)], "; "), "matches none of the alternatives")
 }
 
-// words returns an error's message and those of its causes.
-func words(err error) string {
+// messageOf returns an error's message and those of its causes.
+func messageOf(err error) string {
 	var parts []string
 	for ; err != nil; err = errors.Unwrap(err) {
 		cause, ok := err.(cueerrors.Error) //nolint:errorlint // each link of the chain is read by itself
@@ -199,7 +200,7 @@ func words(err error) string {
 	return strings.Join(parts, ": ")
 }
 
-// Brief stands in for a printed struct or list, and returns other text as it is.
+// Brief abbreviates a printed struct or list, and returns other text as it is.
 func Brief(printed string) string {
 	switch {
 	case strings.HasPrefix(printed, "{"):
@@ -213,7 +214,7 @@ func Brief(printed string) string {
 // Mask makes text about a problem fit to show: on one line, short, and without
 // the strings that are not known to be public.
 func (e Explainer) Mask(problem Problem, text string) string {
-	// A match starts with a word only if the string after it is no value: a
+	// A match starts with a word only if the string after it is not a value: a
 	// pattern, the name of something missing, or a token that the parser wanted.
 	scalars := regexp.MustCompile(`(?s)(?:[=!]~|(?:reference|package|field|for|used:|expected|found|missing|file|character) )?` +
 		`(?:#*""".*?"""#*|#+".*?"#+|"(?:[^"\\]|\\.)*"|\B'(?:[^'\\]|\\.)*')|\b[0-9][0-9.]*\b`)
@@ -227,7 +228,7 @@ func (e Explainer) Mask(problem Problem, text string) string {
 		return masked
 	})
 	text = regexp.MustCompile(`(found '(?:IDENT|INT|FLOAT)') \S+`).ReplaceAllString(text, "$1")
-	if slices.ContainsFunc(problem.Path, func(step cue.Selector) bool { return LooksSecret(step.String()) || step.String() == "value" }) {
+	if slices.ContainsFunc(problem.Path, func(step cue.Selector) bool { return redact.LooksSecret(step.String()) || step.String() == "value" }) {
 		// A password without quotes is read as a reference.
 		text = regexp.MustCompile(`reference "[^_#][^"]*" not found`).ReplaceAllString(text, "reference "+masked+" not found; if it is text, put it in quotes")
 	}

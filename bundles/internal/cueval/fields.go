@@ -15,7 +15,7 @@ import (
 func CheckFields(value cue.Value, required, optional []string) error {
 	fields, err := value.Fields()
 	if err != nil {
-		return Wrong(value, "want a struct, got %s", value.IncompleteKind())
+		return Invalid(value, "want a struct, got %s", value.IncompleteKind())
 	}
 	known := slices.Concat(required, optional)
 	var errs []error
@@ -30,11 +30,11 @@ func CheckFields(value cue.Value, required, optional []string) error {
 			hint = "; the fields are " + strings.Join(known, ", ")
 		}
 		meant = append(meant, nearest.Name(name, known))
-		errs = append(errs, Wrong(fields.Value(), "unknown field%s", hint))
+		errs = append(errs, Invalid(fields.Value(), "unknown field%s", hint))
 	}
 	for _, name := range required {
 		if !At(value, name).Exists() && !slices.Contains(meant, name) {
-			errs = append(errs, Wrong(value, "the field %s is missing; add it", name))
+			errs = append(errs, Invalid(value, "the field %s is missing; add it", name))
 		}
 	}
 	return errors.Join(errs...)
@@ -44,12 +44,12 @@ func CheckFields(value cue.Value, required, optional []string) error {
 func CheckAPIVersion(value cue.Value) error {
 	field := At(value, "apiVersion")
 	if version, _ := field.String(); field.Exists() && version != "v1alpha1" {
-		return Wrong(field, `must be "v1alpha1"`)
+		return Invalid(field, `must be "v1alpha1"`)
 	}
 	return nil
 }
 
-// Wrong returns a mistake in value, with its position and path.
-func Wrong(value cue.Value, format string, args ...any) error {
+// Invalid returns an error in value, with its position and path.
+func Invalid(value cue.Value, format string, args ...any) error {
 	return Errorf(OriginOf(value), "%s: "+format, append([]any{value.Path()}, args...)...)
 }

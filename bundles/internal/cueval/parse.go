@@ -1,5 +1,5 @@
-// Package cueval is what modules and bundles share of CUE: reading a user's
-// file, and saying what is wrong without showing a secret.
+// Package cueval holds the CUE code that modules and bundles share. It parses a
+// user's file, and reports errors without showing a secret.
 package cueval
 
 import (
@@ -42,7 +42,7 @@ func Parse(name string, data []byte) (*ast.File, error) {
 	case ".json":
 		file, err = parseJSON(name, text)
 	default:
-		return nil, Errorf(object.Origin{File: name}, "cannot tell the format from %q; name the file .cue, .yaml, .yml or .json", extension)
+		return nil, Errorf(object.Origin{File: name}, "the extension %q is not a known format; name the file .cue, .yaml, .yml or .json", extension)
 	}
 	if _, placed := errors.AsType[*object.InputError](err); err != nil && !placed {
 		return nil, Explainer{File: name}.Explain(err)
@@ -130,7 +130,7 @@ func Link(files []*ast.File, imports []*build.Instance) *build.Instance {
 	return instance
 }
 
-// Errorf returns a mistake at a place in the user's input.
+// Errorf returns an error at a place in the user's input.
 func Errorf(origin object.Origin, format string, args ...any) error {
 	return &object.InputError{Origin: origin, Err: fmt.Errorf(format, args...)}
 }

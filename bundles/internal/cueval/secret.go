@@ -24,9 +24,6 @@ const (
 	minSecret = 6
 )
 
-// LooksSecret is the rule that diffs are masked by too.
-func LooksSecret(name string) bool { return redact.LooksSecret(name) }
-
 // MarkedIn returns the strings in and below the fields of value that have the
 // attribute @secret().
 func MarkedIn(value cue.Value) []string {
@@ -35,7 +32,7 @@ func MarkedIn(value cue.Value) []string {
 
 // SecretsIn is [MarkedIn] and the strings under a name that looks secret.
 func SecretsIn(value cue.Value) []string {
-	return appendSecrets(nil, value, false, LooksSecret)
+	return appendSecrets(nil, value, false, redact.LooksSecret)
 }
 
 func appendSecrets(found []string, value cue.Value, secret bool, suspect func(name string) bool) []string {
@@ -77,7 +74,7 @@ func Mask(data ast.Node, secrets []string, plainLevels int) (string, error) {
 					return false
 				}
 			case *ast.Field:
-				mask(node.Value, level+1, all || level >= plainLevels && LooksSecret(nameOf(node)))
+				mask(node.Value, level+1, all || level >= plainLevels && redact.LooksSecret(nameOf(node)))
 				return false
 			case *ast.BasicLit:
 				if text := textOf(node); text != "" && (all || overlaps(text, forms)) {
@@ -102,7 +99,7 @@ func isSecretVariable(fields []ast.Decl) bool {
 			return false
 		}
 		name, ok := declaration.(*ast.Field).Value.(*ast.BasicLit)
-		return ok && LooksSecret(textOf(name))
+		return ok && redact.LooksSecret(textOf(name))
 	})
 }
 

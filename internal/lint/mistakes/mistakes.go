@@ -1,4 +1,4 @@
-// Package mistakes reports the mistakes in a user's input together.
+// Package mistakes reports the validation errors in a user's input together.
 package mistakes
 
 import (
@@ -6,7 +6,7 @@ import (
 	"fmt"
 )
 
-// Shown is about a screenful: past it, mistakes mostly repeat one another.
+// Shown is about a screenful: past it, errors mostly repeat one another.
 const Shown = 20
 
 // Join joins errs, counting those that do not fit. It returns nil for none.
@@ -14,7 +14,7 @@ func Join(errs []error) error {
 	if len(errs) <= Shown+1 {
 		return errors.Join(errs...)
 	}
-	return errors.Join(append(errs[:Shown:Shown], fmt.Errorf("and %d more mistakes; fix these and run again", len(errs)-Shown))...)
+	return errors.Join(append(errs[:Shown:Shown], fmt.Errorf("and %d more errors; fix these and run again", len(errs)-Shown))...)
 }
 
 // Split undoes [errors.Join] at every depth, and returns none for nil. An error

@@ -15,20 +15,20 @@ import (
 	"berth.dev/berth/object"
 )
 
-// shape is what is known of a value: the Go type of a built-in kind's field, or
-// the OpenAPI schema of a custom one's. The zero shape knows nothing.
-type shape struct {
+// fieldSchema is the schema of a value: the Go type of a built-in kind's field, or
+// the OpenAPI schema of a custom one's. The zero value means that it is unknown.
+type fieldSchema struct {
 	goType  reflect.Type
 	openAPI map[string]any
 }
 
-func schemaOf(obj object.Object, crd *unstructured.Unstructured) shape {
+func schemaOf(obj object.Object, crd *unstructured.Unstructured) fieldSchema {
 	kind := obj.GroupVersionKind()
 	if typed, err := scheme.Scheme.New(kind); err == nil {
-		return shape{goType: reflect.TypeOf(typed).Elem()}
+		return fieldSchema{goType: reflect.TypeOf(typed).Elem()}
 	}
 	// Every kind has the same metadata.
-	s := shape{goType: reflect.TypeFor[metav1.PartialObjectMetadata]()}
+	s := fieldSchema{goType: reflect.TypeFor[metav1.PartialObjectMetadata]()}
 	if crd != nil {
 		versions, _ := valueAt(crd.Object, "spec", "versions").([]any)
 		for _, version := range versions {
@@ -40,14 +40,14 @@ func schemaOf(obj object.Object, crd *unstructured.Unstructured) shape {
 	return s
 }
 
-func (s shape) at(path []string) shape {
+func (s fieldSchema) at(path []string) fieldSchema {
 	for _, step := range path {
 		s = s.child(step)
 	}
 	return s
 }
 
-func (s shape) child(step string) shape {
+func (s fieldSchema) child(step string) fieldSchema {
 	if s.goType != nil {
 		child := jsonFields(s.goType)[step]
 		if kind := s.goType.Kind(); kind == reflect.Slice || kind == reflect.Map {
@@ -57,19 +57,19 @@ func (s shape) child(step string) shape {
 			child = child.Elem()
 		}
 		if child != nil {
-			return shape{goType: child}
+			return fieldSchema{goType: child}
 		}
 	}
 	for _, path := range [][]string{{"properties", step}, {"items"}, {"additionalProperties"}} {
 		if child, ok := valueAt(s.openAPI, path...).(map[string]any); ok {
-			return shape{openAPI: child}
+			return fieldSchema{openAPI: child}
 		}
 	}
-	return shape{}
+	return fieldSchema{}
 }
 
-// names returns the fields that a value of this shape may have.
-func (s shape) names() []string {
+// names returns the fields that a value of this schema may have.
+func (s fieldSchema) names() []string {
 	properties, _ := s.openAPI["properties"].(map[string]any)
 	return slices.AppendSeq(slices.Collect(maps.Keys(properties)), maps.Keys(jsonFields(s.goType)))
 }
@@ -89,9 +89,9 @@ func jsonFields(t reflect.Type) map[string]reflect.Type {
 	return fields
 }
 
-// misfit says what value should have been, if it is a scalar that its Go type
+// typeMismatch returns what value should have been, if it is a scalar that its Go type
 // cannot hold.
-func (s shape) misfit(value any) string {
+func (s fieldSchema) typeMismatch(value any) string {
 	if s.goType == nil {
 		return ""
 	}

@@ -21,25 +21,25 @@ import (
 )
 
 // ExplainRefusal rewords the error of a server-side apply of obj as one short
-// [*object.InputError] for each field at fault. crd defines obj's kind, or is nil.
+// [*object.InputError] for each invalid field. crd defines obj's kind, or is nil.
 // An error that is not about obj's content only gains the object's name. Either
 // way, err stays reachable through [errors.As].
 func ExplainRefusal(obj object.Object, err error, crd *unstructured.Unstructured) error {
 	if err == nil {
 		return nil
 	}
-	var faults []fault
-	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok {
-		faults = explainer{obj, schemaOf(obj, crd)}.faults(refusal.ErrStatus)
+	var problems []problem
+	if apiErr, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		problems = explainer{obj, schemaOf(obj, crd)}.problems(apiErr.ErrStatus)
 	}
-	if len(faults) == 0 {
+	if len(problems) == 0 {
 		return fmt.Errorf("%s: %w", nameOf(obj), err)
 	}
-	errs := make([]error, len(faults))
-	for i, f := range faults {
-		errs[i] = mistake(obj, f.path, "%w", &reworded{f.text, err})
+	errs := make([]error, len(problems))
+	for i, f := range problems {
+		errs[i] = fieldError(obj, f.path, "%w", &reworded{f.text, err})
 	}
-	sortByPlace(errs)
+	sortByLine(errs)
 	return mistakes.Join(slices.CompactFunc(errs, func(a, b error) bool { return a.Error() == b.Error() }))
 }
 
@@ -53,68 +53,68 @@ func (e *reworded) Error() string { return e.text }
 
 func (e *reworded) Unwrap() error { return e.cause }
 
-// fault is one thing wrong with the field at path.
-type fault struct {
+// problem is one thing that is wrong with the field at path.
+type problem struct {
 	path []string
 	text string
 }
 
 type explainer struct {
 	obj    object.Object
-	schema shape
+	schema fieldSchema
 }
 
-// faults has to read the server's prose: only validation errors have structure.
-func (e explainer) faults(status metav1.Status) []fault {
+// problems parses the server's message, since only validation errors have structured causes.
+func (e explainer) problems(status metav1.Status) []problem {
 	message := status.Message
 	if rest, ok := strings.CutPrefix(message, "failed to create typed patch object ("); ok {
 		_, rest, _ = strings.Cut(rest, "): ")
-		return e.schemaFaults(rest)
+		return e.schemaProblems(rest)
 	}
 	if _, rest, ok := strings.Cut(message, "strict decoding error: "); ok {
-		var faults []fault
+		var problems []problem
 		for _, match := range regexp.MustCompile(`unknown field "([^"]+)"`).FindAllStringSubmatch(rest, -1) {
-			faults = append(faults, e.unknownField(locate(e.obj.Object, match[1])))
+			problems = append(problems, e.unknownField(locate(e.obj.Object, match[1])))
 		}
-		return faults
+		return problems
 	}
 	if strings.Contains(message, "unable to convert unstructured object") || strings.Contains(message, "cannot be handled as a") {
 		return e.undecodable(e.obj.Object, e.schema, nil)
 	}
-	var faults []fault
+	var problems []problem
 	if status.Reason == metav1.StatusReasonInvalid && status.Details != nil {
 		for _, cause := range status.Details.Causes {
-			faults = append(faults, e.invalid(cause)...)
+			problems = append(problems, e.invalid(cause)...)
 		}
 	}
-	return faults
+	return problems
 }
 
-// schemaFaults reads the lines "PATH: PROBLEM" of structured-merge-diff.
-func (e explainer) schemaFaults(list string) []fault {
-	var faults []fault
+// schemaProblems reads the lines "PATH: PROBLEM" of structured-merge-diff.
+func (e explainer) schemaProblems(list string) []problem {
+	var problems []problem
 	for line := range strings.SplitSeq(strings.TrimPrefix(list, "errors:\n  "), "\n  .") {
-		where, problem, _ := strings.Cut(line, ": ")
+		where, reason, _ := strings.Cut(line, ": ")
 		path := locate(e.obj.Object, where)
-		expected, _, mismatch := strings.Cut(problem, ", got ")
+		expected, _, mismatch := strings.Cut(reason, ", got ")
 		switch {
-		case problem == "field not declared in schema":
-			faults = append(faults, e.unknownField(path))
+		case reason == "field not declared in schema":
+			problems = append(problems, e.unknownField(path))
 		case mismatch && strings.HasPrefix(expected, "expected "):
-			faults = append(faults, e.wrongType(path, strings.TrimPrefix(expected, "expected ")))
-		case strings.HasPrefix(problem, "duplicate entries for key"):
-			faults = append(faults, e.at(path, "has "+shorten(problem)+"; remove one"))
-		case strings.HasPrefix(problem, "element "):
-			index, problem, _ := strings.Cut(strings.TrimPrefix(problem, "element "), ": ")
-			faults = append(faults, e.badItem(extend(path, index), problem))
-		case e.obj.GetKind() != "Secret" && problem != "":
-			faults = append(faults, e.at(path, shorten(problem)))
+			problems = append(problems, e.wrongType(path, strings.TrimPrefix(expected, "expected ")))
+		case strings.HasPrefix(reason, "duplicate entries for key"):
+			problems = append(problems, e.at(path, "has "+shorten(reason)+"; remove one"))
+		case strings.HasPrefix(reason, "element "):
+			index, reason, _ := strings.Cut(strings.TrimPrefix(reason, "element "), ": ")
+			problems = append(problems, e.badItem(extend(path, index), reason))
+		case e.obj.GetKind() != "Secret" && reason != "":
+			problems = append(problems, e.at(path, shorten(reason)))
 		}
 	}
-	return faults
+	return problems
 }
 
-func (e explainer) badItem(path []string, problem string) fault {
+func (e explainer) badItem(path []string, reason string) problem {
 	item, ok := valueAt(e.obj.Object, path...).(map[string]any)
 	if !ok {
 		return e.wrongType(path, "map")
@@ -127,37 +127,37 @@ func (e explainer) badItem(path []string, problem string) fault {
 			}
 		}
 	}
-	if _, keys, ok := strings.Cut(problem, "omits "); ok {
+	if _, keys, ok := strings.Cut(reason, "omits "); ok {
 		keys, _, _ = strings.Cut(keys, " (")
 		return e.at(path, "omits "+keys+"; add what is missing")
 	}
-	return e.at(path, shorten(problem))
+	return e.at(path, shorten(reason))
 }
 
-func (e explainer) at(path []string, text string) fault {
-	return fault{path, strings.TrimSpace(formatPath(e.obj.Object, path) + " " + text)}
+func (e explainer) at(path []string, text string) problem {
+	return problem{path, strings.TrimSpace(formatPath(e.obj.Object, path) + " " + text)}
 }
 
-func (e explainer) unknownField(path []string) fault {
+func (e explainer) unknownField(path []string) problem {
 	if len(path) == 0 {
-		return fault{nil, "a field is unknown to the server"}
+		return problem{nil, "a field is unknown to the server"}
 	}
 	if slices.Equal(path, []string{"sops"}) {
-		return fault{path, "the object " + userfile.ErrEncrypted.Error()}
+		return problem{path, "the object " + userfile.ErrEncrypted.Error()}
 	}
 	parent, name := path[:len(path)-1], path[len(path)-1]
 	names := e.schema.at(parent).names()
 	advice := nearest.Hint(name, names)
 	if slices.Contains(names, name) {
 		advice = "; this cluster's version does not have it"
-	} else if home := e.homeOf(parent, name); home != "" {
-		advice = fmt.Sprintf("; if it belongs in %s, check its indentation%s", home, strings.Replace(advice, "; did", "; or did", 1))
+	} else if other := e.likelyParent(parent, name); other != "" {
+		advice = fmt.Sprintf("; if it belongs in %s, check its indentation%s", other, strings.Replace(advice, "; did", "; or did", 1))
 	}
-	return fault{path, "unknown field " + formatPath(e.obj.Object, path) + cmp.Or(advice, "; remove it, or check its indentation")}
+	return problem{path, "unknown field " + formatPath(e.obj.Object, path) + cmp.Or(advice, "; remove it, or check its indentation")}
 }
 
-// homeOf looks one level up and one down for a place where name is a field.
-func (e explainer) homeOf(parent []string, name string) string {
+// likelyParent looks one level up and one down for a place where name is a field.
+func (e explainer) likelyParent(parent []string, name string) string {
 	var places [][]string
 	for up := 1; up <= 2 && up < len(parent); up++ {
 		places = append(places, parent[:len(parent)-up])
@@ -174,7 +174,7 @@ func (e explainer) homeOf(parent []string, name string) string {
 	return ""
 }
 
-func (e explainer) wrongType(path []string, expected string) fault {
+func (e explainer) wrongType(path []string, expected string) problem {
 	word, _, _ := strings.Cut(expected, " ")
 	want := map[string]string{
 		"string":  "text; put it in quotes",
@@ -188,20 +188,20 @@ func (e explainer) wrongType(path []string, expected string) fault {
 
 // undecodable finds the values that do not fit their Go type, such as a bad
 // quantity. The server refuses those without saying where they are.
-func (e explainer) undecodable(value any, s shape, path []string) []fault {
-	if expected := s.misfit(value); expected != "" {
-		return []fault{e.at(path, "is not "+expected)}
+func (e explainer) undecodable(value any, s fieldSchema, path []string) []problem {
+	if expected := s.typeMismatch(value); expected != "" {
+		return []problem{e.at(path, "is not "+expected)}
 	}
-	var faults []fault
+	var problems []problem
 	switch value := value.(type) {
 	case map[string]any:
 		for key, field := range value {
-			faults = append(faults, e.undecodable(field, s.child(key), extend(path, key))...)
+			problems = append(problems, e.undecodable(field, s.child(key), extend(path, key))...)
 		}
 	case []any:
 		for i, item := range value {
-			faults = append(faults, e.undecodable(item, s.child("0"), extend(path, strconv.Itoa(i)))...)
+			problems = append(problems, e.undecodable(item, s.child("0"), extend(path, strconv.Itoa(i)))...)
 		}
 	}
-	return faults
+	return problems
 }

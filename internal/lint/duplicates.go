@@ -9,24 +9,24 @@ import (
 	"berth.dev/berth/object"
 )
 
-// checkListKeys refuses the repeats that client-side apply lets through and
+// checkListKeys refuses the duplicate list entries that client-side apply lets through and
 // server-side apply cannot merge.
-func (d *draft) checkListKeys() {
-	if d.kind == "Service" {
-		d.checkUnique([]string{"spec", "ports"}, "the Service", portKey("port"))
+func (c *cleaner) checkListKeys() {
+	if c.kind == "Service" {
+		c.checkUnique([]string{"spec", "ports"}, "the Service", portKey("port"))
 	}
-	specPath := object.PodSpecPath(d.GroupVersionKind().GroupKind())
+	specPath := object.PodSpecPath(c.GroupVersionKind().GroupKind())
 	if specPath == "" {
 		return
 	}
 	spec := strings.Split(specPath, ".")
 	for _, list := range []string{"initContainers", "containers"} {
-		containers, _ := d.get(extend(spec, list)...).([]any)
+		containers, _ := c.get(extend(spec, list)...).([]any)
 		for i, container := range containers {
 			name, _ := valueAt(container, "name").(string)
 			path, owner := extend(spec, list, strconv.Itoa(i)), "container "+strconv.Quote(name)
-			d.checkUnique(extend(path, "env"), owner, envKey)
-			d.checkUnique(extend(path, "ports"), owner, portKey("containerPort"))
+			c.checkUnique(extend(path, "env"), owner, envKey)
+			c.checkUnique(extend(path, "ports"), owner, portKey("containerPort"))
 		}
 	}
 }
@@ -50,14 +50,14 @@ func portKey(field string) func(item any) string {
 }
 
 // checkUnique checks the list at path. Items whose key is "" are left to the server.
-func (d *draft) checkUnique(path []string, owner string, keyOf func(item any) string) {
-	items, _ := d.get(path...).([]any)
+func (c *cleaner) checkUnique(path []string, owner string, keyOf func(item any) string) {
+	items, _ := c.get(path...).([]any)
 	first := map[string]int{}
 	for i, item := range items {
 		key := keyOf(item)
 		if j, seen := first[key]; seen {
-			d.fail(extend(path, strconv.Itoa(i)), "%s has %s twice (first at %s); remove one",
-				owner, key, d.OriginOf(extend(path, strconv.Itoa(j))...))
+			c.fail(extend(path, strconv.Itoa(i)), "%s has %s twice (first at %s); remove one",
+				owner, key, c.OriginOf(extend(path, strconv.Itoa(j))...))
 		} else if key != "" {
 			first[key] = i
 		}

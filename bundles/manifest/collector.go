@@ -8,8 +8,8 @@ import (
 	"berth.dev/berth/object"
 )
 
-// harvest gathers objects and mistakes in the order of the input.
-type harvest struct {
+// collector gathers objects and errors in the order of the input.
+type collector struct {
 	files   []*file
 	objects []object.Object
 	errs    []error
@@ -17,29 +17,29 @@ type harvest struct {
 	overLimit bool
 }
 
-func (h *harvest) fail(origin object.Origin, err error) {
+func (c *collector) fail(origin object.Origin, err error) {
 	if _, ok := errors.AsType[limitError](err); ok {
-		if h.overLimit {
+		if c.overLimit {
 			return
 		}
-		h.overLimit = true
+		c.overLimit = true
 	}
-	if syntax, ok := errors.AsType[*syntaxError](err); ok && len(h.errs) <= mistakes.Shown {
+	if syntax, ok := errors.AsType[*syntaxError](err); ok && len(c.errs) <= mistakes.Shown {
 		err = syntax.explain()
 	}
 	if located, ok := errors.AsType[*lineError](err); ok {
 		origin.Line, err = located.line, located.err
 	}
-	h.errs = append(h.errs, &object.InputError{Origin: origin, Err: err})
+	c.errs = append(c.errs, &object.InputError{Origin: origin, Err: err})
 }
 
 // err returns the errors so far, without the values of the files' Secrets.
-func (h *harvest) err() error {
-	if len(h.errs) == 0 {
+func (c *collector) err() error {
+	if len(c.errs) == 0 {
 		return nil
 	}
 	known := secrets.Of()
-	for _, f := range h.files {
+	for _, f := range c.files {
 		for _, s := range f.sections {
 			known.AddDocument(s.rejected)
 			for _, doc := range s.documents {
@@ -47,30 +47,30 @@ func (h *harvest) err() error {
 			}
 		}
 	}
-	return known.Redact(mistakes.Join(h.errs))
+	return known.Redact(mistakes.Join(c.errs))
 }
 
-func (h *harvest) addFile(f *file) {
-	h.files = append(h.files, f)
+func (c *collector) addFile(f *file) {
+	c.files = append(c.files, f)
 	whole := object.Origin{File: f.name}
 	if f.err != nil {
-		h.fail(whole, f.err)
+		c.fail(whole, f.err)
 		return
 	}
 	if f.tree != nil {
-		if skip, err := f.tree.bystander(f); skip {
+		if skip, err := f.tree.shouldSkip(f); skip {
 			if err != nil {
-				h.fail(whole, err)
+				c.fail(whole, err)
 			}
 			return
 		}
 	}
 	for _, s := range f.sections {
 		for _, doc := range s.documents {
-			h.addDocument(f.name, doc)
+			c.addDocument(f.name, doc)
 		}
 		for _, err := range s.errs {
-			h.fail(whole, err)
+			c.fail(whole, err)
 		}
 	}
 }

@@ -23,8 +23,8 @@ func read(t *testing.T, name string) string {
 	return string(data)
 }
 
-// The refusals were recorded from a Kubernetes 1.37 API server.
-func TestRecordedRefusals(t *testing.T) {
+// The errors were recorded from a Kubernetes 1.37 API server.
+func TestRecordedAPIErrors(t *testing.T) {
 	crd := parse(t, read(t, "widgets.yaml"))[0].Unstructured
 	refusals := json.NewDecoder(strings.NewReader(read(t, "refusals.jsonl")))
 	var got strings.Builder
@@ -68,7 +68,7 @@ func TestOtherWordings(t *testing.T) {
 	}
 }
 
-// FuzzExplainRefusal checks that no wording makes a refusal vanish.
+// FuzzExplainRefusal checks that no wording makes an API error vanish.
 func FuzzExplainRefusal(f *testing.F) {
 	f.Add(`.spec.ports[port=80,protocol="TCP"].name`, "field not declared in schema")
 	f.Add("spec.nodeSelector[a.b/c]", `Invalid value: {"a":"\""}: no`)
