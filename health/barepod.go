@@ -11,26 +11,26 @@ import (
 func judgePod(obj *unstructured.Unstructured) Verdict {
 	switch phase := stringOf(obj, "status", "phase"); {
 	case phase == "Succeeded":
-		return stated(Ready, "", "completed")
+		return verdictf(Ready, "", "completed")
 	case phase == "Failed":
 		reason := cmp.Or(stringOf(obj, "status", "reason"), "PodFailed")
-		return stated(Failed, reason, "%s", joinParts("the pod has failed", stringOf(obj, "status", "message")))
-	case kubeConditionOf(obj, "Ready").holds():
-		return stated(Ready, "", "running")
+		return verdictf(Failed, reason, "%s", joinParts("the pod has failed", stringOf(obj, "status", "message")))
+	case kubeConditionOf(obj, "Ready").isTrue():
+		return verdictf(Ready, "", "running")
 	}
-	v := stated(Pending, "PodNotReady", "not ready")
-	// A pod tells much of its own story, with no cluster to ask.
+	v := verdictf(Pending, "PodNotReady", "not ready")
+	// The pod's own status names most causes, so no cluster is needed for them.
 	if found := podFindings(obj, Situation{Cluster: noCluster{}}); len(found) > 0 {
 		v.Reason, v.Message = found[0].Reason, found[0].Message
-		if found[0].outlook == hopeless {
+		if found[0].severity == fatal {
 			v.State = Failed
 		}
 	}
 	return v
 }
 
-// assessPod disbelieves a status that is about an image which the run has
-// replaced in place. A pod's observedGeneration moves on before its containers do.
+// assessPod ignores a status that is about an image which the run has replaced in place. A pod's
+// observedGeneration is updated before its containers are.
 func assessPod(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
 	if s.Before == nil || s.Before.GetUID() != obj.GetUID() || hasFinished(obj) {
 		return assessWorkload(obj, v, s)
@@ -38,7 +38,7 @@ func assessPod(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
 	before := viewPod(s.Before, s).containers
 	for _, c := range viewPod(obj, s).containers {
 		if slices.ContainsFunc(before, c.awaitsNewImage) {
-			return stated(Pending, reasonRollingOut, "%s still has its old image", c.title())
+			return verdictf(Pending, reasonRollingOut, "%s still has its old image", c.title())
 		}
 	}
 	return assessWorkload(obj, v, s)

@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// kindRule is how one of Kubernetes' own kinds is judged: by itself, and then,
-// if assess is set, by time and its surroundings.
+// kindRule is how one of Kubernetes' own kinds is judged: by its own fields, and then, if assess is
+// set, with the time and its related objects.
 type kindRule struct {
 	judge  func(*unstructured.Unstructured) Verdict
 	assess func(*unstructured.Unstructured, Verdict, Situation) Verdict
@@ -35,13 +35,13 @@ func kindRuleFor(obj *unstructured.Unstructured) (kindRule, bool) {
 	case "Pod":
 		return kindRule{judgePod, assessPod}, true
 	case "PersistentVolumeClaim":
-		return kindRule{judgeClaim, assessClaim}, true
+		return kindRule{judgePVC, assessPVC}, true
 	case "Ingress":
 		return kindRule{judgeIngress, assessIngress}, true
 	case "APIService":
 		return kindRule{judgeAPIService, assessAPIService}, true
 	case "CustomResourceDefinition":
-		return kindRule{judgeDefinition, assessDefinition}, true
+		return kindRule{judgeCRD, assessCRD}, true
 	default:
 		return kindRule{judge: judgePlainKind}, true
 	}
@@ -72,7 +72,7 @@ func judgeBuiltin(obj *unstructured.Unstructured) (Verdict, bool) {
 	return v, true
 }
 
-// assessBuiltin refines the verdict of judgeBuiltin with time and surroundings.
+// assessBuiltin refines the verdict of judgeBuiltin with the time and related objects.
 func assessBuiltin(obj *unstructured.Unstructured, alone Verdict, s Situation) Verdict {
 	rule, _ := kindRuleFor(obj)
 	if rule.assess == nil {
@@ -83,48 +83,48 @@ func assessBuiltin(obj *unstructured.Unstructured, alone Verdict, s Situation) V
 	return v
 }
 
-// judgePlainKind judges the kinds whose surroundings do not matter.
+// judgePlainKind judges the kinds that need no related objects.
 func judgePlainKind(obj *unstructured.Unstructured) Verdict {
 	switch obj.GetKind() {
 	case "Service":
 		return judgeService(obj)
 	case "PersistentVolume":
-		return judgeVolume(obj)
+		return judgePV(obj)
 	case "CronJob":
 		return judgeCronJob(obj)
 	case "CertificateSigningRequest":
-		return judgeSigningRequest(obj)
+		return judgeCSR(obj)
 	case "Namespace":
 		if stringOf(obj, "status", "phase") == "Terminating" {
-			return stated(Pending, "Terminating", "being deleted")
+			return verdictf(Pending, "Terminating", "being deleted")
 		}
 	case "Node":
 		return awaitCondition(obj, "Ready", "the node has not reported ready")
 	case "ServiceCIDR":
 		return awaitCondition(obj, "Ready", "the range is not in use yet")
 	case "VolumeAttachment":
-		if attached, _ := leafOf[bool](obj, "status", "attached"); !attached {
-			return stated(Pending, "NotAttached", "%s", cmp.Or(stringOf(obj, "status", "attachError", "message"), "not attached yet"))
+		if attached, _ := valueAt[bool](obj, "status", "attached"); !attached {
+			return verdictf(Pending, "NotAttached", "%s", cmp.Or(stringOf(obj, "status", "attachError", "message"), "not attached yet"))
 		}
 	case "ResourceClaim":
-		if _, ok := leafOf[map[string]any](obj, "status", "allocation"); !ok {
-			return stated(Paused, "WaitForFirstConsumer", "is allocated at first use")
+		if _, ok := valueAt[map[string]any](obj, "status", "allocation"); !ok {
+			return verdictf(Paused, "WaitForFirstConsumer", "is allocated at first use")
 		}
 	case "HorizontalPodAutoscaler":
-		return readyDespite(kubeConditionOf(obj, "AbleToScale"), kubeConditionOf(obj, "ScalingActive"))
+		return readyWithWarnings(kubeConditionOf(obj, "AbleToScale"), kubeConditionOf(obj, "ScalingActive"))
 	case "PodDisruptionBudget":
-		if c := kubeConditionOf(obj, "DisruptionAllowed"); c.denied() {
+		if c := kubeConditionOf(obj, "DisruptionAllowed"); c.isFalse() {
 			return Verdict{State: Ready, Warnings: []string{joinParts("allows no disruption now, so a node drain would wait", c.Reason, c.Message)}}
 		}
 	case "FlowSchema":
-		if dangling := kubeConditionOf(obj, "Dangling"); dangling.holds() {
+		if dangling := kubeConditionOf(obj, "Dangling"); dangling.isTrue() {
 			return Verdict{State: Ready, Warnings: []string{dangling.Message}}
 		}
 	}
 	return Verdict{State: Ready}
 }
 
-func stated(state State, reason, format string, args ...any) Verdict {
+func verdictf(state State, reason, format string, args ...any) Verdict {
 	return Verdict{State: state, Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
@@ -139,37 +139,37 @@ func joinParts(parts ...string) string {
 	return strings.Join(kept, ": ")
 }
 
-func awaitCondition(obj *unstructured.Unstructured, conditionType, silence string) Verdict {
+func awaitCondition(obj *unstructured.Unstructured, conditionType, fallback string) Verdict {
 	c := kubeConditionOf(obj, conditionType)
-	if c.holds() {
+	if c.isTrue() {
 		return Verdict{State: Ready}
 	}
-	return stated(Pending, cmp.Or(c.Reason, "Not"+conditionType), "%s", cmp.Or(c.Message, silence))
+	return verdictf(Pending, cmp.Or(c.Reason, "Not"+conditionType), "%s", cmp.Or(c.Message, fallback))
 }
 
-// readyDespite passes an object that does no work of its own, with a warning
+// readyWithWarnings passes an object that does no work of its own, with a warning
 // for each of the conditions that is false.
-func readyDespite(conditions ...kubeCondition) Verdict {
+func readyWithWarnings(conditions ...kubeCondition) Verdict {
 	v := Verdict{State: Ready}
 	for _, c := range conditions {
-		if c.denied() {
+		if c.isFalse() {
 			v.Warnings = append(v.Warnings, joinParts(c.Type+" is False", c.Reason, c.Message))
 		}
 	}
 	return v
 }
 
-func judgeSigningRequest(obj *unstructured.Unstructured) Verdict {
-	for _, refusal := range [...]string{"Denied", "Failed"} {
-		if c := kubeConditionOf(obj, refusal); c.holds() {
-			return stated(Failed, refusal, "%s", joinParts("no certificate is issued", c.Reason, c.Message))
+func judgeCSR(obj *unstructured.Unstructured) Verdict {
+	for _, failure := range [...]string{"Denied", "Failed"} {
+		if c := kubeConditionOf(obj, failure); c.isTrue() {
+			return verdictf(Failed, failure, "%s", joinParts("no certificate is issued", c.Reason, c.Message))
 		}
 	}
 	switch {
 	case stringOf(obj, "status", "certificate") != "":
-		return stated(Ready, "", "issued")
-	case kubeConditionOf(obj, "Approved").holds():
-		return stated(Pending, "NotIssued", "approved, and waiting for its signer")
+		return verdictf(Ready, "", "issued")
+	case kubeConditionOf(obj, "Approved").isTrue():
+		return verdictf(Pending, "NotIssued", "approved, and waiting for its signer")
 	}
-	return stated(Pending, "NotApproved", "waiting for approval")
+	return verdictf(Pending, "NotApproved", "waiting for approval")
 }

@@ -42,8 +42,8 @@ func TestBuiltinKindsAlone(t *testing.T) {
 		{"apiextensions.k8s.io/v1 CustomResourceDefinition a status: {conditions: [{type: NamesAccepted, status: 'False'}]}", "failed"},
 		{"apps/v1 Deployment a spec: 3, status: {observedGeneration: [], conditions: [1, {type: Progressing, reason: {}}]}", "pending"},
 	} {
-		v, ok := judgeBuiltin(sketch(t, tt[0]))
-		if got := spell(v); !ok || !strings.Contains(got, tt[1]) {
+		v, ok := judgeBuiltin(parseObject(t, tt[0]))
+		if got := describe(v); !ok || !strings.Contains(got, tt[1]) {
 			t.Errorf("%s\nno %q in:\n%s", tt[0], tt[1], got)
 		}
 	}
@@ -51,23 +51,23 @@ func TestBuiltinKindsAlone(t *testing.T) {
 
 func TestCustomKindsAreNotBuiltIn(t *testing.T) {
 	for _, text := range []string{"serving.knative.dev/v1 Service a", "gateway.networking.k8s.io/v1 Gateway a"} {
-		if v, ok := judgeBuiltin(sketch(t, text)); ok {
+		if v, ok := judgeBuiltin(parseObject(t, text)); ok {
 			t.Errorf("%s was judged %s", text, v.State)
 		}
 	}
 }
 
-func TestClaimsAndIngresses(t *testing.T) {
+func TestPVCsAndIngresses(t *testing.T) {
 	const (
-		claim   = "v1 PersistentVolumeClaim media spec: {storageClassName: golden}"
+		pvc     = "v1 PersistentVolumeClaim media spec: {storageClassName: golden}"
 		ingress = "networking.k8s.io/v1 Ingress web spec: {ingressClassName: nginx}"
 		nginx   = "networking.k8s.io/v1 IngressClass nginx"
 	)
-	tell(t, []story{
-		{name: "late binding", objects: []string{claim, "storage.k8s.io/v1 StorageClass golden volumeBindingMode: WaitForFirstConsumer"}, want: []string{"paused WaitForFirstConsumer: binds at first use"}},
-		{name: "late binding, class unreadable", objects: []string{claim}, forbidden: "StorageClass", now: 5, want: []string{"paused"}},
+	runScenarios(t, []scenario{
+		{name: "late binding", objects: []string{pvc, "storage.k8s.io/v1 StorageClass golden volumeBindingMode: WaitForFirstConsumer"}, want: []string{"paused WaitForFirstConsumer: binds at first use"}},
+		{name: "late binding, class unreadable", objects: []string{pvc}, forbidden: "StorageClass", now: 5, want: []string{"paused"}},
 		{
-			name: "no such class", objects: []string{claim, "storage.k8s.io/v1 StorageClass standard", "storage.k8s.io/v1 StorageClass fast"}, now: 64,
+			name: "no such class", objects: []string{pvc, "storage.k8s.io/v1 StorageClass standard", "storage.k8s.io/v1 StorageClass fast"}, now: 64,
 			want: []string{`pending StorageClassNotFound: StorageClass "golden" does not exist (there are: fast, standard)`},
 		},
 		{name: "no ingress class", objects: []string{ingress}, want: []string{"unverified NoIngressClass"}},

@@ -34,7 +34,7 @@ func warningAt(about string, at int, reason, message string) string {
 func TestGrace(t *testing.T) {
 	pullFailed := warningAt("a", 2, "Failed", `Failed to pull image "web:2": not found`)
 	const deadline = webRolling + ", conditions: [{type: Progressing, reason: ProgressDeadlineExceeded, lastUpdateTime: @%d}]}"
-	tell(t, []story{
+	runScenarios(t, []scenario{
 		{name: "just written", objects: webWith(inBackOff), now: 0.5, silent: true, want: []string{"pending RollingOut", "recheck: 1s"}},
 		{name: "within grace", objects: webWith(inBackOff), now: 59, want: []string{"pending CrashLoopBackOff: 0 of 1 new", "recheck: 1m0s"}},
 		{name: "after grace", objects: webWith(inBackOff), now: 60, want: []string{"failed CrashLoopBackOff", "next: kubectl -n prod logs a -c app --previous"}},
@@ -71,7 +71,7 @@ func TestCauses(t *testing.T) {
 		unscheduled = "v1 Pod a<web-2 spec: {volumes: [{persistentVolumeClaim: {claimName: media}}]}, status: {conditions: [{type: PodScheduled, status: 'False', reason: Unschedulable, message: no room}]}"
 		quota       = `pods "web-2-x" is forbidden: exceeded quota: q`
 	)
-	tell(t, []story{
+	runScenarios(t, []scenario{
 		{name: "crash, backing off", objects: webWith(inBackOff), now: 42, want: []string{crash}},
 		{name: "crash, running again", objects: webWith(lastCrash + "state: {running: {startedAt: @50}}"), now: 50, want: []string{crash}},
 		{name: "crash, just exited", objects: webWith(lastCrash + "state: {terminated: {exitCode: 3}}"), now: 51, want: []string{crash, "logs a -c app\n"}},
@@ -172,7 +172,7 @@ func TestSettle(t *testing.T) {
 	const flapping = webRolling + ", availableReplicas: 1, conditions: [{type: Available, lastTransitionTime: @80}]}"
 	restarted := up(lastCrash + "state: {running: {startedAt: @80}}")
 	restarted[0] = flapping
-	tell(t, []story{
+	runScenarios(t, []scenario{
 		{name: "with a probe", objects: []string{probed}, now: 1, silent: true, want: []string{"ready"}},
 		{name: "not started by this run", objects: started, now: 5, unchanged: true, silent: true, want: []string{"ready"}},
 		{name: "settling", objects: started, now: 4.9, want: []string{"pending Settling", "recheck: 5s"}},
@@ -199,6 +199,6 @@ func TestEventStormFoldsIntoOneStableCause(t *testing.T) {
 		for n := len(objects); n <= size; n++ {
 			objects = append(objects, warningAt("shop", n, "SyncFailed", fmt.Sprintf("attempt %d: no database", n)))
 		}
-		tell(t, []story{{name: fmt.Sprint(size), objects: objects, now: 400, want: []string{"pending SyncFailed", "App/shop+0 attempt 1: no database\ncauses: 1"}}})
+		runScenarios(t, []scenario{{name: fmt.Sprint(size), objects: objects, now: 400, want: []string{"pending SyncFailed", "App/shop+0 attempt 1: no database\ncauses: 1"}}})
 	}
 }

@@ -18,7 +18,7 @@ const (
 	reasonConfigError = "CreateContainerConfigError"
 )
 
-// podContainer is one container of a pod: what was asked for and what became of it.
+// podContainer is one container of a pod, with its spec and its status.
 type podContainer struct {
 	pod    *podView
 	spec   containerSpec
@@ -36,13 +36,13 @@ type containerSpec struct {
 	} `json:"resources"`
 }
 
-// staysUp tells an app's containers and sidecars from those that run once before them.
-func (c podContainer) staysUp() bool {
+// isLongRunning is true for app containers and sidecars, and false for other init containers.
+func (c podContainer) isLongRunning() bool {
 	return !c.init || c.spec.RestartPolicy == string(corev1.ContainerRestartPolicyAlways)
 }
 
-// awaitsNewImage reports whether the container's image has changed since it was
-// as before, and the kubelet has yet to act on that.
+// awaitsNewImage reports whether the container's image differs from that of before, and the kubelet
+// has not restarted it yet.
 func (c podContainer) awaitsNewImage(before podContainer) bool {
 	is, was := c.status, before.status
 	done := !c.restartsAfterSuccess() && is.State.Terminated != nil
@@ -57,9 +57,9 @@ func (c podContainer) title() string {
 	return "container " + c.status.Name
 }
 
-func (c podContainer) finding(o outlook, reason, message string) finding {
+func (c podContainer) finding(o severity, reason, message string) finding {
 	f := c.pod.finding(o, reason, c.title()+" "+message)
-	if initialized := kubeConditionOf(c.pod.obj, "Initialized"); !c.init && initialized.holds() {
+	if initialized := kubeConditionOf(c.pod.obj, "Initialized"); !c.init && initialized.isTrue() {
 		f.since = latestOf(f.since, initialized.Transition.Time)
 	}
 	return f
@@ -85,7 +85,7 @@ func (c podContainer) findings() []finding {
 			return nil
 		}
 		return c.crashed(state.Terminated, false)
-	case state.Running == nil || c.status.Ready && c.staysUp():
+	case state.Running == nil || c.status.Ready && c.isLongRunning():
 		return nil
 	}
 	started := state.Running.StartedAt.Time
@@ -96,15 +96,15 @@ func (c podContainer) findings() []finding {
 	if probe := c.failingProbe(started); probe != nil {
 		return probe
 	}
-	if !c.staysUp() {
-		return []finding{c.withLogs(c.finding(ordinary, "PodInitializing", "is still running"), false)}
+	if !c.isLongRunning() {
+		return []finding{c.withLogs(c.finding(normal, "PodInitializing", "is still running"), false)}
 	}
-	return []finding{c.finding(ordinary, "ContainersNotReady", "is running and has not passed its probes yet")}
+	return []finding{c.finding(normal, "ContainersNotReady", "is running and has not passed its probes yet")}
 }
 
 func (c podContainer) restartsAfterSuccess() bool {
 	policy := cmp.Or(c.spec.RestartPolicy, c.pod.restartPolicy())
-	return c.staysUp() && policy == string(corev1.RestartPolicyAlways) && !c.pod.ended() &&
+	return c.isLongRunning() && policy == string(corev1.RestartPolicyAlways) && !c.pod.ended() &&
 		// A sidecar is stopped on purpose when the rest of a Job's pod is done.
 		(!c.init || c.pod.restartPolicy() == policy)
 }
@@ -122,17 +122,17 @@ func (c podContainer) waiting(state *corev1.ContainerStateWaiting) []finding {
 		if last != nil {
 			return c.crashed(last, true)
 		}
-		f := c.finding(rarelyHeals, state.Reason, joinParts("keeps failing", state.Message))
-		f.gist = c.title()
+		f := c.finding(persistent, state.Reason, joinParts("keeps failing", state.Message))
+		f.foldKey = c.title()
 		return []finding{c.withLogs(f, true)}
 	case "ErrImagePull", reasonImagePull, "RegistryUnavailable", "SignatureValidationFailed":
 		return []finding{c.cannotPull(state)}
 	case "InvalidImageName":
-		return []finding{c.finding(hopeless, state.Reason, joinParts(fmt.Sprintf("has the invalid image name %q", c.image()), state.Message))}
+		return []finding{c.finding(fatal, state.Reason, joinParts(fmt.Sprintf("has the invalid image name %q", c.image()), state.Message))}
 	case reasonConfigError, "CreateContainerError", "ErrImageNeverPull", "ImageInspectError":
-		return []finding{c.finding(rarelyHeals, state.Reason, joinParts("cannot be created", state.Message))}
+		return []finding{c.finding(persistent, state.Reason, joinParts("cannot be created", state.Message))}
 	}
-	return []finding{c.finding(mayHeal, state.Reason, joinParts("cannot start", state.Message))}
+	return []finding{c.finding(transient, state.Reason, joinParts("cannot start", state.Message))}
 }
 
 // beingSetUp reports whether the container waits for nothing but the kubelet,
@@ -144,8 +144,8 @@ func (c podContainer) beingSetUp() bool {
 
 func (c podContainer) image() string { return cmp.Or(c.spec.Image, c.status.Image) }
 
-// cannotPull gives one finding for a failed pull and for the pause after it,
-// between which the kubelet alternates.
+// cannotPull gives the same finding for ErrImagePull and ImagePullBackOff, because the kubelet
+// alternates between them.
 func (c podContainer) cannotPull(state *corev1.ContainerStateWaiting) finding {
 	failure, recorded := c.pod.warnings().fold(func(e warningEvent) bool {
 		return strings.HasPrefix(e.message, fmt.Sprintf("Failed to pull image %q", c.image())) ||
@@ -155,13 +155,13 @@ func (c podContainer) cannotPull(state *corev1.ContainerStateWaiting) finding {
 	if recorded {
 		detail = pullError(failure.message)
 	}
-	f := c.finding(rarelyHeals, reasonImagePull, joinParts(fmt.Sprintf("cannot pull image %q", c.image()), detail))
-	f.gist = c.title() + c.image()
+	f := c.finding(persistent, reasonImagePull, joinParts(fmt.Sprintf("cannot pull image %q", c.image()), detail))
+	f.foldKey = c.title() + c.image()
 	f.since = latestOf(f.since, failure.first)
 	// Outside the back-off the state itself shows a fresh failure, which matters
 	// because the kubelet drops events once it has sent many.
 	if state.Reason == reasonImagePull {
-		f.tried = failure.last
+		f.lastAttempt = failure.last
 	}
 	return f
 }
@@ -193,8 +193,8 @@ func (c podContainer) failingProbe(since time.Time) []finding {
 	if !ok {
 		return nil
 	}
-	f := c.finding(mayHeal, e.reason, joinParts("is unhealthy", e.message))
-	f.gist = messageShape(f.Message)
+	f := c.finding(transient, e.reason, joinParts("is unhealthy", e.message))
+	f.foldKey = messageShape(f.Message)
 	if c.status.LastTerminationState.Terminated == nil && c.status.State.Running != nil {
 		f = c.withLogs(f, false)
 	}

@@ -9,32 +9,31 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// stableRun is how long a container must have run for its crash to be a new
-// trouble. The kubelet forgets its back-off after as long.
+// stableRun is how long a container must have run for its crash to count as a new problem. The
+// kubelet resets its back-off after the same time.
 const stableRun = 10 * time.Minute
 
-// crashed words a container's end in the same way whether it has just exited,
-// waits to be restarted or runs again. previous says that the kubelet has
-// moved on from it, so that its log is the previous one.
+// crashed describes a container's exit in the same way whether it has just exited, waits to be
+// restarted or is running again. previous means that the log of that exit needs --previous.
 func (c podContainer) crashed(end *corev1.ContainerStateTerminated, previous bool) []finding {
 	reason, what := c.describeEnd(end)
-	f := c.finding(rarelyHeals, reason, what)
-	f.gist, f.Message = f.Message, f.Message+restartNote(c.status.RestartCount)
+	f := c.finding(persistent, reason, what)
+	f.foldKey, f.Message = f.Message, f.Message+restartNote(c.status.RestartCount)
 	f.retrying = c.retrying()
 	began := end.StartedAt.Time
 	if began.Unix() <= 0 { // a container that never ran started at the epoch
 		began = end.FinishedAt.Time
 	}
 	if c.pod.restarts() { // or else there will be no other attempt to wait for
-		f.tried = began
+		f.lastAttempt = began
 	}
 	if ran, running := end.FinishedAt.Sub(began), c.status.State.Running; ran >= stableRun {
 		f.since = latestOf(f.since, end.FinishedAt.Time)
 	} else if running != nil && c.status.RestartCount > 1 {
-		f.doubtedUntil = running.StartedAt.Add(ran + maxEarlierRun)
+		f.crashLoopUntil = running.StartedAt.Add(ran + maxEarlierRun)
 	}
 	if c.pod.restartPolicy() != string(corev1.RestartPolicyAlways) && c.pod.ownedByJob() {
-		f.outlook = mayHeal // the Job's backoffLimit decides
+		f.severity = transient // the Job's backoffLimit decides
 	}
 	if neverRan(end) {
 		return []finding{f}
@@ -71,7 +70,7 @@ func (c podContainer) retrying() bool {
 	return c.status.State.Running != nil || c.beingSetUp() || firstCrash
 }
 
-// startError strips the layers of the runtime from around the system's answer.
+// startError strips the runtime's prefixes from the operating system's error.
 func startError(message string) string {
 	if _, answer, ok := strings.Cut(message, "unable to start container process: "); ok {
 		return strings.TrimSuffix(answer, ": unknown")

@@ -13,14 +13,14 @@ import (
 	"berth.dev/berth/object"
 )
 
-// surroundings holds objects by name. The zero value may read nothing.
-type surroundings map[string]*unstructured.Unstructured
+// relatedObjects holds objects by name. The zero value may read nothing.
+type relatedObjects map[string]*unstructured.Unstructured
 
-func (s surroundings) Get(ref object.Ref) (*unstructured.Unstructured, bool) {
+func (s relatedObjects) Get(ref object.Ref) (*unstructured.Unstructured, bool) {
 	return s[ref.Name], s != nil
 }
 
-func (s surroundings) Names(kind schema.GroupKind, _ string) (names []string, known bool) {
+func (s relatedObjects) Names(kind schema.GroupKind, _ string) (names []string, known bool) {
 	for name, obj := range s {
 		if obj.GetKind() == kind.Kind {
 			names = append(names, name)
@@ -29,15 +29,15 @@ func (s surroundings) Names(kind schema.GroupKind, _ string) (names []string, kn
 	return names, s != nil
 }
 
-func (s surroundings) List(schema.GroupKind, string) ([]*unstructured.Unstructured, bool) {
+func (s relatedObjects) List(schema.GroupKind, string) ([]*unstructured.Unstructured, bool) {
 	return nil, s != nil
 }
 
-func (s surroundings) Owned(schema.GroupKind, string, types.UID) ([]*unstructured.Unstructured, bool) {
+func (s relatedObjects) Owned(schema.GroupKind, string, types.UID) ([]*unstructured.Unstructured, bool) {
 	return nil, s != nil
 }
 
-func (s surroundings) Events(string, types.UID) ([]*unstructured.Unstructured, bool) {
+func (s relatedObjects) Events(string, types.UID) ([]*unstructured.Unstructured, bool) {
 	return nil, s != nil
 }
 
@@ -49,10 +49,10 @@ const changedAtNoon = `metadata: {managedFields: [
 
 func afterNoon(d time.Duration) time.Time { return time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC).Add(d) }
 
-func TestSilence(t *testing.T) {
+func TestCustomResourceWithoutStatus(t *testing.T) {
 	t.Parallel()
-	definition := func(subresources, properties string) surroundings {
-		return surroundings{"widgets.example.com": customResource(t, "CustomResourceDefinition.apiextensions.k8s.io",
+	definition := func(subresources, properties string) relatedObjects {
+		return relatedObjects{"widgets.example.com": customResource(t, "CustomResourceDefinition.apiextensions.k8s.io",
 			`spec: {versions: [{name: v1, subresources: {`+subresources+`}, schema: {openAPIV3Schema: {properties: {`+properties+`}}}}]}`)}
 	}
 	declared := definition("status: {}", "status: {properties: {conditions: {}}}")
@@ -61,7 +61,7 @@ func TestSilence(t *testing.T) {
 	const widget, route = "Widget.example.com", "HTTPRoute.gateway.networking.k8s.io"
 	cases := []struct {
 		name, kind, body string
-		cluster          surroundings
+		cluster          relatedObjects
 		early, late      health.State
 	}{
 		{"conditions declared", widget, "", declared, health.Pending, health.Pending},
@@ -76,10 +76,10 @@ func TestSilence(t *testing.T) {
 		{"unknown phase", widget, "status: {phase: Purple}", declared, health.Pending, health.Unverified},
 		{"known to report", "Prometheus.monitoring.coreos.com", "", nil, health.Pending, health.Pending},
 		{"known to stay silent", "PodMonitor.monitoring.coreos.com", "", nil, health.Ready, health.Ready},
-		{"route, no controller", route, "", surroundings{}, health.Unverified, health.Unverified},
-		{"route, a controller", route, "", surroundings{"envoy": class}, health.Pending, health.Unverified},
+		{"route, no controller", route, "", relatedObjects{}, health.Unverified, health.Unverified},
+		{"route, a controller", route, "", relatedObjects{"envoy": class}, health.Pending, health.Unverified},
 		{"route, classes unreadable", route, "", nil, health.Pending, health.Unverified},
-		{"route, another's controller", route, "spec: {parentRefs: [{name: edge}]}", surroundings{"envoy": class, "edge": gateway}, health.Unverified, health.Unverified},
+		{"route, another's controller", route, "spec: {parentRefs: [{name: edge}]}", relatedObjects{"envoy": class, "edge": gateway}, health.Unverified, health.Unverified},
 	}
 	for _, c := range cases {
 		obj := customResource(t, c.kind, changedAtNoon+c.body)
@@ -116,7 +116,7 @@ func TestChangedSpecWithNoMarker(t *testing.T) {
 		before.SetGeneration(1)
 		obj := customResource(t, "Widget.example.com", withConditions(c.now))
 		for age, want := range map[time.Duration]health.State{9 * time.Second: c.early, 10 * time.Second: c.late} {
-			s := health.Situation{Now: afterNoon(age), Written: afterNoon(0), Before: before, Grace: time.Minute, Cluster: surroundings{}}
+			s := health.Situation{Now: afterNoon(age), Written: afterNoon(0), Before: before, Grace: time.Minute, Cluster: relatedObjects{}}
 			if got := health.NewJudge().Assess(obj, s); got.State != want {
 				t.Errorf("%s to %s after %v: got %+v, want %s", c.before, c.now, age, got, want)
 			}

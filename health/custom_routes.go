@@ -11,8 +11,8 @@ import (
 
 const gatewayAPIGroup = "gateway.networking.k8s.io"
 
-// assessSilentRoute waits for a gateway's word only if there may be a gateway.
-func assessSilentRoute(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
+// assessUnreportedRoute waits for a route's status only if a gateway controller may be installed.
+func assessUnreportedRoute(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
 	if s.Cluster != nil {
 		classes, known := s.Cluster.Names(schema.GroupKind{Group: gatewayAPIGroup, Kind: "GatewayClass"}, "")
 		if known && (len(classes) == 0 || parentsLackClass(obj, classes, s.Cluster)) {
@@ -23,13 +23,13 @@ func assessSilentRoute(obj *unstructured.Unstructured, v Verdict, s Situation) V
 		v.State = Unverified
 		return v
 	}
-	return outwait(obj, v, s, v.Message)
+	return unverifiedAfterGrace(obj, v, s, v.Message)
 }
 
 // parentsLackClass reports whether every parent of a route is a Gateway of a
 // class that is not installed.
 func parentsLackClass(route *unstructured.Unstructured, classes []string, cluster Cluster) bool {
-	parents, _ := leafOf[[]any](route, "spec", "parentRefs")
+	parents, _ := valueAt[[]any](route, "spec", "parentRefs")
 	mayBeServed := func(parent any) bool {
 		fields, _ := parent.(map[string]any)
 		ref := object.Ref{Group: gatewayAPIGroup, Kind: "Gateway", Namespace: route.GetNamespace()}

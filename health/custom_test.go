@@ -283,6 +283,9 @@ func TestRulesForKinds(t *testing.T) {
 		{"ScaledObject.keda.sh", withConditions("Ready=True Active=False Fallback=False Paused=Unknown"), health.Ready, "Ready"},
 		{"KafkaConnector.kafka.strimzi.io", withConditions("Ready=True", "connectorStatus: {tasks: [{state: FAILED}]}"), health.Pending, "Failed"},
 		{"Cluster.postgresql.cnpg.io", withConditions("Ready=True LastBackupSucceeded=False/LastBackupFailed", "phase: Cluster in healthy state"), health.Ready, "Ready"},
+		{"KeptnMetric.metrics.keptn.sh", `status: {errMsg: no such series}`, health.Pending, "Error"},
+		{"Bucket.s3.services.k8s.aws", withConditions("Ready=True ACK.ResourceSynced=False"), health.Pending, "NotResourceSynced"},
+		{"Widget.example.com", withConditions("Ready=True Reconciling=True/Ready"), health.Pending, "Ready"},
 		{"Cluster.postgresql.cnpg.io", `metadata: {annotations: {cnpg.io/hibernation: "on"}}`, health.Paused, "Hibernation"},
 	}
 	judge := health.NewJudge()
@@ -324,7 +327,7 @@ func TestAnyStatusGetsAVerdict(t *testing.T) {
 	for seed := range 2000 {
 		obj := customResource(t, kinds[seed%len(kinds)], "")
 		obj.Object["spec"], obj.Object["status"] = shapes.Example(-seed), shapes.Example(seed)
-		for _, v := range []health.Verdict{judge.Judge(obj), judge.Assess(obj, health.Situation{Cluster: surroundings{}})} {
+		for _, v := range []health.Verdict{judge.Judge(obj), judge.Assess(obj, health.Situation{Cluster: relatedObjects{}})} {
 			if v.State == "" || v.Rule == "" || v.Reason == "" || v.Message == "" {
 				t.Fatalf("%v: incomplete verdict %+v", obj.Object, v)
 			}

@@ -14,31 +14,31 @@ import (
 // timeResolution is how much a time in an object may have been rounded down.
 const timeResolution = time.Second
 
-// partOf decodes the map at path. The API server has checked the shape of its
+// decodeAt decodes the map at path. The API server has checked the shape of its
 // own kinds, so what does not fit is left at zero, like what is absent.
-func partOf[T any](obj *unstructured.Unstructured, path ...string) T {
+func decodeAt[T any](obj *unstructured.Unstructured, path ...string) T {
 	var part T
-	if content, ok := leafOf[map[string]any](obj, path...); ok {
+	if content, ok := valueAt[map[string]any](obj, path...); ok {
 		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(content, &part)
 	}
 	return part
 }
 
-// leafOf returns the value at path without copying it.
-func leafOf[T any](obj *unstructured.Unstructured, path ...string) (T, bool) {
+// valueAt returns the value at path without copying it.
+func valueAt[T any](obj *unstructured.Unstructured, path ...string) (T, bool) {
 	value, _, _ := unstructured.NestedFieldNoCopy(obj.Object, path...)
 	leaf, ok := value.(T)
 	return leaf, ok
 }
 
 func stringOf(obj *unstructured.Unstructured, path ...string) string {
-	text, _ := leafOf[string](obj, path...)
+	text, _ := valueAt[string](obj, path...)
 	return text
 }
 
 func unchangedAt(obj, before *unstructured.Unstructured, path ...string) bool {
-	is, _ := leafOf[any](obj, path...)
-	was, _ := leafOf[any](before, path...)
+	is, _ := valueAt[any](obj, path...)
+	was, _ := valueAt[any](before, path...)
 	return reflect.DeepEqual(is, was)
 }
 
@@ -60,16 +60,16 @@ type kubeCondition struct {
 	Transition metav1.Time `json:"lastTransitionTime"`
 }
 
-func (c kubeCondition) holds() bool  { return c.Status == string(metav1.ConditionTrue) }
-func (c kubeCondition) denied() bool { return c.Status == string(metav1.ConditionFalse) }
+func (c kubeCondition) isTrue() bool  { return c.Status == string(metav1.ConditionTrue) }
+func (c kubeCondition) isFalse() bool { return c.Status == string(metav1.ConditionFalse) }
 
 // kubeConditionOf returns the last condition of a type, or the zero value.
 func kubeConditionOf(obj *unstructured.Unstructured, conditionType string) kubeCondition {
 	var found kubeCondition
-	list, _ := leafOf[[]any](obj, "status", "conditions")
+	list, _ := valueAt[[]any](obj, "status", "conditions")
 	for _, item := range list {
 		if content, ok := item.(map[string]any); ok && content["type"] == conditionType {
-			found = partOf[kubeCondition](&unstructured.Unstructured{Object: content})
+			found = decodeAt[kubeCondition](&unstructured.Unstructured{Object: content})
 		}
 	}
 	return found

@@ -13,11 +13,11 @@ import (
 )
 
 const (
-	// eventWindow is how many events are read from each end of a storm.
+	// eventWindow is how many events are read from each end of a long list.
 	eventWindow = 64
-	// stormShapes is the number of differently worded messages, under one
-	// reason, from which on a newer one is taken for noise and not for news.
-	stormShapes = 5
+	// maxMessageShapes is how many differently worded messages one reason may have. Beyond that the
+	// first is kept, so that the cause does not keep changing.
+	maxMessageShapes = 5
 	// maxEventReasons is how many reasons are shown for one object.
 	maxEventReasons = 3
 )
@@ -51,8 +51,8 @@ func readWarning(event *unstructured.Unstructured) warningEvent {
 
 type warningEvents []warningEvent
 
-// warningsAbout returns the Warning events about obj that were last seen at
-// since or later. Of a storm it reads both ends only.
+// warningsAbout returns the Warning events about obj that were last seen at since or later. Of a
+// very long list it reads only the oldest and the newest.
 func warningsAbout(obj *unstructured.Unstructured, since time.Time, s Situation) warningEvents {
 	events, _ := s.Cluster.Events(obj.GetNamespace(), obj.GetUID())
 	since = since.Truncate(timeResolution)
@@ -87,7 +87,7 @@ func (events warningEvents) fold(match func(warningEvent) bool) (warningEvent, b
 	if len(matching) == 0 {
 		return warningEvent{}, false
 	}
-	// By first sighting, since repeats keep changing the order of the last.
+	// Sort by the first occurrence, because each repeat changes the last.
 	slices.SortFunc(matching, func(a, b warningEvent) int {
 		return cmp.Or(a.first.Compare(b.first), cmp.Compare(a.name, b.name))
 	})
@@ -101,7 +101,7 @@ func (events warningEvents) fold(match func(warningEvent) bool) (warningEvent, b
 		}
 		folded, last = firstOfShape[shape], latestOf(last, e.last)
 	}
-	if len(firstOfShape) >= stormShapes {
+	if len(firstOfShape) >= maxMessageShapes {
 		folded = matching[0]
 	}
 	folded.first, folded.last = matching[0].first, last
@@ -120,22 +120,22 @@ func messageShape(message string) string {
 	return strings.Join(words, " ")
 }
 
-// attemptStart is when the spec of obj last changed: what was said before
-// that is about another attempt.
-func attemptStart(obj *unstructured.Unstructured, s Situation) time.Time {
+// specChangeTime is when the spec of obj last changed. Events and conditions from before then are
+// about another rollout.
+func specChangeTime(obj *unstructured.Unstructured, s Situation) time.Time {
 	stamped := latestOf(obj.GetCreationTimestamp().Time, specChangedAt(obj))
-	// The server's stamp is exact, where the answer to the write came a moment later.
+	// The server's timestamp is preferred, because the response to the write arrived a little later.
 	if s.Written.IsZero() || s.Before == nil || s.Written.Sub(stamped).Abs() < 2*timeResolution {
 		return stamped
 	}
-	// A write that left the spec alone starts no new attempt.
+	// A write that left the spec unchanged starts no new rollout.
 	if s.Before.GetUID() == obj.GetUID() && s.Before.GetGeneration() == obj.GetGeneration() {
 		return stamped
 	}
 	return s.Written
 }
 
-// eventFindings returns one finding for each of the latest reasons to warn of obj.
+// eventFindings returns one finding for each of the latest reasons in the Warning events about obj.
 func eventFindings(obj *unstructured.Unstructured, since time.Time, s Situation) []finding {
 	events := warningsAbout(obj, since, s)
 	firstSeen := map[string]time.Time{}
@@ -147,13 +147,13 @@ func eventFindings(obj *unstructured.Unstructured, since time.Time, s Situation)
 	reasons := slices.SortedFunc(maps.Keys(firstSeen), func(a, b string) int {
 		return cmp.Or(firstSeen[b].Compare(firstSeen[a]), cmp.Compare(a, b))
 	})
-	if len(reasons) > maxEventReasons+stormShapes {
+	if len(reasons) > maxEventReasons+maxMessageShapes {
 		slices.Reverse(reasons)
 	}
 	var found []finding
 	for _, reason := range reasons[:min(len(reasons), maxEventReasons)] {
 		e, _ := events.fold(withReason(reason))
-		found = append(found, findingAt(object.RefOf(obj), mayHeal, reason, e.message))
+		found = append(found, findingAt(object.RefOf(obj), transient, reason, e.message))
 	}
 	return found
 }

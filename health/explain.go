@@ -14,14 +14,14 @@ func explain(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
 	if v.Reason == reasonSettling {
 		return v
 	}
-	if quiet, ok := leftAlone(v, s); ok {
+	if quiet, ok := inQuietPeriod(v, s); ok {
 		return quiet
 	}
 	deleted := obj.GetDeletionTimestamp()
 	if deleted == nil && len(v.Causes) > 0 {
-		return v // the kind's own rule has been to the root
+		return v // the kind's own rule has found the root cause
 	}
-	ref, start := object.RefOf(obj), attemptStart(obj, s)
+	ref, start := object.RefOf(obj), specChangeTime(obj, s)
 	var found []finding
 	switch {
 	case deleted != nil:
@@ -42,7 +42,7 @@ func explain(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
 	}
 	reason := v.Reason
 	alreadyFinal := v.State == Failed || deleted != nil
-	v = conclude(v, found, s)
+	v = withFindings(v, found, s)
 	if alreadyFinal && reason != "" {
 		v.Reason = reason
 	}
@@ -55,7 +55,7 @@ func explain(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
 // repeats reports whether an event adds nothing to the verdict.
 func repeats(obj *unstructured.Unstructured, v Verdict, event finding) bool {
 	if _, makesPods := object.PodSpec(obj); makesPods && event.Reason == reasonFailedCreate {
-		return true // it would be a cause already, had it not been overcome
+		return true // if it still applied, it would be a cause already
 	}
 	return strings.Contains(v.Message, event.Message) ||
 		v.Reason == "StorageClassNotFound" && event.Reason == "ProvisioningFailed"
@@ -64,21 +64,21 @@ func repeats(obj *unstructured.Unstructured, v Verdict, event finding) bool {
 func referenceFindings(obj *unstructured.Unstructured, s Situation) []finding {
 	_, makesPods := object.PodSpec(obj)
 	if makesPods && podsOf(obj, s).known {
-		return nil // its pods show what they lack, and running ones lack nothing
+		return nil // a pod that cannot start names the missing object itself
 	}
-	found := missingReferences(obj, attemptStart(obj, s), s)
-	_, hasPipeline := leafOf[map[string]any](obj, "status", "pipelineSpec")
-	_, hasTask := leafOf[map[string]any](obj, "status", "taskSpec")
-	running := makesPods && partOf[jobCounts](obj, "status").Ready > 0
+	found := missingReferences(obj, specChangeTime(obj, s), s)
+	_, hasPipeline := valueAt[map[string]any](obj, "status", "pipelineSpec")
+	_, hasTask := valueAt[map[string]any](obj, "status", "taskSpec")
+	running := makesPods && decodeAt[jobCounts](obj, "status").Ready > 0
 	// A run that has its own copy can finish without the original, and an
 	// Ingress is never failed for want of an address.
 	if hasPipeline || hasTask || running || obj.GetKind() == "Ingress" {
-		return atWorst(mayHeal, found)
+		return capSeverity(transient, found)
 	}
 	return found
 }
 
-// ownedFindings returns the troubles of the pods that a custom resource owns.
+// ownedFindings returns the problems of the pods that a custom resource owns.
 func ownedFindings(obj *unstructured.Unstructured, s Situation) []finding {
 	if obj.GetNamespace() == "" {
 		return nil // they could be in any namespace
@@ -96,9 +96,9 @@ func ownedFindings(obj *unstructured.Unstructured, s Situation) []finding {
 		}
 	}
 	// The operator may be about to replace what is broken.
-	start := attemptStart(obj, s)
+	start := specChangeTime(obj, s)
 	for i := range found {
 		found[i].since = latestOf(found[i].since, start)
 	}
-	return atWorst(rarelyHeals, slices.DeleteFunc(found, func(f finding) bool { return f.outlook == ordinary }))
+	return capSeverity(persistent, slices.DeleteFunc(found, func(f finding) bool { return f.severity == normal }))
 }

@@ -11,16 +11,16 @@ func finalizerFindings(obj *unstructured.Unstructured) []finding {
 	ref := object.RefOf(obj)
 	var found []finding
 	for _, name := range obj.GetFinalizers() {
-		found = append(found, findingAt(ref, mayHeal, "Finalizer", "held by the finalizer "+name+": "+finalizerMeaning(name)))
+		found = append(found, findingAt(ref, transient, "Finalizer", "held by the finalizer "+name+": "+finalizerMeaning(name)))
 	}
 	if ref.Group != "" || ref.Kind != "Namespace" {
 		return found
 	}
-	for _, obstacle := range [...]string{
+	for _, conditionType := range [...]string{
 		"NamespaceDeletionDiscoveryFailure", "NamespaceDeletionContentFailure", "NamespaceFinalizersRemaining", "NamespaceContentRemaining",
 	} {
-		if c := kubeConditionOf(obj, obstacle); c.holds() {
-			found = append(found, findingAt(ref, mayHeal, obstacle, joinParts(c.Message)))
+		if c := kubeConditionOf(obj, conditionType); c.isTrue() {
+			found = append(found, findingAt(ref, transient, conditionType, joinParts(c.Message)))
 		}
 	}
 	return found
@@ -29,9 +29,9 @@ func finalizerFindings(obj *unstructured.Unstructured) []finding {
 func finalizerMeaning(name string) string {
 	switch name {
 	case "kubernetes.io/pvc-protection":
-		return "a pod still uses the claim"
+		return "a pod still uses the PVC"
 	case "kubernetes.io/pv-protection":
-		return "a claim is still bound to the volume"
+		return "a PVC is still bound to the PV"
 	case "foregroundDeletion":
 		return "the objects it owns are not gone yet"
 	case "customresourcecleanup.apiextensions.k8s.io":

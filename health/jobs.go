@@ -8,24 +8,24 @@ import (
 )
 
 func judgeJob(obj *unstructured.Unstructured) Verdict {
-	if kubeConditionOf(obj, "Complete").holds() {
-		return stated(Ready, "", "completed")
+	if kubeConditionOf(obj, "Complete").isTrue() {
+		return verdictf(Ready, "", "completed")
 	}
 	// FailureTarget is final too, and comes while the pods and their logs are still there.
 	for _, failure := range [...]string{"Failed", "FailureTarget"} {
-		if c := kubeConditionOf(obj, failure); c.holds() {
-			return stated(Failed, cmp.Or(c.Reason, "JobFailed"), "%s", cmp.Or(joinParts(c.Reason, c.Message), "the Job has failed"))
+		if c := kubeConditionOf(obj, failure); c.isTrue() {
+			return verdictf(Failed, cmp.Or(c.Reason, "JobFailed"), "%s", cmp.Or(joinParts(c.Reason, c.Message), "the Job has failed"))
 		}
 	}
-	if suspended, _ := leafOf[bool](obj, "spec", "suspend"); suspended {
-		return stated(Paused, "Suspended", "suspended: the change has not rolled out, and runs when the Job is resumed")
+	if suspended, _ := valueAt[bool](obj, "spec", "suspend"); suspended {
+		return verdictf(Paused, "Suspended", "suspended: the change has not rolled out, and runs when the Job is resumed")
 	}
-	status := partOf[jobCounts](obj, "status")
+	status := decodeAt[jobCounts](obj, "status")
 	succeeded, failed := status.Succeeded+int64(len(status.Uncounted.Succeeded)), status.Failed+int64(len(status.Uncounted.Failed))
 	if status.Active+succeeded+failed == 0 {
-		return stated(Pending, "JobNotComplete", "not complete: no pod is running yet")
+		return verdictf(Pending, "JobNotComplete", "not complete: no pod is running yet")
 	}
-	return stated(Pending, "JobNotComplete", "not complete: %d active, %d succeeded, %d failed", status.Active, succeeded, failed)
+	return verdictf(Pending, "JobNotComplete", "not complete: %d active, %d succeeded, %d failed", status.Active, succeeded, failed)
 }
 
 type jobCounts struct {
@@ -40,11 +40,11 @@ type jobCounts struct {
 // judgeCronJob never holds the gate: past runs say nothing of this spec, and
 // the next may be a month away.
 func judgeCronJob(obj *unstructured.Unstructured) Verdict {
-	if suspended, _ := leafOf[bool](obj, "spec", "suspend"); suspended {
-		return stated(Paused, "Suspended", "suspended: no run is scheduled")
+	if suspended, _ := valueAt[bool](obj, "spec", "suspend"); suspended {
+		return verdictf(Paused, "Suspended", "suspended: no run is scheduled")
 	}
 	v := Verdict{State: Ready}
-	active, _ := leafOf[[]any](obj, "status", "active")
+	active, _ := valueAt[[]any](obj, "status", "active")
 	// The server writes both times in UTC, so they compare as text.
 	scheduled := stringOf(obj, "status", "lastScheduleTime")
 	if len(active) == 0 && stringOf(obj, "status", "lastSuccessfulTime") < scheduled {

@@ -38,7 +38,7 @@ func NewConventionJudge() *Judge {
 
 // Judge returns the verdict on the object alone.
 func (j *Judge) Judge(obj *unstructured.Unstructured) Verdict {
-	if v, ok := j.overruled(obj); ok {
+	if v, ok := j.overridden(obj); ok {
 		return v
 	}
 	if v, ok := judgeBuiltin(obj); ok {
@@ -47,8 +47,8 @@ func (j *Judge) Judge(obj *unstructured.Unstructured) Verdict {
 	return judgeCustom(obj, j.reader().Read(obj))
 }
 
-// Assess returns the verdict on the object in its time and surroundings, with
-// the causes of one that does not pass.
+// Assess returns the verdict on the object given the time and its related objects, with the causes
+// if it does not pass.
 func (j *Judge) Assess(obj *unstructured.Unstructured, s Situation) Verdict {
 	v := j.assess(obj, s)
 	if v.State.Passes() {
@@ -58,7 +58,7 @@ func (j *Judge) Assess(obj *unstructured.Unstructured, s Situation) Verdict {
 }
 
 func (j *Judge) assess(obj *unstructured.Unstructured, s Situation) Verdict {
-	if v, ok := j.overruled(obj); ok {
+	if v, ok := j.overridden(obj); ok {
 		return v
 	}
 	if v, ok := judgeBuiltin(obj); ok {
@@ -67,8 +67,8 @@ func (j *Judge) assess(obj *unstructured.Unstructured, s Situation) Verdict {
 	return assessCustom(obj, j.reader(), s)
 }
 
-// overruled returns the verdict that comes before anything berth knows of the kind.
-func (j *Judge) overruled(obj *unstructured.Unstructured) (Verdict, bool) {
+// overridden returns a verdict that takes precedence over berth's rules for the kind.
+func (j *Judge) overridden(obj *unstructured.Unstructured) (Verdict, bool) {
 	if obj.GetDeletionTimestamp() != nil {
 		return Verdict{State: Pending, Reason: "Terminating", Message: "being deleted", Rule: "terminating"}, true
 	}

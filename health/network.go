@@ -18,23 +18,23 @@ import (
 const reasonNoAddress = "NoAddress"
 
 func judgeAddress(obj *unstructured.Unstructured, without Verdict) Verdict {
-	addresses := partOf[corev1.LoadBalancerStatus](obj, "status", "loadBalancer").Ingress
+	addresses := decodeAt[corev1.LoadBalancerStatus](obj, "status", "loadBalancer").Ingress
 	if len(addresses) == 0 {
 		return without
 	}
-	return stated(Ready, "", "%s", joinParts("address assigned", cmp.Or(addresses[0].Hostname, addresses[0].IP)))
+	return verdictf(Ready, "", "%s", joinParts("address assigned", cmp.Or(addresses[0].Hostname, addresses[0].IP)))
 }
 
 func judgeService(obj *unstructured.Unstructured) Verdict {
 	if stringOf(obj, "spec", "type") != string(corev1.ServiceTypeLoadBalancer) {
 		return Verdict{State: Ready}
 	}
-	return judgeAddress(obj, stated(Pending, reasonNoAddress, "no address assigned by a load balancer"))
+	return judgeAddress(obj, verdictf(Pending, reasonNoAddress, "no address assigned by a load balancer"))
 }
 
 // judgeIngress cannot insist on an address, since many controllers write none.
 func judgeIngress(obj *unstructured.Unstructured) Verdict {
-	return judgeAddress(obj, stated(Unverified, reasonNoAddress, "no address assigned; some ingress controllers never report one"))
+	return judgeAddress(obj, verdictf(Unverified, reasonNoAddress, "no address assigned; some ingress controllers never report one"))
 }
 
 func assessIngress(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
@@ -48,13 +48,13 @@ func assessIngress(obj *unstructured.Unstructured, v Verdict, s Situation) Verdi
 	})
 	switch {
 	case known && !served && name == "":
-		return stated(Unverified, "NoIngressClass", "no IngressClass serves it: it names none and none is the default (%s)", thereAre(classes))
+		return verdictf(Unverified, "NoIngressClass", "no IngressClass serves it: it names none and none is the default (%s)", listNames(classes))
 	case known && !served:
-		return stated(Unverified, "NoIngressClass", "no IngressClass serves it: %q does not exist (%s)", name, thereAre(classes))
+		return verdictf(Unverified, "NoIngressClass", "no IngressClass serves it: %q does not exist (%s)", name, listNames(classes))
 	}
 	// Controllers also act on annotations, so any write counts as a change.
-	if end := latestOf(attemptStart(obj, s), s.Written).Add(s.Grace); !s.Expired && s.Now.Before(end) {
-		return recheckBy(stated(Pending, reasonNoAddress, "no address assigned"), end)
+	if end := latestOf(specChangeTime(obj, s), s.Written).Add(s.Grace); !s.Expired && s.Now.Before(end) {
+		return recheckBy(verdictf(Pending, reasonNoAddress, "no address assigned"), end)
 	}
 	return v
 }
@@ -67,28 +67,28 @@ func assessAPIService(obj *unstructured.Unstructured, v Verdict, s Situation) Ve
 	// The aggregator writes nothing if the new Service is as available as the old.
 	if v.State == Ready && s.Before != nil && !unchangedAt(obj, s.Before, "spec", "service") && unchangedAt(obj, s.Before, "status") {
 		if found := serviceFindings(obj, s); len(found) > 0 {
-			return conclude(stated(Pending, "NotAvailable", "its status is about the Service from before"), found, s)
+			return withFindings(verdictf(Pending, "NotAvailable", "its status is about the Service from before"), found, s)
 		}
 	}
-	if quiet, ok := leftAlone(v, s); ok || v.State != Pending {
+	if quiet, ok := inQuietPeriod(v, s); ok || v.State != Pending {
 		return quiet
 	}
 	reason := v.Reason
-	v = conclude(v, serviceFindings(obj, s), s)
-	v.Reason = reason // the aggregator's own word says which link is broken
+	v = withFindings(v, serviceFindings(obj, s), s)
+	v.Reason = reason // the aggregator's reason says which step fails
 	return v
 }
 
 func serviceFindings(apiService *unstructured.Unstructured, s Situation) []finding {
 	var found []finding
 	for _, service := range object.References(apiService) {
-		found = append(found, backendFindings(service.Ref, attemptStart(apiService, s), s)...)
+		found = append(found, backendFindings(service.Ref, specChangeTime(apiService, s), s)...)
 	}
 	return found
 }
 
-// webhookFindings follows the server's complaint of a webhook that it could not
-// call to the Service behind that webhook.
+// webhookFindings finds the Service of the webhook that an API error names, and says why it cannot
+// be called.
 func webhookFindings(message string, s Situation) []finding {
 	_, call, _ := strings.Cut(message, "failed calling webhook")
 	_, address, _ := strings.Cut(call, `Post "`)
@@ -101,7 +101,7 @@ func webhookFindings(message string, s Situation) []finding {
 	if len(host) != 3 || host[2] != "svc" {
 		return nil
 	}
-	return atWorst(mayHeal, backendFindings(object.Ref{Kind: "Service", Namespace: host[1], Name: host[0]}, time.Time{}, s))
+	return capSeverity(transient, backendFindings(object.Ref{Kind: "Service", Namespace: host[1], Name: host[0]}, time.Time{}, s))
 }
 
 // backendFindings explains a Service that has nothing to send requests to.
@@ -125,7 +125,7 @@ func backendFindings(ref object.Ref, since time.Time, s Situation) []finding {
 		if labelOf(slice, discoveryv1.LabelServiceName) != ref.Name {
 			continue
 		}
-		for _, endpoint := range partOf[discoveryv1.EndpointSlice](slice).Endpoints {
+		for _, endpoint := range decodeAt[discoveryv1.EndpointSlice](slice).Endpoints {
 			if ready := endpoint.Conditions.Ready; ready == nil || *ready {
 				return nil
 			}
@@ -134,14 +134,14 @@ func backendFindings(ref object.Ref, since time.Time, s Situation) []finding {
 			}
 		}
 	}
-	found := []finding{findingAt(ref, mayHeal, "MissingEndpoints", "has no ready endpoints")}
+	found := []finding{findingAt(ref, transient, "MissingEndpoints", "has no ready endpoints")}
 	if len(pods) == 0 {
 		found[0].Message = "has no endpoints: no running pod matches its selector"
 	}
 	slices.Sort(pods)
 	for _, name := range slices.Compact(pods) {
 		if pod, _ := s.Cluster.Get(object.Ref{Kind: "Pod", Namespace: ref.Namespace, Name: name}); pod != nil {
-			found = append(found, atWorst(mayHeal, podFindings(pod, s))...)
+			found = append(found, capSeverity(transient, podFindings(pod, s))...)
 		}
 	}
 	return found

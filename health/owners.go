@@ -13,22 +13,22 @@ import (
 
 func assessDeployment(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
 	// The controller keeps the last rollout's condition until the new one makes progress.
-	if v.Reason == reasonDeadlineExceeded && !kubeConditionOf(obj, "Progressing").Updated.After(attemptStart(obj, s)) {
-		v = stated(Pending, reasonRollingOut, "%s", strings.TrimSuffix(v.Message, deadlineNote))
+	if v.Reason == reasonDeadlineExceeded && !kubeConditionOf(obj, "Progressing").Updated.After(specChangeTime(obj, s)) {
+		v = verdictf(Pending, reasonRollingOut, "%s", strings.TrimSuffix(v.Message, deadlineNote))
 	}
 	return assessWorkload(obj, v, s)
 }
 
-// assessStatefulSet checks that the pods which count as updated are those that
-// the partition lets through. When a canary is taken back, they are the others.
+// assessStatefulSet checks that the updated pods are those at or above the partition. After a
+// canary is rolled back, the pods that count as updated are the ones below it.
 func assessStatefulSet(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
 	if v.State.Passes() && s.Before != nil && firstOrdinal(s.Before) != firstOrdinal(obj) {
-		v = renumbered(obj, v, s)
+		v = assessMovedOrdinals(obj, v, s)
 	}
 	if v.Reason != reasonPartitioned {
 		return assessWorkload(obj, v, s)
 	}
-	spec := partOf[rolloutSpec](obj, "spec")
+	spec := decodeAt[rolloutSpec](obj, "spec")
 	due := spec.desired() - spec.UpdateStrategy.RollingUpdate.Partition
 	if due > 0 {
 		if updated := updatedAbovePartition(obj, s); updated < due {
@@ -41,10 +41,10 @@ func assessStatefulSet(obj *unstructured.Unstructured, v Verdict, s Situation) V
 func updatedAbovePartition(set *unstructured.Unstructured, s Situation) (updated int64) {
 	pods := podsOf(set, s)
 	if !pods.known && stringOf(set, "status", "currentRevision") != stringOf(set, "status", "updateRevision") {
-		return partOf[rolloutStatus](set, "status").Updated
+		return decodeAt[rolloutStatus](set, "status").Updated
 	}
 	for _, pod := range pods.current {
-		if !heldByPartition(pod, set) && kubeConditionOf(pod, "Ready").holds() {
+		if !heldByPartition(pod, set) && kubeConditionOf(pod, "Ready").isTrue() {
 			updated++
 		}
 	}
@@ -52,16 +52,16 @@ func updatedAbovePartition(set *unstructured.Unstructured, s Situation) (updated
 }
 
 func heldByPartition(pod, set *unstructured.Unstructured) bool {
-	return indexIn(set, pod) < partOf[rolloutSpec](set, "spec").UpdateStrategy.RollingUpdate.Partition
+	return indexIn(set, pod) < decodeAt[rolloutSpec](set, "spec").UpdateStrategy.RollingUpdate.Partition
 }
 
-// renumbered doubts the counts of a StatefulSet whose ordinals have moved: its
-// first status still counts the pods that are to go.
-func renumbered(set *unstructured.Unstructured, v Verdict, s Situation) Verdict {
-	pods, want := podsOf(set, s), partOf[rolloutSpec](set, "spec").desired()
+// assessMovedOrdinals counts the pods of a StatefulSet whose ordinals.start has changed, because
+// its first status after the change still counts the old ones.
+func assessMovedOrdinals(set *unstructured.Unstructured, v Verdict, s Situation) Verdict {
+	pods, want := podsOf(set, s), decodeAt[rolloutSpec](set, "spec").desired()
 	var ready int64
 	for _, pod := range slices.Concat(pods.current, pods.outdated) {
-		if index := indexIn(set, pod); index >= 0 && index < want && kubeConditionOf(pod, "Ready").holds() {
+		if index := indexIn(set, pod); index >= 0 && index < want && kubeConditionOf(pod, "Ready").isTrue() {
 			ready++
 		}
 	}
@@ -72,7 +72,7 @@ func renumbered(set *unstructured.Unstructured, v Verdict, s Situation) Verdict 
 }
 
 func firstOrdinal(set *unstructured.Unstructured) int64 {
-	first, _ := leafOf[int64](set, "spec", "ordinals", "start")
+	first, _ := valueAt[int64](set, "spec", "ordinals", "start")
 	return first
 }
 
@@ -86,16 +86,16 @@ func assessWorkload(obj *unstructured.Unstructured, v Verdict, s Situation) Verd
 	if v.State.Passes() {
 		return settle(obj, v, s)
 	}
-	if quiet, ok := leftAlone(v, s); ok {
+	if quiet, ok := inQuietPeriod(v, s); ok {
 		return quiet
 	}
 	if v.Reason == reasonNotObserved {
-		return conclude(v, replicaSetRefusal(obj), s)
+		return withFindings(v, replicaSetCreateError(obj), s)
 	}
 	if obj.GetKind() == "Pod" && v.State == Pending {
 		v.Message = "not ready" // the cause says the rest
 	}
-	return conclude(v, workloadFindings(obj, s), s)
+	return withFindings(v, workloadFindings(obj, s), s)
 }
 
 func workloadFindings(obj *unstructured.Unstructured, s Situation) []finding {
@@ -104,21 +104,21 @@ func workloadFindings(obj *unstructured.Unstructured, s Situation) []finding {
 	var lastReady time.Time
 	for _, pod := range pods.current {
 		found = append(found, podFindings(pod, s)...)
-		if ready := kubeConditionOf(pod, "Ready"); s.Progress.IsZero() && ready.holds() && !viewPod(pod, s).restarted() {
+		if ready := kubeConditionOf(pod, "Ready"); s.Progress.IsZero() && ready.isTrue() && !viewPod(pod, s).restarted() {
 			lastReady = latestOf(lastReady, ready.Transition.Time)
 		}
 	}
 	for _, pod := range pods.outdated {
 		found = append(found, outdatedPodFindings(pod, obj, s)...)
 	}
-	for _, pod := range pods.leaving {
-		found = append(found, findingAt(object.RefOf(pod), ordinary, "Terminating", "is still being deleted"))
-		found = append(found, atWorst(ordinary, finalizerFindings(pod))...)
+	for _, pod := range pods.terminating {
+		found = append(found, findingAt(object.RefOf(pod), normal, "Terminating", "is still being deleted"))
+		found = append(found, capSeverity(normal, finalizerFindings(pod))...)
 	}
-	if pods.maker != nil {
+	if pods.controller != nil {
 		found = append(found, creationFindings(obj, pods, s)...)
 	}
-	// A single look has only the workload's own replicas to tell of progress.
+	// In a one-time check, the only sign of progress is a replica that became ready.
 	for i := range found {
 		found[i].since = latestOf(found[i].since, lastReady)
 	}
@@ -128,11 +128,11 @@ func workloadFindings(obj *unstructured.Unstructured, s Situation) []finding {
 // outdatedPodFindings explains a StatefulSet's broken pod of an earlier
 // revision. Such a pod never fails the new one, but it can hold it up for ever.
 func outdatedPodFindings(pod, set *unstructured.Unstructured, s Situation) []finding {
-	found := atWorst(mayHeal, podFindings(pod, s))
-	if len(found) == 0 || found[0].outlook == ordinary {
+	found := capSeverity(transient, podFindings(pod, s))
+	if len(found) == 0 || found[0].severity == normal {
 		return found
 	}
-	spec := partOf[rolloutSpec](set, "spec")
+	spec := decodeAt[rolloutSpec](set, "spec")
 	replacedAnyway := stringOf(set, "spec", "podManagementPolicy") == "Parallel" && !spec.onDelete()
 	switch {
 	case heldByPartition(pod, set):
@@ -140,7 +140,7 @@ func outdatedPodFindings(pod, set *unstructured.Unstructured, s Situation) []fin
 	case replacedAnyway:
 		return nil
 	}
-	f := findingAt(object.RefOf(pod), mayHeal, "OldPodBlocksRollout",
+	f := findingAt(object.RefOf(pod), transient, "OldPodBlocksRollout",
 		"this pod of the old revision blocks the rollout and must be deleted: "+found[0].Message)
 	f.next = kubectlCommand(pod.GetNamespace(), "delete", "pod", pod.GetName())
 	return []finding{f}

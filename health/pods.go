@@ -29,8 +29,8 @@ type containerSpecs struct {
 }
 
 func viewPod(obj *unstructured.Unstructured, s Situation) *podView {
-	spec := partOf[containerSpecs](obj, "spec")
-	status := partOf[struct {
+	spec := decodeAt[containerSpecs](obj, "spec")
+	status := decodeAt[struct {
 		Start metav1.Time              `json:"startTime"`
 		Init  []corev1.ContainerStatus `json:"initContainerStatuses"`
 		Main  []corev1.ContainerStatus `json:"containerStatuses"`
@@ -67,16 +67,16 @@ func (p *podView) ownedByJob() bool {
 	return slices.ContainsFunc(p.obj.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.Kind == "Job" })
 }
 
-func (p *podView) finding(o outlook, reason, message string) finding {
+func (p *podView) finding(o severity, reason, message string) finding {
 	f := findingAt(object.RefOf(p.obj), o, reason, message)
 	f.since = p.started
 	return f
 }
 
-// podFindings returns what keeps a pod from being ready, the gravest first.
+// podFindings returns what keeps a pod from being ready, the most severe first.
 func podFindings(obj *unstructured.Unstructured, s Situation) []finding {
 	phase := corev1.PodPhase(stringOf(obj, "status", "phase"))
-	if phase == corev1.PodSucceeded || phase != corev1.PodFailed && kubeConditionOf(obj, "Ready").holds() {
+	if phase == corev1.PodSucceeded || phase != corev1.PodFailed && kubeConditionOf(obj, "Ready").isTrue() {
 		return nil
 	}
 	pod := viewPod(obj, s)
@@ -87,20 +87,20 @@ func podFindings(obj *unstructured.Unstructured, s Situation) []finding {
 	switch {
 	case pod.ended():
 		if reason := stringOf(obj, "status", "reason"); reason != "" {
-			found = slices.Insert(found, 0, pod.finding(mayHeal, reason, joinParts(stringOf(obj, "status", "message"))))
+			found = slices.Insert(found, 0, pod.finding(transient, reason, joinParts(stringOf(obj, "status", "message"))))
 		}
 		// Whether a pod that has ended is replaced is up to its owner.
-		return atWorst(mayHeal, found)
+		return capSeverity(transient, found)
 	case len(found) == 0:
 		found = pod.beforeContainers(s)
 	default:
 		pod.addHints(found, s)
 	}
-	slices.SortStableFunc(found, func(a, b finding) int { return cmp.Compare(b.outlook, a.outlook) })
+	slices.SortStableFunc(found, func(a, b finding) int { return cmp.Compare(b.severity, a.severity) })
 	return found
 }
 
-// addHints names what the kubelet's complaints most likely come from.
+// addHints adds the likely cause to the kubelet's error messages.
 func (p *podView) addHints(found []finding, s Situation) {
 	for i, f := range found {
 		switch f.Reason {
@@ -118,22 +118,22 @@ func (p *podView) addHints(found []finding, s Situation) {
 func (p *podView) beforeContainers(s Situation) []finding {
 	if stringOf(p.obj, "status", "phase") == string(corev1.PodRunning) {
 		ready := kubeConditionOf(p.obj, "Ready")
-		return []finding{p.finding(ordinary, cmp.Or(ready.Reason, "PodNotReady"), joinParts("running but not ready", ready.Message))}
+		return []finding{p.finding(normal, cmp.Or(ready.Reason, "PodNotReady"), joinParts("running but not ready", ready.Message))}
 	}
 	found := missingReferences(p.obj, p.started, s)
-	if scheduled := kubeConditionOf(p.obj, "PodScheduled"); scheduled.denied() {
-		found = append(found, p.claimFindings(s)...)
-		return append(found, p.finding(mayHeal, cmp.Or(scheduled.Reason, "Unschedulable"), joinParts("cannot be scheduled", scheduled.Message)))
+	if scheduled := kubeConditionOf(p.obj, "PodScheduled"); scheduled.isFalse() {
+		found = append(found, p.pvcFindings(s)...)
+		return append(found, p.finding(transient, cmp.Or(scheduled.Reason, "Unschedulable"), joinParts("cannot be scheduled", scheduled.Message)))
 	}
 	if stringOf(p.obj, "spec", "nodeName") == "" {
-		found = append(found, p.claimFindings(s)...)
-		return append(found, p.finding(ordinary, "NotScheduled", "not scheduled yet"))
+		found = append(found, p.pvcFindings(s)...)
+		return append(found, p.finding(normal, "NotScheduled", "not scheduled yet"))
 	}
-	// Once the sandbox is up, failures to mount and to make it are history.
-	if len(found) == 0 && !kubeConditionOf(p.obj, "PodReadyToStartContainers").holds() {
+	// Once the sandbox is up, earlier mount and sandbox errors no longer apply.
+	if len(found) == 0 && !kubeConditionOf(p.obj, "PodReadyToStartContainers").isTrue() {
 		found = p.setUpFindings(s)
 	}
-	return append(found, p.finding(ordinary, "ContainerCreating", "its containers have not started yet"))
+	return append(found, p.finding(normal, "ContainerCreating", "its containers have not started yet"))
 }
 
 func (p *podView) setUpFindings(s Situation) []finding {
@@ -143,10 +143,10 @@ func (p *podView) setUpFindings(s Situation) []finding {
 		if !ok {
 			continue
 		}
-		f := p.finding(mayHeal, reason, e.message+referenceHint(p.obj, e.message, s))
-		f.gist = messageShape(f.Message)
+		f := p.finding(transient, reason, e.message+referenceHint(p.obj, e.message, s))
+		f.foldKey = messageShape(f.Message)
 		if reason == "FailedMount" && lacksMountedData(e.message) {
-			f.outlook, f.since, f.tried = rarelyHeals, e.first, e.last
+			f.severity, f.since, f.lastAttempt = persistent, e.first, e.last
 		}
 		found = append(found, f)
 	}
@@ -160,24 +160,24 @@ func lacksMountedData(message string) bool {
 		strings.HasSuffix(message, `" not found`) && (strings.Contains(message, `configmap "`) || strings.Contains(message, `secret "`))
 }
 
-func (p *podView) claimFindings(s Situation) []finding {
+func (p *podView) pvcFindings(s Situation) []finding {
 	var found []finding
 	for _, ref := range object.References(p.obj) {
 		if ref.Kind != "PersistentVolumeClaim" {
 			continue
 		}
-		claim, _ := s.Cluster.Get(ref.Ref)
-		if claim == nil {
+		pvc, _ := s.Cluster.Get(ref.Ref)
+		if pvc == nil {
 			continue
 		}
-		v := assessClaim(claim, judgeClaim(claim), Situation{Now: s.Now, Cluster: s.Cluster})
+		v := assessPVC(pvc, judgePVC(pvc), Situation{Now: s.Now, Cluster: s.Cluster})
 		switch {
 		case v.State.Passes():
 		case v.Reason != reasonUnbound:
-			found = append(found, findingAt(ref.Ref, mayHeal, v.Reason, v.Message))
+			found = append(found, findingAt(ref.Ref, transient, v.Reason, v.Message))
 		default:
-			found = append(found, eventFindings(claim, time.Time{}, s)...)
-			found = append(found, findingAt(ref.Ref, ordinary, v.Reason, v.Message))
+			found = append(found, eventFindings(pvc, time.Time{}, s)...)
+			found = append(found, findingAt(ref.Ref, normal, v.Reason, v.Message))
 		}
 	}
 	return found

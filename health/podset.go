@@ -13,14 +13,14 @@ import (
 
 // podSet is the pods of a workload, by name.
 type podSet struct {
-	// maker is the object that creates the current pods; nil if there is none yet.
-	maker   *unstructured.Unstructured
-	current []*unstructured.Unstructured
+	// controller is the object that creates the current pods; nil if there is none yet.
+	controller *unstructured.Unstructured
+	current    []*unstructured.Unstructured
 	// outdated are a StatefulSet's pods of an earlier revision.
 	outdated []*unstructured.Unstructured
-	// leaving are being deleted, and can keep their successors waiting.
-	leaving []*unstructured.Unstructured
-	known   bool
+	// terminating are being deleted, which can delay their replacements.
+	terminating []*unstructured.Unstructured
+	known       bool
 }
 
 func ownedBy(owner *unstructured.Unstructured, group, kind string, s Situation) ([]*unstructured.Unstructured, bool) {
@@ -31,7 +31,7 @@ func ownedBy(owner *unstructured.Unstructured, group, kind string, s Situation) 
 }
 
 func podsOf(obj *unstructured.Unstructured, s Situation) podSet {
-	kind, set := obj.GetKind(), podSet{maker: obj}
+	kind, set := obj.GetKind(), podSet{controller: obj}
 	switch kind {
 	case "Pod":
 		return podSet{current: []*unstructured.Unstructured{obj}, known: true}
@@ -43,14 +43,14 @@ func podsOf(obj *unstructured.Unstructured, s Situation) podSet {
 	for _, pod := range pods {
 		switch {
 		case pod.GetDeletionTimestamp() != nil && kind != "Job":
-			set.leaving = append(set.leaving, pod)
+			set.terminating = append(set.terminating, pod)
 		case ofCurrentRevision(pod, obj):
 			set.current = append(set.current, pod)
 		case kind == "StatefulSet":
 			set.outdated = append(set.outdated, pod)
 		}
 	}
-	if kind == "Job" { // the latest try tells most
+	if kind == "Job" { // the newest pod is the most relevant
 		slices.SortStableFunc(set.current, func(a, b *unstructured.Unstructured) int {
 			return b.GetCreationTimestamp().Compare(a.GetCreationTimestamp().Time)
 		})
@@ -61,7 +61,7 @@ func podsOf(obj *unstructured.Unstructured, s Situation) podSet {
 func deploymentPods(obj *unstructured.Unstructured, s Situation) podSet {
 	sets, known := ownedBy(obj, "apps", "ReplicaSet", s)
 	if !known {
-		return podSet{maker: obj} // it repeats its ReplicaSet's failure to create pods
+		return podSet{controller: obj} // it repeats its ReplicaSet's failure to create pods
 	}
 	if i := slices.IndexFunc(sets, func(set *unstructured.Unstructured) bool { return isCurrentSet(set, obj) }); i >= 0 && podsWanted(sets[i]) > 0 {
 		return podsOf(sets[i], s)
@@ -69,7 +69,7 @@ func deploymentPods(obj *unstructured.Unstructured, s Situation) podSet {
 	// Recreate makes no pod until the old ones are gone.
 	pods := podSet{known: true}
 	for _, set := range sets {
-		pods.leaving = append(pods.leaving, podsOf(set, s).leaving...)
+		pods.terminating = append(pods.terminating, podsOf(set, s).terminating...)
 	}
 	return pods
 }
@@ -82,7 +82,7 @@ func isCurrentSet(set, deployment *unstructured.Unstructured) bool {
 }
 
 func templateOf(obj *unstructured.Unstructured) corev1.PodTemplateSpec {
-	template := partOf[corev1.PodTemplateSpec](obj, "spec", "template")
+	template := decodeAt[corev1.PodTemplateSpec](obj, "spec", "template")
 	delete(template.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
 	return template
 }
@@ -93,8 +93,8 @@ func ofCurrentRevision(pod, owner *unstructured.Unstructured) bool {
 		return labelOf(pod, "controller-revision-hash") == stringOf(owner, "status", "updateRevision")
 	case "DaemonSet":
 		// After a rollback, pods of an earlier generation can have the current template.
-		scheduled, _ := leafOf[int64](owner, "status", "currentNumberScheduled")
-		updated, _ := leafOf[int64](owner, "status", "updatedNumberScheduled")
+		scheduled, _ := valueAt[int64](owner, "status", "currentNumberScheduled")
+		updated, _ := valueAt[int64](owner, "status", "updatedNumberScheduled")
 		return scheduled > 0 && updated == scheduled ||
 			labelOf(pod, "pod-template-generation") == annotationOf(owner, "deprecated.daemonset.template.generation") ||
 			stringOf(owner, "spec", "updateStrategy", "type") == "OnDelete"

@@ -11,43 +11,45 @@ import (
 
 const tektonGroup = "tekton.dev"
 
-// reliance is what a missing reference means to a kind whose status does not tell of it.
-type reliance int
+// missingPolicy says how a missing reference affects the verdict on a kind.
+type missingPolicy int
 
 const (
-	// toldByStatus: the kind has no references, or does not pass without them.
-	toldByStatus reliance = iota
-	// worthWarning: the referent often comes later, from elsewhere.
-	worthWarning
-	essential
+	// shownInStatus means that the kind has no references, or does not pass without them.
+	shownInStatus missingPolicy = iota
+	// warnIfMissing means that the referenced object is often created later by someone else.
+	warnIfMissing
+	holdIfMissing
 )
 
-func relianceOf(kind schema.GroupKind) reliance {
+func missingPolicyOf(kind schema.GroupKind) missingPolicy {
 	switch kind.String() {
 	case "RoleBinding.rbac.authorization.k8s.io", "ClusterRoleBinding.rbac.authorization.k8s.io", "CronJob.batch",
 		"ValidatingAdmissionPolicyBinding.admissionregistration.k8s.io", "MutatingAdmissionPolicyBinding.admissionregistration.k8s.io",
 		"Pipeline." + tektonGroup, "Task." + tektonGroup:
-		return essential
+		return holdIfMissing
 	case "Ingress.networking.k8s.io", "HorizontalPodAutoscaler.autoscaling", "CustomResourceDefinition.apiextensions.k8s.io",
 		"ValidatingWebhookConfiguration.admissionregistration.k8s.io", "MutatingWebhookConfiguration.admissionregistration.k8s.io":
-		return worthWarning
+		return warnIfMissing
 	}
-	return toldByStatus
+	return shownInStatus
 }
 
 // HidesMissingReferences reports whether objects of a kind pass although what
 // they refer to is missing. [AssessReferences] is for these.
-func HidesMissingReferences(kind schema.GroupKind) bool { return relianceOf(kind) != toldByStatus }
+func HidesMissingReferences(kind schema.GroupKind) bool {
+	return missingPolicyOf(kind) != shownInStatus
+}
 
-// AssessReferences follows up v, a verdict that passes, with what obj refers
-// to. obj must be whole, but may be as in the input.
+// AssessReferences checks the references of obj, whose verdict v passes. obj must be the full
+// object, but may come from the input.
 func AssessReferences(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
-	found := missingReferences(obj, attemptStart(obj, s), s)
+	found := missingReferences(obj, specChangeTime(obj, s), s)
 	if len(found) == 0 {
 		return v
 	}
-	if v.State == Ready && relianceOf(obj.GroupVersionKind().GroupKind()) == essential {
-		return conclude(Verdict{State: Pending, Message: "it refers to something that is missing", Rule: "references", Warnings: v.Warnings}, found, s)
+	if v.State == Ready && missingPolicyOf(obj.GroupVersionKind().GroupKind()) == holdIfMissing {
+		return withFindings(Verdict{State: Pending, Message: "it refers to something that is missing", Rule: "references", Warnings: v.Warnings}, found, s)
 	}
 	for _, f := range found {
 		v.Warnings = append(slices.Clip(v.Warnings), f.Message)
@@ -69,7 +71,7 @@ func AssessUnwritten(obj *unstructured.Unstructured, s Situation) Verdict {
 	for queue := []*unstructured.Unstructured{obj}; len(queue) > 0; queue = queue[1:] {
 		found = append(found, missingReferences(queue[0], s.Progress, s)...)
 		for _, ref := range object.References(queue[0]) {
-			if relianceOf(ref.GroupKind()) != essential || seen[ref.Ref] {
+			if missingPolicyOf(ref.GroupKind()) != holdIfMissing || seen[ref.Ref] {
 				continue
 			}
 			seen[ref.Ref] = true
@@ -81,11 +83,11 @@ func AssessUnwritten(obj *unstructured.Unstructured, s Situation) Verdict {
 	if len(found) == 0 {
 		return Verdict{State: Ready}
 	}
-	return conclude(Verdict{State: Pending, Message: "not applied: it would fail for good", Rule: "references"}, found, s)
+	return withFindings(Verdict{State: Pending, Message: "not applied: it would fail for good", Rule: "references"}, found, s)
 }
 
-// WebhookCauses follows the API server's complaint of a webhook that it could
-// not call to the Service and the pods behind that webhook.
-func WebhookCauses(complaint string, s Situation) []Cause {
-	return conclude(Verdict{}, webhookFindings(complaint, s), s).Causes
+// WebhookCauses finds the webhook that an API error names, and returns the problems of its Service
+// and pods.
+func WebhookCauses(apiError string, s Situation) []Cause {
+	return withFindings(Verdict{}, webhookFindings(apiError, s), s).Causes
 }

@@ -8,7 +8,7 @@ import (
 	"berth.dev/berth/object"
 )
 
-func TestReferencesThatNoStatusTellsOf(t *testing.T) {
+func TestMissingReferencesThatNoStatusShows(t *testing.T) {
 	const (
 		binding  = "rbac.authorization.k8s.io/v1 RoleBinding b roleRef: {kind: Role, name: reader}"
 		cronJob  = "batch/v1 CronJob c spec: {jobTemplate: {spec: {template: {spec: {volumes: [{secret: {secretName: db}}]}}}}"
@@ -34,9 +34,9 @@ func TestReferencesThatNoStatusTellsOf(t *testing.T) {
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
-			cluster := &scene{forbidden: tt.forbidden}
+			cluster := &fixedCluster{forbidden: tt.forbidden}
 			for _, text := range tt.objects {
-				cluster.objects = append(cluster.objects, sketch(t, text))
+				cluster.objects = append(cluster.objects, parseObject(t, text))
 			}
 			obj := cluster.objects[0]
 			s := Situation{
@@ -49,7 +49,7 @@ func TestReferencesThatNoStatusTellsOf(t *testing.T) {
 			} else if HidesMissingReferences(kind) {
 				v = AssessReferences(obj, NewJudge().Judge(obj), s)
 			}
-			if got := spell(v); !strings.Contains(got, tt.want) {
+			if got := describe(v); !strings.Contains(got, tt.want) {
 				t.Errorf("no %q in:\n%s", tt.want, got)
 			}
 		})

@@ -15,7 +15,8 @@ const reasonSettling = "Settling"
 // has crashed repeatedly must stay up, to outlast its last run.
 const maxEarlierRun = 10 * time.Second
 
-// maxReportLag is the most by which a later write to a pod's status puts off its settling.
+// maxReportLag is the longest that a late status report from the kubelet can extend the settling
+// time.
 const maxReportLag = 10 * time.Second
 
 // settle holds a workload that Kubernetes calls ready while a container with no
@@ -38,7 +39,7 @@ func settle(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
 	var until time.Time
 	var found []finding
 	for _, pod := range pods.current {
-		if kubeConditionOf(pod, "Ready").holds() {
+		if kubeConditionOf(pod, "Ready").isTrue() {
 			want--
 		}
 		end, crashes := viewPod(pod, s).settling(started, s)
@@ -52,12 +53,12 @@ func settle(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
 	if len(found) == 0 && !s.Now.Before(until) {
 		return v
 	}
-	held := stated(Pending, reasonSettling, "a container with no readiness probe must stay up for %s", s.Settle)
+	held := verdictf(Pending, reasonSettling, "a container with no readiness probe must stay up for %s", s.Settle)
 	held.Warnings = v.Warnings
 	if s.Now.Before(until) {
 		held.Recheck = until
 	}
-	return conclude(held, found, s)
+	return withFindings(held, found, s)
 }
 
 func keepsRunning(obj *unstructured.Unstructured, v Verdict) bool {
@@ -96,7 +97,7 @@ func (p *podView) settling(startedByRun bool, s Situation) (until time.Time, cra
 // if it need not.
 func (c podContainer) settledAt(startedByRun bool, s Situation) time.Time {
 	running, last := c.status.State.Running, c.status.LastTerminationState.Terminated
-	if c.spec.ReadinessProbe != nil || !c.staysUp() || !startedByRun && last == nil {
+	if c.spec.ReadinessProbe != nil || !c.isLongRunning() || !startedByRun && last == nil {
 		return time.Time{}
 	}
 	// The pod's creation is on the server's clock, and covers for a node's that is slow.
@@ -134,10 +135,10 @@ func lacksProbe(obj *unstructured.Unstructured) bool {
 
 func podsWanted(obj *unstructured.Unstructured) int64 {
 	if obj.GetKind() == "DaemonSet" {
-		desired, _ := leafOf[int64](obj, "status", "desiredNumberScheduled")
+		desired, _ := valueAt[int64](obj, "status", "desiredNumberScheduled")
 		return desired
 	}
-	return partOf[rolloutSpec](obj, "spec").desired()
+	return decodeAt[rolloutSpec](obj, "spec").desired()
 }
 
 // justRecovered reports whether a workload that this run did not change may be

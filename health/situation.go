@@ -18,34 +18,34 @@ type Situation struct {
 	Written time.Time
 	// Before is the object as it was before that write; nil if there was none.
 	Before *unstructured.Unstructured
-	// Progress is the last time that an object or a replica of the run became
-	// ready, or else the start of the wait. It is zero in a single look, such
-	// as status takes, where the objects' own times are all there is to go by.
+	// Progress is the last time that an object or a replica of the run became ready, or else the start
+	// of the wait. It is zero in a one-time check, such as berth status, which has only the objects'
+	// own timestamps.
 	Progress time.Time
 	// Passed is when the run before this one found everything ready; zero if it did not.
 	Passed time.Time
-	// Supplied, if set, reports the objects that the run itself sees to. They are never missing.
+	// Supplied, if set, reports the objects that the run itself writes. They never count as missing.
 	Supplied func(object.Ref) bool
 	// Grace is how long a cause that rarely heals is given before it is final.
 	Grace time.Duration
 	// Settle is how long a container that this run started, and that has no
 	// readiness probe, must stay up.
 	Settle time.Duration
-	// Expired says that the wait has run out and this is the last look.
+	// Expired means that the timeout has passed and this is the last check.
 	Expired bool
 	// Resource is the plural name of the object's kind, as discovery gives it.
 	Resource string
-	// NoStatusSubresource says that discovery lists no status for that resource.
-	// It spares a wait when the kind's definition may not be read.
+	// NoStatusSubresource means that discovery lists no status subresource for that resource. It avoids
+	// a wait when the user may not read the CRD.
 	NoStatusSubresource bool
 	Cluster             Cluster
 }
 
-// Cluster gives the objects around the one being judged. Asking is what makes
-// the caller follow a kind, so a rule asks only for what it needs. The results
+// Cluster gives the objects related to the one being judged. The caller lists and
+// watches each kind asked for, so a rule asks only for what it needs. The results
 // are shared and must not be changed.
 //
-// known is false when the answer is not to be had: the user may not read it,
+// known is false when there is no answer: the user may not read it,
 // or it has not arrived yet. The caller tells the two apart, and does not act
 // on a verdict that was reached while an answer was on its way.
 type Cluster interface {

@@ -13,41 +13,41 @@ import (
 
 const (
 	reasonUnbound = "ClaimNotBound"
-	// binderDelay is ample time for the volume controller to act on a new claim.
+	// binderDelay is ample time for the PV controller to act on a new PVC.
 	binderDelay = 5 * time.Second
 )
 
-func judgeVolume(obj *unstructured.Unstructured) Verdict {
+func judgePV(obj *unstructured.Unstructured) Verdict {
 	switch phase := stringOf(obj, "status", "phase"); phase {
 	case "Available", "Bound":
-		return stated(Ready, "", "%s", strings.ToLower(phase))
+		return verdictf(Ready, "", "%s", strings.ToLower(phase))
 	case "Released":
-		return Verdict{State: Ready, Message: "released", Warnings: []string{"its claim is gone, and no other can bind to it until spec.claimRef is cleared"}}
+		return Verdict{State: Ready, Message: "released", Warnings: []string{"its PVC is gone, and no other can bind to it until spec.claimRef is cleared"}}
 	case "Failed":
-		return stated(Failed, "VolumeFailed", "%s", joinParts("the volume has failed", stringOf(obj, "status", "message")))
+		return verdictf(Failed, "VolumeFailed", "%s", joinParts("the PV has failed", stringOf(obj, "status", "message")))
 	}
-	return stated(Pending, "VolumePending", "not available yet")
+	return verdictf(Pending, "VolumePending", "not available yet")
 }
 
-func judgeClaim(obj *unstructured.Unstructured) Verdict {
+func judgePVC(obj *unstructured.Unstructured) Verdict {
 	switch stringOf(obj, "status", "phase") {
 	case "Bound":
-		v := stated(Ready, "", "bound")
+		v := verdictf(Ready, "", "bound")
 		for _, trouble := range [...]string{"ControllerResizeError", "NodeResizeError", "ModifyVolumeError"} {
-			if c := kubeConditionOf(obj, trouble); c.holds() {
+			if c := kubeConditionOf(obj, trouble); c.isTrue() {
 				v.Warnings = append(v.Warnings, joinParts(trouble, c.Message))
 			}
 		}
 		return v
 	case "Lost":
-		return stated(Failed, "ClaimLost", "its volume %q is gone", stringOf(obj, "spec", "volumeName"))
+		return verdictf(Failed, "ClaimLost", "its PV %q is gone", stringOf(obj, "spec", "volumeName"))
 	}
-	return stated(Pending, reasonUnbound, "not bound to a volume")
+	return verdictf(Pending, reasonUnbound, "not bound to a PV")
 }
 
-// assessClaim never fails a claim for its class: a volume that carries the
-// class's name can bind it at any time.
-func assessClaim(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
+// assessPVC never fails a PVC for a missing StorageClass: a PV with that class name can bind it at
+// any time.
+func assessPVC(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
 	if v.State != Pending || stringOf(obj, "spec", "volumeName") != "" {
 		return v
 	}
@@ -62,36 +62,38 @@ func assessClaim(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict
 	i := slices.IndexFunc(classes, func(class *unstructured.Unstructured) bool { return class.GetName() == name })
 	if i >= 0 {
 		if stringOf(classes[i], "volumeBindingMode") == "WaitForFirstConsumer" && annotationOf(obj, "volume.kubernetes.io/selected-node") == "" {
-			return bindsLate()
+			return waitsForFirstConsumer()
 		}
 		return waitForProvisioner(obj, v)
 	}
-	if quiet, ok := leftAlone(v, s); ok {
+	if quiet, ok := inQuietPeriod(v, s); ok {
 		return quiet
 	}
-	v = stated(Pending, "StorageClassNotFound", "StorageClass %q does not exist (%s)", name, thereAre(classes))
+	v = verdictf(Pending, "StorageClassNotFound", "StorageClass %q does not exist (%s)", name, listNames(classes))
 	if name == "" {
-		v = stated(Pending, "NoStorageClass", "no volume fits it, and it has no StorageClass to make one (%s)", thereAre(classes))
+		v = verdictf(Pending, "NoStorageClass", "no PV matches it, and it has no StorageClass to provision one (%s)", listNames(classes))
 	}
 	v.Next = kubectlCommand("", "get", "storageclass")
 	return v
 }
 
-func bindsLate() Verdict { return stated(Paused, "WaitForFirstConsumer", "binds at first use") }
+func waitsForFirstConsumer() Verdict {
+	return verdictf(Paused, "WaitForFirstConsumer", "binds at first use")
+}
 
-func provisionerOf(claim *unstructured.Unstructured) string {
-	return annotationOf(claim, "volume.kubernetes.io/storage-provisioner")
+func provisionerOf(pvc *unstructured.Unstructured) string {
+	return annotationOf(pvc, "volume.kubernetes.io/storage-provisioner")
 }
 
 func waitForProvisioner(obj *unstructured.Unstructured, v Verdict) Verdict {
 	if provisioner := provisionerOf(obj); provisioner != "" {
-		v.Message = "waiting for " + provisioner + " to provision a volume"
+		v.Message = "waiting for " + provisioner + " to provision a PV"
 	}
 	return v
 }
 
-// guessBinding does without the right to read classes. The volume controller
-// soon hands a claim to a provisioner or warns of it, unless it binds late.
+// guessBinding is used without permission to list StorageClasses. Unless the class waits for a
+// first consumer, the PV controller soon assigns a provisioner or emits a Warning event.
 func guessBinding(obj *unstructured.Unstructured, class string, v Verdict, s Situation) Verdict {
 	if class == "" || provisionerOf(obj) != "" {
 		return waitForProvisioner(obj, v)
@@ -102,15 +104,15 @@ func guessBinding(obj *unstructured.Unstructured, class string, v Verdict, s Sit
 	switch events, known := s.Cluster.Events(obj.GetNamespace(), obj.GetUID()); {
 	case !known:
 		ref := object.Ref{Kind: "StorageClass", Name: class}
-		return stated(Unverified, reasonUnbound, "not bound, and %s cannot be read to see whether it binds at first use", ref)
+		return verdictf(Unverified, reasonUnbound, "not bound, and %s cannot be read to see whether it binds at first use", ref)
 	case len(events) == 0:
-		return bindsLate()
+		return waitsForFirstConsumer()
 	}
 	return v
 }
 
-// thereAre lists the first few names of objs.
-func thereAre(objs []*unstructured.Unstructured) string {
+// listNames lists the first few names of objs.
+func listNames(objs []*unstructured.Unstructured) string {
 	const most = 10
 	if len(objs) == 0 {
 		return "there are none"

@@ -53,7 +53,7 @@ type Cause struct {
 	Message   string `json:"message,omitempty"`
 	// More counts further objects with the same cause, folded into this one.
 	More int `json:"more,omitempty"`
-	// Container, for a Pod, names the container whose log tells the story, and
+	// Container, for a Pod, names the container whose log explains the cause, and
 	// Previous says that it is the log of the attempt before the current one.
 	Container string `json:"container,omitempty"`
 	Previous  bool   `json:"previous,omitempty"`

@@ -50,30 +50,30 @@ func unobserved(obj *unstructured.Unstructured, observed int64) (Verdict, bool) 
 	if observed >= generation {
 		return Verdict{}, false
 	}
-	return stated(Pending, reasonNotObserved, "the %s controller has not observed generation %d", obj.GetKind(), generation), true
+	return verdictf(Pending, reasonNotObserved, "the %s controller has not observed generation %d", obj.GetKind(), generation), true
 }
 
 func judgeDeployment(obj *unstructured.Unstructured) Verdict {
-	spec, status := partOf[rolloutSpec](obj, "spec"), partOf[rolloutStatus](obj, "status")
+	spec, status := decodeAt[rolloutSpec](obj, "spec"), decodeAt[rolloutStatus](obj, "status")
 	want, old := spec.desired(), status.Replicas-status.Updated
 	behind, isBehind := unobserved(obj, status.Observed)
 	switch {
 	case !isBehind && status.Updated == want && status.Available >= want && old <= 0:
-		return stated(Ready, "", "%d of %d replicas available", want, want)
+		return verdictf(Ready, "", "%d of %d replicas available", want, want)
 	case spec.Paused && (isBehind || old > 0 || status.Updated == 0):
-		return stated(Paused, reasonPaused, "paused: the change has not rolled out")
+		return verdictf(Paused, reasonPaused, "paused: the change has not rolled out")
 	case isBehind:
 		return behind
 	}
 	// The count of available replicas takes in the old ones, so this is the
 	// least number of new ones that can be available.
 	available := min(max(status.Available-old, 0), status.Updated)
-	v := stated(Pending, reasonRollingOut, "%d of %d new replicas available", available, want)
+	v := verdictf(Pending, reasonRollingOut, "%d of %d new replicas available", available, want)
 	if available >= want {
 		v.Message = fmt.Sprintf("%d of %d replicas still to be removed", status.Replicas-want, status.Replicas)
 	}
 	if kubeConditionOf(obj, "Progressing").Reason == reasonDeadlineExceeded {
-		return stated(Failed, reasonDeadlineExceeded, "%s%s", v.Message, deadlineNote)
+		return verdictf(Failed, reasonDeadlineExceeded, "%s%s", v.Message, deadlineNote)
 	}
 	return v
 }
@@ -81,7 +81,7 @@ func judgeDeployment(obj *unstructured.Unstructured) Verdict {
 const deadlineNote = " (" + reasonDeadlineExceeded + ")"
 
 func judgeReplicaSet(obj *unstructured.Unstructured) Verdict {
-	want, status := partOf[rolloutSpec](obj, "spec").desired(), partOf[rolloutStatus](obj, "status")
+	want, status := decodeAt[rolloutSpec](obj, "spec").desired(), decodeAt[rolloutStatus](obj, "status")
 	if v, behind := unobserved(obj, status.Observed); behind {
 		return v
 	}
@@ -91,15 +91,15 @@ func judgeReplicaSet(obj *unstructured.Unstructured) Verdict {
 func judgeCounts(what string, want, present, available int64) Verdict {
 	switch {
 	case available < want:
-		return stated(Pending, reasonRollingOut, "%d of %d %s available", available, want, what)
+		return verdictf(Pending, reasonRollingOut, "%d of %d %s available", available, want, what)
 	case present > want:
-		return stated(Pending, reasonRollingOut, "%d of %d %s still to be removed", present-want, present, what)
+		return verdictf(Pending, reasonRollingOut, "%d of %d %s still to be removed", present-want, present, what)
 	}
-	return stated(Ready, "", "%d of %d %s available", want, want, what)
+	return verdictf(Ready, "", "%d of %d %s available", want, want, what)
 }
 
 func judgeStatefulSet(obj *unstructured.Unstructured) Verdict {
-	spec, status := partOf[rolloutSpec](obj, "spec"), partOf[rolloutStatus](obj, "status")
+	spec, status := decodeAt[rolloutSpec](obj, "spec"), decodeAt[rolloutStatus](obj, "status")
 	if v, behind := unobserved(obj, status.Observed); behind {
 		return v
 	}
@@ -108,7 +108,7 @@ func judgeStatefulSet(obj *unstructured.Unstructured) Verdict {
 }
 
 func judgeDaemonSet(obj *unstructured.Unstructured) Verdict {
-	status := partOf[struct {
+	status := decodeAt[struct {
 		Observed  int64 `json:"observedGeneration"`
 		Desired   int64 `json:"desiredNumberScheduled"`
 		Updated   int64 `json:"updatedNumberScheduled"`
@@ -121,7 +121,7 @@ func judgeDaemonSet(obj *unstructured.Unstructured) Verdict {
 	if status.Desired == 0 {
 		v.Warnings = []string{"matches no node, so it runs no pod"}
 	}
-	return judgeUpdate(v, partOf[rolloutSpec](obj, "spec"), status.Desired, status.Updated)
+	return judgeUpdate(v, decodeAt[rolloutSpec](obj, "spec"), status.Desired, status.Updated)
 }
 
 // judgeUpdate follows up a verdict on availability with one on revisions.
@@ -131,13 +131,13 @@ func judgeUpdate(v Verdict, spec rolloutSpec, want, updated int64) Verdict {
 	case v.State != Ready || updated >= want:
 		return v
 	case spec.onDelete():
-		return stated(Paused, "OnDelete", "the change has not rolled out to %d of %d pods: they are updated when deleted", want-updated, want)
+		return verdictf(Paused, "OnDelete", "the change has not rolled out to %d of %d pods: they are updated when deleted", want-updated, want)
 	case updated < want-partition:
 		return partlyUpdated(updated, want-partition)
 	}
-	return stated(Paused, reasonPartitioned, "the change has not rolled out to %d of %d pods: partition %d holds them", want-updated, want, partition)
+	return verdictf(Paused, reasonPartitioned, "the change has not rolled out to %d of %d pods: partition %d holds them", want-updated, want, partition)
 }
 
 func partlyUpdated(updated, due int64) Verdict {
-	return stated(Pending, reasonRollingOut, "%d of %d pods updated", updated, due)
+	return verdictf(Pending, reasonRollingOut, "%d of %d pods updated", updated, due)
 }

@@ -26,14 +26,14 @@ var schemaCUE string
 
 // Compile returns the rules of sets in the order in which a judge must ask
 // them: an earlier set first, and within a set a kind before a whole group.
-// Mistakes are reported as [object.InputError].
+// Validation errors are reported as [object.InputError].
 func Compile(sets []object.HealthRules) ([]health.Rule, error) {
 	var rules []health.Rule
 	var errs []error
 	for _, set := range sets {
 		compiled, err := bounded(func() ([]*rule, error) { return compileSet(set) })
 		if errors.Is(err, cuelimit.ErrLimit) {
-			return nil, mistakeAt(set.File, token.NoPos, err)
+			return nil, inputErrorAt(set.File, token.NoPos, err)
 		}
 		errs = append(errs, err)
 		for _, r := range compiled {
@@ -54,17 +54,17 @@ func compileSet(set object.HealthRules) ([]*rule, error) {
 	}
 	entries, err := checks.Fields()
 	if err != nil {
-		return nil, mistakeAt(set.File, checks.Pos(), errors.New("healthChecks must be a struct of named checks"))
+		return nil, inputErrorAt(set.File, checks.Pos(), errors.New("healthChecks must be a struct of named checks"))
 	}
 	var rules []*rule
 	names := map[schema.GroupKind]string{}
 	for entries.Next() {
 		r := &rule{name: entries.Selector().Unquoted(), check: entries.Value(), file: set.File, context: ctx, evaluator: shared}
 		if r.kind, err = targetOf(r.check); err != nil {
-			return nil, mistakeAt(set.File, r.check.Pos(), fmt.Errorf("health check %q: %w", r.name, err))
+			return nil, inputErrorAt(set.File, r.check.Pos(), fmt.Errorf("health check %q: %w", r.name, err))
 		}
 		if other, taken := names[r.kind]; taken {
-			return nil, mistakeAt(set.File, r.check.Pos(), fmt.Errorf("health checks %q and %q cover the same objects; remove one", other, r.name))
+			return nil, inputErrorAt(set.File, r.check.Pos(), fmt.Errorf("health checks %q and %q cover the same objects; remove one", other, r.name))
 		}
 		names[r.kind] = r.name
 		rules = append(rules, r)
@@ -81,7 +81,7 @@ func checksOf(ctx *cue.Context, set object.HealthRules) (cue.Value, error) {
 	}
 	checks := file.LookupPath(cue.ParsePath("healthChecks"))
 	if !checks.Exists() {
-		return cue.Value{}, mistakeAt(set.File, token.NoPos, errors.New("there is no top-level field healthChecks; put the checks under it"))
+		return cue.Value{}, inputErrorAt(set.File, token.NoPos, errors.New("there is no top-level field healthChecks; put the checks under it"))
 	}
 	return checks, nil
 }
@@ -112,7 +112,7 @@ func targetOf(check cue.Value) (kind schema.GroupKind, err error) {
 
 func field(v cue.Value, name string) cue.Value { return v.LookupPath(cue.MakePath(cue.Str(name))) }
 
-func mistakeAt(file string, pos token.Pos, err error) error {
+func inputErrorAt(file string, pos token.Pos, err error) error {
 	origin := object.Origin{File: file}
 	if pos.Filename() == file {
 		origin.Line = pos.Line()
@@ -125,7 +125,7 @@ func located(file string, err error) error {
 	first := cueerrors.Errors(err)[0]
 	positions := cueerrors.Positions(first)
 	if i := slices.IndexFunc(positions, func(pos token.Pos) bool { return pos.Filename() == file }); i >= 0 {
-		return mistakeAt(file, positions[i], first)
+		return inputErrorAt(file, positions[i], first)
 	}
-	return mistakeAt(file, token.NoPos, first)
+	return inputErrorAt(file, token.NoPos, first)
 }

@@ -21,16 +21,16 @@ type entry struct {
 	reported     Status
 	judged       bool
 	replicas     int64
-	referee      referee
+	conflicts    conflictDetector
 	// doubted is when its streams were last asked to be read again.
 	doubted time.Time
-	// fetching and looking say that it waits for logs, and for a fight to show.
-	fetching, looking bool
-	// loading and paused are guarded by the gate's mutex.
-	loading, paused bool
+	// fetching means that it waits for logs, and observing that it waits for a field conflict to show.
+	fetching, observing bool
+	// loading and throttled are guarded by the gate's mutex.
+	loading, throttled bool
 }
 
-func (e *entry) standDown() {
+func (e *entry) stopWaiting() {
 	if e.timer != nil {
 		e.timer.Stop()
 	}
@@ -38,11 +38,11 @@ func (e *entry) standDown() {
 	e.related.Waiting.Store(false)
 }
 
-// report brings what the caller knows of the entry up to date, and says whether it was not.
+// report updates the status that the caller sees, and returns whether it changed.
 func (e *entry) report() bool {
 	status := e.status
 	// A message or a cause may quote a Secret of its pod, which is known only once it has
-	// been read with the log. Until then only a change of state is news.
+	// been read with the log. Until then only a change of state is reported.
 	if e.fetching {
 		if status.Verdict.State == e.reported.Verdict.State {
 			return false
@@ -57,7 +57,7 @@ func (e *entry) report() bool {
 func sameStatus(a, b Status) bool {
 	a.Verdict.Recheck, b.Verdict.Recheck = time.Time{}, time.Time{}
 	if a.Fight != "" {
-		// Each blow may be a new generation for the message to name.
+		// Each conflicting write may raise the generation that the message names.
 		a.Verdict.Message = b.Verdict.Message
 	}
 	return (a.ReadErr == nil) == (b.ReadErr == nil) && apierrors.IsUnauthorized(a.ReadErr) == apierrors.IsUnauthorized(b.ReadErr) &&

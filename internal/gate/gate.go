@@ -21,7 +21,7 @@ import (
 )
 
 // relatedPause spaces out the verdicts that changes to related objects cause,
-// so that a storm of events costs no more than a steady drip.
+// so that a storm of events does not cause a verdict for each.
 const relatedPause = 100 * time.Millisecond
 
 // Config is what a gate works with.
@@ -34,21 +34,21 @@ type Config struct {
 	Grace, Settle time.Duration
 	// Passed is that of [health.Situation].
 	Passed time.Time
-	// Waits is false for a single look, which opens no watch.
+	// Waits is false for a one-time check, which opens no watch.
 	Waits bool
 	// Recovers lets an object that has failed pass later. Without it a failure is final.
 	Recovers bool
-	// Logs is false when only states are wanted, and neither logs nor fights.
+	// Logs is false when only states are wanted, and neither logs nor field conflicts.
 	Logs bool
 	// UncheckedLogs allows logs of a pod whose Secrets cannot be read, and so
 	// cannot be taken out.
 	UncheckedLogs bool
-	// Known returns an object that the caller has at hand, sparing a stream for it.
+	// Known returns an object that the caller has already read, which saves a request.
 	Known func(object.Ref) *unstructured.Unstructured
 	// InInput reports whether the run has an object to write, and Applied whether
 	// that is in the cluster by now. Either may be nil.
 	InInput, Applied func(object.Ref) bool
-	// Defined holds the kinds that the run installs, which the catalog may lack.
+	// Defined holds the kinds that the run installs, which discovery may lack.
 	Defined map[schema.GroupKind]cluster.Resource
 	// OnNote is told, once, of detail that the user may not read.
 	OnNote func(string)
@@ -64,7 +64,7 @@ type Gate struct {
 	// progress is the last time that an object or a replica became ready.
 	progress time.Time
 	expired  bool
-	// busy holds the entries of which more is about to be known.
+	// busy holds the entries that wait for a read or a log.
 	busy map[*entry]struct{}
 
 	wake  chan struct{}
@@ -104,7 +104,7 @@ func (g *Gate) Remove(ref object.Ref) {
 	e := g.entries[ref]
 	delete(g.entries, ref)
 	delete(g.busy, e)
-	e.standDown()
+	e.stopWaiting()
 }
 
 // Wake receives when Update has something to do.
@@ -133,7 +133,7 @@ func (g *Gate) Update() []Status {
 func (g *Gate) Status(ref object.Ref) Status { return g.entries[ref].status }
 
 // FollowAll has every target watched, also those that pass, so that one which
-// vanishes or falls over during a long wait is noticed.
+// vanishes or becomes unready during a long wait is noticed.
 func (g *Gate) FollowAll() {
 	for _, e := range g.entries {
 		if !e.Unwritten {
@@ -142,7 +142,7 @@ func (g *Gate) FollowAll() {
 	}
 }
 
-// Finish takes the last look, after which every target has a status. It waits
+// Finish makes the last check, after which every target has a status. It waits
 // for reads and logs that are on their way, until ctx ends. expired says that
 // the time for waiting ran out.
 func (g *Gate) Finish(ctx context.Context, expired bool) {
@@ -160,7 +160,7 @@ func (g *Gate) Finish(ctx context.Context, expired bool) {
 		g.updateWhile(ctx, func(e *entry) bool { return e.fetching && e.status.Verdict.State == health.Failed })
 	}
 	for _, e := range g.entries {
-		e.standDown()
+		e.stopWaiting()
 		if !e.judged && e.status.Verdict.State == "" {
 			e.status.Verdict = health.Verdict{State: health.Pending, Reason: "NotRead", Message: "its state has not been read yet"}
 		}
@@ -180,12 +180,12 @@ func (g *Gate) updateWhile(ctx context.Context, awaited func(*entry) bool) {
 func (g *Gate) mark(e *entry) {
 	g.mu.Lock()
 	g.dirty[e] = struct{}{}
-	e.paused = false
+	e.throttled = false
 	g.mu.Unlock()
-	g.rouse()
+	g.signalWake()
 }
 
-func (g *Gate) rouse() {
+func (g *Gate) signalWake() {
 	select {
 	case g.wake <- struct{}{}:
 	default:
@@ -196,8 +196,8 @@ func (g *Gate) markSoon(e *entry) {
 	g.mu.Lock()
 	_, dirty := g.dirty[e]
 	first := e.loading
-	schedule := !dirty && !e.paused && !first
-	e.paused = e.paused || schedule
+	schedule := !dirty && !e.throttled && !first
+	e.throttled = e.throttled || schedule
 	g.mu.Unlock()
 	if first {
 		g.mark(e)

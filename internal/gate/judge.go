@@ -19,29 +19,29 @@ func (g *Gate) judge(e *entry) {
 		view = e.Stream.Lookup(poller.Named(e.Ref.Namespace, e.Ref.Name), &e.own)
 	}
 	e.related.Reset()
-	around := &surroundings{gate: g, observer: &e.related}
+	related := &relatedObjects{gate: g, observer: &e.related}
 	now := g.config.Client.Now()
-	verdict := g.verdictOf(e, view, around, now)
-	g.lookForFight(e, view.Object(), now)
+	verdict := g.verdictOf(e, view, related, now)
+	g.detectConflicts(e, view.Object(), now)
 
-	g.setLoading(e, around.loading)
+	g.setLoading(e, related.loading)
 	e.status.ReadErr, e.status.AsOf = view.Err, view.AsOf
-	doubtful := !around.loading && g.restsOnSilence(e, verdict, view, around, now)
-	if doubtful {
+	rereading := !related.loading && g.restsOnSilence(e, verdict, view, related, now)
+	if rereading {
 		verdict = e.status.Verdict
 		verdict.Recheck = time.Time{}
 	}
-	if around.loading {
-		holdFor(e, verdict)
+	if related.loading {
+		keepPending(e, verdict)
 	} else {
 		g.accept(e, verdict, view.Object(), now)
 	}
 	delete(g.busy, e)
-	if around.loading || doubtful || e.fetching || e.looking {
+	if related.loading || rereading || e.fetching || e.observing {
 		g.busy[e] = struct{}{}
 	}
 	g.recheck(e, now)
-	g.follow(e, around)
+	g.follow(e, related)
 }
 
 func (g *Gate) accept(e *entry, verdict health.Verdict, live *unstructured.Unstructured, now time.Time) {
@@ -49,26 +49,26 @@ func (g *Gate) accept(e *entry, verdict health.Verdict, live *unstructured.Unstr
 	if !g.config.Recovers {
 		verdict = keepFailure(e, verdict)
 	}
-	verdict = withFight(e, g.withLogs(e, verdict))
+	verdict = withConflictWarning(e, g.withLogs(e, verdict))
 	g.noteProgress(e, verdict, live, now)
 	e.status.Verdict, e.status.Live, e.judged = verdict, live, true
 }
 
-// follow keeps up with what an entry is waiting for.
-func (g *Gate) follow(e *entry, around *surroundings) {
+// follow watches the streams that an entry is waiting on.
+func (g *Gate) follow(e *entry, related *relatedObjects) {
 	waiting := g.config.Waits && (!e.judged || !e.status.Verdict.State.Passes())
 	e.own.Waiting.Store(waiting)
 	e.related.Waiting.Store(waiting)
-	if waiting && !around.loading {
-		around.follow()
+	if waiting && !related.loading {
+		related.follow()
 	}
-	if e.looking || waiting && !around.loading && !e.Unwritten {
+	if e.observing || waiting && !related.loading && !e.Unwritten {
 		e.Stream.Follow()
 	}
 }
 
 // keepFailure makes a failure final. The run has stopped for it, and a crashed
-// container that happens to be running again at the last look changes nothing.
+// container that happens to be running again at the last check changes nothing.
 func keepFailure(e *entry, verdict health.Verdict) health.Verdict {
 	if e.judged && e.status.Verdict.State == health.Failed && verdict.State != health.Failed {
 		return e.status.Verdict
@@ -76,10 +76,10 @@ func keepFailure(e *entry, verdict health.Verdict) health.Verdict {
 	return verdict
 }
 
-// holdFor deals with a verdict that was reached while an answer was on its
-// way. It can neither pass nor fail the object, and it does not replace one
-// that says the object is held already, which may name a cause.
-func holdFor(e *entry, provisional health.Verdict) {
+// keepPending handles a verdict that was reached while a read was in flight. It can neither pass
+// nor fail the object, and it does not replace an earlier pending or failed verdict, which may name
+// a cause.
+func keepPending(e *entry, provisional health.Verdict) {
 	if e.judged && !e.status.Verdict.State.Passes() {
 		return
 	}
@@ -89,11 +89,11 @@ func holdFor(e *entry, provisional health.Verdict) {
 	e.status.Verdict = provisional
 }
 
-func (g *Gate) verdictOf(e *entry, view poller.View, around *surroundings, now time.Time) health.Verdict {
+func (g *Gate) verdictOf(e *entry, view poller.View, related *relatedObjects, now time.Time) health.Verdict {
 	live := view.Object()
 	switch {
 	case e.Unwritten:
-		s := g.situation(e, around, now)
+		s := g.situation(e, related, now)
 		s.Supplied = g.config.Applied
 		return health.AssessUnwritten(e.Desired, s)
 	case e.NoWait != "":
@@ -103,26 +103,26 @@ func (g *Gate) verdictOf(e *entry, view poller.View, around *surroundings, now t
 	case !view.Known && view.Err != nil:
 		return health.Verdict{State: health.Pending, Reason: "NotRead", Message: "its state could not be read"}
 	case !view.Known:
-		around.loading = true
+		related.loading = true
 		return health.Verdict{}
 	case live == nil, e.Ref.GroupKind() == jobKind && live.GetDeletionTimestamp() != nil:
-		return g.vanished(e, view, around)
+		return g.judgeMissing(e, view, related)
 	}
-	verdict := g.assess(e, live, around, now)
+	verdict := g.assess(e, live, related, now)
 	if healedBy := e.added.Add(g.config.Grace); e.Healing && verdict.State == health.Failed && now.Before(healedBy) && !g.expired {
 		verdict.State, verdict.Recheck = health.Pending, healedBy
 	}
 	return verdict
 }
 
-func (g *Gate) assess(e *entry, live *unstructured.Unstructured, around *surroundings, now time.Time) health.Verdict {
-	s, resource := g.situation(e, around, now), e.Stream.Query().Resource
+func (g *Gate) assess(e *entry, live *unstructured.Unstructured, related *relatedObjects, now time.Time) health.Verdict {
+	s, resource := g.situation(e, related, now), e.Stream.Query().Resource
 	s.Resource, s.NoStatusSubresource = resource.Plural, resource.NoStatus
 	verdict := g.config.Judge.Assess(live, s)
-	// What a run has once found in order costs the next no request.
+	// References that a passing run has checked are not checked again, which saves requests.
 	if verdict.State.Passes() && (!e.Written.IsZero() || s.Passed.IsZero()) && health.HidesMissingReferences(e.Ref.GroupKind()) {
 		s.Supplied = g.config.InInput
-		verdict = health.AssessReferences(around.whole(e, live), verdict, s)
+		verdict = health.AssessReferences(related.fullObject(e, live), verdict, s)
 	}
 	if phase, _, _ := unstructured.NestedString(live.Object, "status", "phase"); e.MustFinish && phase != "Succeeded" && verdict.State == health.Ready {
 		verdict = health.Verdict{State: health.Pending, Reason: "StillRunning", Message: "still running", Rule: verdict.Rule}
@@ -143,10 +143,10 @@ func suspendedByInput(desired, live *unstructured.Unstructured) bool {
 	return suspended
 }
 
-func (g *Gate) situation(e *entry, around *surroundings, now time.Time) health.Situation {
+func (g *Gate) situation(e *entry, related *relatedObjects, now time.Time) health.Situation {
 	return health.Situation{
 		Now: now, Written: e.Written, Before: e.Before, Progress: g.progressFor(e), Passed: g.config.Passed,
-		Grace: g.config.Grace, Settle: g.config.Settle, Expired: g.expired, Cluster: around,
+		Grace: g.config.Grace, Settle: g.config.Settle, Expired: g.expired, Cluster: related,
 	}
 }
 
@@ -203,8 +203,8 @@ func (g *Gate) recheck(e *entry, now time.Time) {
 	if g.config.Waits && !e.loading {
 		when = e.status.Verdict.Recheck
 	}
-	if e.looking && (when.IsZero() || e.referee.until.Before(when)) {
-		when = e.referee.until
+	if e.observing && (when.IsZero() || e.conflicts.until.Before(when)) {
+		when = e.conflicts.until
 	}
 	if !when.IsZero() {
 		e.timer = time.AfterFunc(max(when.Sub(now), 10*time.Millisecond), func() { g.mark(e) })

@@ -17,7 +17,7 @@ import (
 // has passed since its streams were last known to be current, and if so has them
 // read again. A watch that has stalled or lags looks like one with no news, and
 // would let a container settle that has crashed, or fail one that has recovered.
-func (g *Gate) restsOnSilence(e *entry, verdict health.Verdict, view poller.View, around *surroundings, now time.Time) bool {
+func (g *Gate) restsOnSilence(e *entry, verdict health.Verdict, view poller.View, around *relatedObjects, now time.Time) bool {
 	if !g.config.Waits || !e.judged || e.status.Verdict.State != health.Pending || verdict.State == health.Pending {
 		return false
 	}
@@ -34,7 +34,7 @@ func (g *Gate) restsOnSilence(e *entry, verdict health.Verdict, view poller.View
 	if current.Before(e.added) {
 		current = e.added
 	}
-	if g.verdictOf(e, view, &surroundings{gate: g}, current).State != health.Pending {
+	if g.verdictOf(e, view, &relatedObjects{gate: g}, current).State != health.Pending {
 		return false
 	}
 	if !current.Before(e.doubted) {

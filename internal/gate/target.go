@@ -24,7 +24,7 @@ type Target struct {
 	// Written and Before are those of [health.Situation].
 	Written time.Time
 	Before  *unstructured.Unstructured
-	// Completed says that the record has the object as run to its end.
+	// Completed says that the inventory lists the object as completed.
 	Completed bool
 	// MustFinish holds a Pod until it has run to its end, as a Job is held.
 	MustFinish bool

@@ -7,17 +7,17 @@ import (
 	"berth.dev/berth/internal/poller"
 )
 
-// WebhookCauses says what is wrong behind a webhook that the API server
-// complains of. It waits for its reads, and gives nothing if ctx ends first.
-func WebhookCauses(ctx context.Context, config Config, complaint string) []health.Cause {
+// WebhookCauses says what is wrong behind the webhook that an API error names. It waits for its
+// reads, and returns nothing if ctx ends first.
+func WebhookCauses(ctx context.Context, config Config, apiError string) []health.Cause {
 	g := New(ctx, config)
-	observer := &poller.Observer{Changed: g.rouse}
+	observer := &poller.Observer{Changed: g.signalWake}
 	for {
-		around := &surroundings{gate: g, observer: observer}
-		causes := health.WebhookCauses(complaint, health.Situation{Now: config.Client.Now(), Cluster: around})
-		if !around.loading {
+		related := &relatedObjects{gate: g, observer: observer}
+		causes := health.WebhookCauses(apiError, health.Situation{Now: config.Client.Now(), Cluster: related})
+		if !related.loading {
 			// The caller will ask again at its next attempt.
-			around.follow()
+			related.follow()
 			return causes
 		}
 		select {

@@ -2,8 +2,8 @@ package custom
 
 import "strings"
 
-// conditionSignals weighs conditions. vouched says that a phase calls the whole good.
-func (s subject) conditionSignals(conditions []condition, vouched bool) []signal {
+// conditionSignals weighs conditions. summaryGood means that the object's phase is good.
+func (s resource) conditionSignals(conditions []condition, summaryGood bool) []signal {
 	summary, summed := s.words.summaryOf(conditions)
 	var signals []signal
 	if summed {
@@ -13,14 +13,14 @@ func (s subject) conditionSignals(conditions []condition, vouched bool) []signal
 	summaryTrue := summed && summary.status == "true"
 	for _, c := range conditions {
 		essential := s.words.Essential[c.name()]
-		leftOver := c.superseded || s.stale(c.generation)
-		if (summed && c.kind == summary.kind) || (leftOver && !essential && (summaryTrue || vouched)) {
+		leftOver := c.superseded || s.outdated(c.generation)
+		if (summed && c.kind == summary.kind) || (leftOver && !essential && (summaryTrue || summaryGood)) {
 			continue
 		}
 		t := s.conditionTone(c)
-		minor := s.words.polarity(c) == good && !essential && (summaryTrue || vouched && !s.words.Essential[last(c.words())])
-		// Some leave every step true that they have been through.
-		if t == busy && c.status == "true" && s.ended() && (summaryTrue || vouched) {
+		minor := s.words.polarity(c) == good && !essential && (summaryTrue || summaryGood && !s.words.Essential[last(c.words())])
+		// Some operators leave the condition of every finished step true.
+		if t == busy && c.status == "true" && s.ended() && (summaryTrue || summaryGood) {
 			continue
 		}
 		if minor && (t == busy || s.words.Aside.hasAny(c.words())) {
@@ -31,7 +31,7 @@ func (s subject) conditionSignals(conditions []condition, vouched bool) []signal
 	return signals
 }
 
-func (s subject) summaryTone(c condition) tone {
+func (s resource) summaryTone(c condition) tone {
 	reason := s.words.toneOf(c.reason)
 	switch {
 	case c.status == "true" && s.endsBadly(c.reason):
@@ -40,29 +40,29 @@ func (s subject) summaryTone(c condition) tone {
 		return good
 	case s.statusTone(c) != neutral:
 		return s.statusTone(c)
-	case reason == bad, reason == held:
+	case reason == bad, reason == paused:
 		return reason
 	}
 	return busy
 }
 
 // statusTone reads a status that is a word such as Failed, in place of true or false.
-func (s subject) statusTone(c condition) tone {
+func (s resource) statusTone(c condition) tone {
 	if c.status == "true" || c.status == "false" || c.status == "unknown" {
 		return neutral
 	}
 	return s.words.toneOf(c.status)
 }
 
-// endsBadly reports whether a reason such as JobFailed belies its condition.
-func (s subject) endsBadly(reason string) bool {
+// endsBadly reports whether a reason such as JobFailed contradicts its condition.
+func (s resource) endsBadly(reason string) bool {
 	end := last(split(reason))
 	return (end == "failed" || end == "error") && s.words.toneOf(reason) == bad
 }
 
-func (s subject) conditionTone(c condition) tone {
+func (s resource) conditionTone(c condition) tone {
 	polarity, reason := s.words.polarity(c), s.words.toneOf(c.reason)
-	if c.severity == "Info" || s.words.advises(c) {
+	if c.severity == "Info" || s.words.isAdvisory(c) {
 		return neutral
 	}
 	if c.status == "true" {
@@ -75,8 +75,8 @@ func (s subject) conditionTone(c condition) tone {
 		return bad
 	case s.words.Idle[fold(c.reason)], s.words.Idle[last(split(c.reason))]:
 		return neutral
-	case polarity == good && reason == held:
-		return held
+	case polarity == good && reason == paused:
+		return paused
 	case polarity != bad && s.endsBadly(c.reason), polarity == busy && strings.HasSuffix(c.reason, "Exceeded"):
 		return bad
 	case polarity == busy && c.status == "unknown" && !c.bare && !s.summaryTrue:
@@ -89,7 +89,7 @@ func (s subject) conditionTone(c condition) tone {
 	return neutral
 }
 
-func (s subject) trueTone(c condition, polarity, reason tone) tone {
+func (s resource) trueTone(c condition, polarity, reason tone) tone {
 	switch {
 	case polarity == busy && reason == good:
 		// A Deployment leaves Progressing true when it is done, and many copy it.
@@ -97,9 +97,9 @@ func (s subject) trueTone(c condition, polarity, reason tone) tone {
 			return good
 		}
 	case c.name() == "running" && !s.words.Done[fold(c.reason)] && s.words.toneOf(c.message) == busy:
-		// Operators built on Ansible or Helm say so of their own reconciliation.
+		// Operators built on Ansible or Helm set Running while they reconcile.
 		return busy
-	case polarity == good && s.endsBadly(c.reason), polarity == held && reason == bad:
+	case polarity == good && s.endsBadly(c.reason), polarity == paused && reason == bad:
 		return bad
 	case polarity == neutral && reason == good && !s.words.Milestone[last(c.words())]:
 		polarity = good

@@ -90,12 +90,12 @@ func (c condition) words() []string {
 func (c condition) name() string { return strings.Join(c.words(), "") }
 
 func (c condition) signal(t tone) signal {
-	stated := c.kind
+	text := c.kind
 	if !c.bare {
-		stated += "=" + camel(c.status)
+		text += "=" + camel(c.status)
 	}
 	if detail := cmp.Or(c.message, c.reason); detail != "" {
-		stated += ": " + detail
+		text += ": " + detail
 	}
 	reason := c.reason
 	if reason == "" || strings.Contains(reason, " ") {
@@ -104,5 +104,5 @@ func (c condition) signal(t tone) signal {
 			reason = "Not" + reason
 		}
 	}
-	return signal{tone: t, reason: reason, message: stated, source: "conditions"}
+	return signal{tone: t, reason: reason, message: text, source: "conditions"}
 }

@@ -2,9 +2,9 @@ package custom
 
 import "slices"
 
-// byConvention gathers what the status says. It is ready only when something
-// speaks for that and nothing against.
-func (s subject) byConvention() Reading {
+// byConvention judges the status by the conventions that operators share. The object is ready only
+// if some signal is good and none is bad or busy.
+func (s resource) byConvention() Reading {
 	signals := s.signals()
 	if i := slices.IndexFunc(s.conditions, s.stalled); i >= 0 {
 		return s.conditions[i].signal(bad).reading(Failed)
@@ -18,37 +18,37 @@ func (s subject) byConvention() Reading {
 		}
 		return g.reading(Pending)
 	}
-	if g, ok := first(signals, held); ok {
+	if g, ok := first(signals, paused); ok {
 		return g.reading(Paused)
 	}
 	if g, ok := first(signals, busy); ok {
 		return g.reading(Pending)
 	}
 	if g, ok := first(signals, good); ok {
-		return s.unlessDoubted(g.reading(Ready))
+		return s.unlessContradicted(g.reading(Ready))
 	}
 	if hints := s.hints(false); len(hints) > 0 && s.rule.Status == noRule {
-		return hints[0].doubt()
+		return hints[0].inconclusive()
 	}
-	return s.inconclusive(signals)
+	return s.withoutEvidence(signals)
 }
 
-func (s subject) signals() []signal {
+func (s resource) signals() []signal {
 	phases := s.phaseSignals(s.status, "")
-	vouched := has(phases, good)
-	signals := slices.Concat(s.conditionSignals(s.conditions, vouched), phases, s.flagSignals(s.status, ""))
-	vouched = vouched || s.summaryTrue
-	signals = slices.Concat(signals, s.errorSignals(s.status, "", vouched), s.replicaSignals(vouched))
+	summaryGood := has(phases, good)
+	signals := slices.Concat(s.conditionSignals(s.conditions, summaryGood), phases, s.flagSignals(s.status, ""))
+	summaryGood = summaryGood || s.summaryTrue
+	signals = slices.Concat(signals, s.errorSignals(s.status, "", summaryGood), s.replicaSignals(summaryGood))
 	for _, part := range s.parts() {
 		signals = append(signals, s.partSignals(part)...)
 	}
-	if vouched {
+	if summaryGood {
 		return signals
 	}
 	details := append(s.detailSignals(s.status, "", 0), s.namedCounts(s.status, "")...)
 	if len(signals) > 0 {
-		// A part that is switched off, or that nothing is known of, does not speak for the whole.
-		details = slices.DeleteFunc(details, func(g signal) bool { return g.tone == held || g.reason == "Unknown" })
+		// A part that is switched off, or whose state is unknown, does not decide for the whole object.
+		details = slices.DeleteFunc(details, func(g signal) bool { return g.tone == paused || g.reason == "Unknown" })
 	}
 	if len(s.conditions) > 0 && !has(signals, good) {
 		details = slices.DeleteFunc(details, func(g signal) bool { return g.tone == good })
@@ -62,31 +62,31 @@ func (s subject) signals() []signal {
 }
 
 // stalled reports the one condition that by convention means giving up.
-func (s subject) stalled(c condition) bool {
-	return c.kind == "Stalled" && c.status == "true" && !s.stale(c.generation)
+func (s resource) stalled(c condition) bool {
+	return c.kind == "Stalled" && c.status == "true" && !s.outdated(c.generation)
 }
 
-func (s subject) inconclusive(signals []signal) Reading {
+func (s resource) withoutEvidence(signals []signal) Reading {
 	if len(signals) > 0 {
 		g := signals[0]
 		g.message = "nothing in the status says that it is ready: " + g.message
 		reading := g.reading(Pending)
 		if !s.runsOnce {
-			reading.Basis = Unclear
+			reading.Basis = Inconclusive
 		}
 		return reading
 	}
 	if blank(map[string]any(s.status)) {
 		if s.recurs {
-			return Reading{State: Unverified, Reason: "NoStatus", Message: "it has not run yet", Rule: "convention/no-status", Basis: Silent}
+			return Reading{State: Unverified, Reason: "NoStatus", Message: "it has not run yet", Rule: "convention/no-status", Basis: NoStatus}
 		}
-		return Reading{State: Pending, Reason: "NoStatus", Message: "no controller has reported", Rule: "convention/no-status", Basis: Silent}
+		return Reading{State: Pending, Reason: "NoStatus", Message: "no controller has reported", Rule: "convention/no-status", Basis: NoStatus}
 	}
 	if s.unfinished() {
-		return signal{reason: "NotFinished", message: "nothing in the status says that it has finished", source: "work"}.doubt()
+		return signal{reason: "NotFinished", message: "nothing in the status says that it has finished", source: "work"}.inconclusive()
 	}
 	if code, _ := s.status.count("phase", "state", "status"); code != 0 {
 		return Reading{State: Unverified, Reason: "UnknownStatus", Message: "its state is a number, whose meaning is not known", Rule: "convention/phase"}
 	}
-	return Reading{State: Unverified, Reason: "UnknownStatus", Message: "nothing in the status is about health", Rule: "kstatus", Basis: Opaque}
+	return Reading{State: Unverified, Reason: "UnknownStatus", Message: "nothing in the status is about health", Rule: "kstatus", Basis: NoHealthFields}
 }

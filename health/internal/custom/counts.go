@@ -16,7 +16,7 @@ func countSignal(have, want int64, what string) signal {
 }
 
 // replicaSignals compares the counts in the status with the one that is wanted.
-func (s subject) replicaSignals(vouched bool) []signal {
+func (s resource) replicaSignals(summaryGood bool) []signal {
 	if s.runsOnce || s.isAutoscaler() { // An autoscaler's counts are of something else.
 		return nil
 	}
@@ -47,26 +47,26 @@ func (s subject) replicaSignals(vouched bool) []signal {
 	// A count of zero is usually left out.
 	total, totalled := s.status.count("replicas")
 	_, keepsCounts := s.status.count("updatedReplicas", "desiredReplicas", "desiredNumberScheduled", "expectedNodes")
-	if !counted && !vouched && keepsCounts {
+	if !counted && !summaryGood && keepsCounts {
 		signals = append(signals, countSignal(0, want, "ready"))
 	}
-	if updated, ok := s.status.count("updatedReplicas"); ok && totalled && total > updated && updated >= want && !vouched {
+	if updated, ok := s.status.count("updatedReplicas"); ok && totalled && total > updated && updated >= want && !summaryGood {
 		message := fmt.Sprintf("%d old replicas are still there", total-updated)
 		signals = append(signals, signal{tone: busy, reason: "OldReplicas", message: message, source: "replicas"})
 	}
-	if totalled && total < want && !vouched {
+	if totalled && total < want && !summaryGood {
 		signals = append(signals, countSignal(total, want, "created"))
 	}
 	return signals
 }
 
-func (s subject) isAutoscaler() bool {
+func (s resource) isAutoscaler() bool {
 	return s.object.child("spec")["scaleTargetRef"] != nil || strings.HasSuffix(s.kind, "Autoscaler")
 }
 
 // wantedReplicas prefers what the controller says it aims at, which an
 // autoscaler may have moved away from the spec.
-func (s subject) wantedReplicas() (int64, bool) {
+func (s resource) wantedReplicas() (int64, bool) {
 	if n, ok := s.status.count("desiredReplicas", "desiredNumberScheduled", "expectedNodes", "desired"); ok {
 		return n, true
 	}
@@ -110,7 +110,7 @@ func ratioSignals(status fields, path string) []signal {
 }
 
 // namedCounts finds shortfalls in counts of anything, by their names.
-func (s subject) namedCounts(status fields, path string) []signal {
+func (s resource) namedCounts(status fields, path string) []signal {
 	if s.runsOnce {
 		return nil
 	}

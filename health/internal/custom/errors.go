@@ -7,10 +7,10 @@ import (
 
 // errorSignals reads fields that hold an error. One that is called the last
 // error is often kept after it has passed, so a good summary outweighs it.
-func (s subject) errorSignals(status fields, path string, vouched bool) []signal {
+func (s resource) errorSignals(status fields, path string, summaryGood bool) []signal {
 	var signals []signal
 	for _, name := range status.names() {
-		if !s.holdsError(name, status[name], vouched) {
+		if !s.holdsError(name, status[name], summaryGood) {
 			continue
 		}
 		message := path + name + ": " + cmp.Or(errorText(status[name]), "is set")
@@ -19,17 +19,17 @@ func (s subject) errorSignals(status fields, path string, vouched bool) []signal
 	return signals
 }
 
-func (s subject) holdsError(name string, value any, vouched bool) bool {
+func (s resource) holdsError(name string, value any, summaryGood bool) bool {
 	if blank(value) {
 		return false
 	}
 	if s.words.Error[fold(name)] {
-		return !vouched || !strings.HasPrefix(name, "last")
+		return !summaryGood || !strings.HasPrefix(name, "last")
 	}
 	// One with a longer name, such as provisioningError, may be about a part only.
 	_, isFlag := value.(bool)
 	_, isCount := number(value)
-	return !isFlag && !isCount && !vouched && !s.words.Aside.hasAny(split(name)) &&
+	return !isFlag && !isCount && !summaryGood && !s.words.Aside.hasAny(split(name)) &&
 		(strings.HasSuffix(name, "Error") || strings.HasSuffix(name, "ErrorMessage") || strings.HasSuffix(name, "Failure"))
 }
 

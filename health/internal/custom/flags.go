@@ -3,7 +3,7 @@ package custom
 import "strings"
 
 // flagSignals reads fields such as ready: true.
-func (s subject) flagSignals(status fields, path string) []signal {
+func (s resource) flagSignals(status fields, path string) []signal {
 	var signals []signal
 	for _, name := range status.names() {
 		value := strings.ToLower(status.text(name))

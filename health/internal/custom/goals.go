@@ -9,7 +9,7 @@ import (
 )
 
 // unreached compares a field with what it aims at.
-func (s subject) unreached(f field) string {
+func (s resource) unreached(f field) string {
 	if isPartway(f) || f.name == "initialized" && f.value == false {
 		return " is " + f.text
 	}
@@ -22,7 +22,7 @@ func (s subject) unreached(f field) string {
 
 // goalOf returns what a field such as currentRevision is to become, or "".
 // Numbers are left out: an autoscaler's are always on the move.
-func (s subject) goalOf(f field) string {
+func (s resource) goalOf(f field) string {
 	if _, isCount := number(f.text); isCount {
 		return ""
 	}

@@ -15,24 +15,24 @@ type field struct {
 	text string
 }
 
-// hints reads the fields that no convention names, by the words in their names
-// and values. A hint can only speak against an object, and is not conclusive.
-// Each way of reading returns the words that are to follow the field's name, or "".
-func (s subject) hints(vouched bool) []signal {
+// hints reads the fields that no convention names, by the words in their names and values. A hint
+// can only count against an object. Each helper returns the text that follows the field's name in
+// the message, or "".
+func (s resource) hints(summaryGood bool) []signal {
 	var signals []signal
 	for _, f := range s.hintFields(s.status) {
-		complaint := cmp.Or(s.unreached(f), s.alarming(f, vouched))
-		if !vouched {
-			complaint = cmp.Or(complaint, s.unsettled(f), s.lagsWithin(f, 1))
+		problem := cmp.Or(s.unreached(f), s.alarming(f, summaryGood))
+		if !summaryGood {
+			problem = cmp.Or(problem, s.unsummarized(f), s.lagsWithin(f, 1))
 		}
-		if complaint != "" {
-			signals = append(signals, signal{tone: busy, reason: camel(f.name), message: f.name + complaint, source: "hint"})
+		if problem != "" {
+			signals = append(signals, signal{tone: busy, reason: camel(f.name), message: f.name + problem, source: "hint"})
 		}
 	}
 	return signals
 }
 
-func (s subject) hintFields(status fields) []field {
+func (s resource) hintFields(status fields) []field {
 	var found []field
 	for _, name := range status.names() {
 		if words := split(name); len(words) > 0 && name != "conditions" && !s.words.Aside.hasAny(words) {
@@ -42,8 +42,8 @@ func (s subject) hintFields(status fields) []field {
 	return found
 }
 
-// alarming reads a field whose name or value speaks of trouble or of work in hand.
-func (s subject) alarming(f field, vouched bool) string {
+// alarming reads a field whose name or value indicates a problem or ongoing work.
+func (s resource) alarming(f field, summaryGood bool) string {
 	if s.words.Past.hasAny(f.words) || blank(f.value) {
 		return ""
 	}
@@ -55,12 +55,12 @@ func (s subject) alarming(f field, vouched bool) string {
 	case string: // As in robustness: degraded.
 		alarming = s.words.isAlarm(fold(value)) && !s.words.Naming[last(f.words)]
 	case []any: // As in failedNamespaces. Work may fail in part and yet end well.
-		alarming = s.words.Alarm[f.words[0]] && (!s.ended() || !vouched) || len(f.words) == 1 && s.words.Busy[f.name]
+		alarming = s.words.Alarm[f.words[0]] && (!s.ended() || !summaryGood) || len(f.words) == 1 && s.words.Busy[f.name]
 	case map[string]any:
 		return cmp.Or(s.failedShare(value), s.alarmingState(f, value))
 	default: // As in failedRunners, which beside a good summary may well count the past.
 		lacking := s.words.Lacking[f.words[0]] && (len(f.words) == 1 || s.words.Member.hasAny(f.words))
-		alarming = !s.runsOnce && !s.recurs && (lacking || s.words.Alarm[f.words[0]] && !vouched)
+		alarming = !s.runsOnce && !s.recurs && (lacking || s.words.Alarm[f.words[0]] && !summaryGood)
 	}
 	if !alarming {
 		return ""
@@ -69,7 +69,7 @@ func (s subject) alarming(f field, vouched bool) string {
 }
 
 // failedShare reads the likes of tasks: {total: 2, failed: 2}.
-func (s subject) failedShare(counts fields) string {
+func (s resource) failedShare(counts fields) string {
 	total, _ := counts.count("total")
 	if failed, _ := counts.count("failed"); failed > 0 && total > 0 && !s.runsOnce && !s.recurs {
 		return fmt.Sprintf(": %d of %d failed", failed, total)
@@ -81,7 +81,7 @@ func (s subject) failedShare(counts fields) string {
 const maxStateWords = 3
 
 // alarmingState reads states that are kept by name, as in nodeStatus: {a: DownloadError}.
-func (s subject) alarmingState(f field, states fields) string {
+func (s resource) alarmingState(f field, states fields) string {
 	if !s.words.Phase[last(f.words)] {
 		return ""
 	}
@@ -95,8 +95,8 @@ func (s subject) alarmingState(f field, states fields) string {
 	return ""
 }
 
-// unsettled reads a field that matters only where nothing sums the status up.
-func (s subject) unsettled(f field) string {
+// unsummarized reads a field that matters only where nothing sums the status up.
+func (s resource) unsummarized(f field) string {
 	switch {
 	case f.name == "phase" && f.value == "" && len(s.conditions) == 0:
 		return " is not set yet"
@@ -109,7 +109,7 @@ func (s subject) unsettled(f field) string {
 }
 
 // lagsWithin looks for something that is not up yet, in a field and below it.
-func (s subject) lagsWithin(f field, depth int) string {
+func (s resource) lagsWithin(f field, depth int) string {
 	_, isList := f.value.([]any)
 	switch {
 	case s.words.Past.hasAny(f.words):
@@ -123,8 +123,8 @@ func (s subject) lagsWithin(f field, depth int) string {
 	}
 	for _, part := range objects(f.value) {
 		for _, inner := range s.hintFields(part) {
-			if complaint := s.lagsWithin(inner, depth+1); complaint != "" {
-				return "." + inner.name + complaint
+			if problem := s.lagsWithin(inner, depth+1); problem != "" {
+				return "." + inner.name + problem
 			}
 		}
 	}

@@ -9,8 +9,7 @@ import (
 // maxDepth is how far below the status its parts are looked for.
 const maxDepth = 3
 
-// part is a piece of a status with conditions of its own: a route's standing
-// with one gateway, for one.
+// part is a nested object with conditions of its own, such as a route's status for one gateway.
 type part struct {
 	fields
 
@@ -18,7 +17,7 @@ type part struct {
 }
 
 // parts returns the pieces that count whatever the top of the status says.
-func (s subject) parts() []part {
+func (s resource) parts() []part {
 	var parts []part
 	for _, name := range []string{"parents", "ancestors", "listeners"} {
 		for _, item := range objects(s.status[name]) {
@@ -31,7 +30,7 @@ func (s subject) parts() []part {
 	return parts
 }
 
-func (s subject) partSignals(p part) []signal {
+func (s resource) partSignals(p part) []signal {
 	signals := s.conditionSignals(conditionsOf(p.fields, s.rule.Ignore), false)
 	if len(signals) == 0 {
 		signals = []signal{{tone: busy, reason: "NoConditions", message: "no conditions yet"}}
@@ -44,7 +43,7 @@ func (s subject) partSignals(p part) []signal {
 
 // detailSignals searches a status that has no summary: fields such as
 // jobManagerStatus, and the states of its parts.
-func (s subject) detailSignals(status fields, path string, depth int) []signal {
+func (s resource) detailSignals(status fields, path string, depth int) []signal {
 	var signals []signal
 	conditions := conditionsField(status)
 	for _, name := range status.names() {
@@ -67,7 +66,7 @@ func (s subject) detailSignals(status fields, path string, depth int) []signal {
 	return signals
 }
 
-func (s subject) innerSignals(inner fields, path string, depth int) []signal {
+func (s resource) innerSignals(inner fields, path string, depth int) []signal {
 	phases := s.phaseSignals(inner, path)
 	conditions := s.conditionSignals(conditionsOf(inner, s.rule.Ignore), has(phases, good))
 	for i := range conditions {

@@ -3,7 +3,7 @@ package custom
 import "slices"
 
 // phaseSignals reads the fields that give the state of the whole in a word.
-func (s subject) phaseSignals(status fields, path string) []signal {
+func (s resource) phaseSignals(status fields, path string) []signal {
 	var signals []signal
 	for _, name := range status.names() {
 		if !s.words.Phase[fold(name)] {
@@ -23,7 +23,7 @@ func (s subject) phaseSignals(status fields, path string) []signal {
 	return signals
 }
 
-func (s subject) phraseSignal(holder fields, path, phrase string) signal {
+func (s resource) phraseSignal(holder fields, path, phrase string) signal {
 	t := s.words.toneOf(phrase)
 	end := last(split(phrase))
 	switch {
@@ -50,7 +50,7 @@ func (s subject) phraseSignal(holder fields, path, phrase string) signal {
 
 // isStep reports whether a phase such as VolumeCreated is about something else
 // than the object itself.
-func (s subject) isStep(phrase string) bool {
+func (s resource) isStep(phrase string) bool {
 	words := split(phrase)
 	return len(words) > 1 && s.words.Made[last(words)] && !s.words.Done.hasAny(words) &&
 		!slices.Contains(split(s.kind), words[len(words)-2])

@@ -8,7 +8,7 @@ import (
 // polarity returns what it means for a condition of this type to be true.
 func (v *vocabulary) polarity(c condition) tone {
 	words := c.words()
-	if len(words) == 0 || v.advises(c) {
+	if len(words) == 0 || v.isAdvisory(c) {
 		return neutral
 	}
 	negated, end := v.Negation.hasAny(words), v.wordTone(last(words))
@@ -34,29 +34,30 @@ func (v *vocabulary) polarity(c condition) tone {
 		return busy
 	case end == neutral && len(words) > 1 && v.Essential[words[0]] && c.status == "false" && v.toneOf(c.reason) == bad: // ValidPipeline
 		return good
-	case end == neutral && v.isAchievement(last(words)) && (c.status == "true" || v.toneOf(c.reason) >= busy):
+	case end == neutral && v.soundsPositive(last(words)) && (c.status == "true" || v.toneOf(c.reason) >= busy):
 		return good
 	}
 	return end
 }
 
-func (v *vocabulary) advises(c condition) bool {
+func (v *vocabulary) isAdvisory(c condition) bool {
 	return v.Advisory[c.name()] || v.Advisory.hasAny(c.words())
 }
 
-// isVital reports whether a condition is about the health or the pods of a workload.
-func (v *vocabulary) isVital(c condition) bool {
+// isAboutWorkload reports whether a condition is about the health or the pods of a workload.
+func (v *vocabulary) isAboutWorkload(c condition) bool {
 	end := last(c.words())
 	return end == "healthy" || end == "ready" && v.Member.hasAny(c.words())
 }
 
-// isAchievement guesses at a word that is not known: Advertised, Discoverable.
-func (v *vocabulary) isAchievement(word string) bool {
+// soundsPositive guesses that an unknown word, such as Advertised or Discoverable, is good when
+// true.
+func (v *vocabulary) soundsPositive(word string) bool {
 	return (strings.HasSuffix(word, "ed") || strings.HasSuffix(word, "able")) &&
 		!strings.HasPrefix(word, "un") && !v.Milestone[word] && !v.Plain[word]
 }
 
-// summaryOf returns the condition that speaks for the whole: Ready before any other.
+// summaryOf returns the condition that sums up the object. Ready comes before any other.
 func (v *vocabulary) summaryOf(conditions []condition) (condition, bool) {
 	i := slices.IndexFunc(conditions, func(c condition) bool { return c.name() == "ready" })
 	if i < 0 {

@@ -29,6 +29,11 @@ type Reader struct {
 func NewReader() *Reader {
 	r := NewConventionReader()
 	mustDecode(rulesYAML, &r.rules)
+	for i := range r.rules {
+		rule := &r.rules[i]
+		rule.vocabulary = new(r.words)
+		must(rule.Words.Decode(rule.vocabulary))
+	}
 	return r
 }
 
@@ -39,19 +44,23 @@ func NewConventionReader() *Reader {
 	return &r
 }
 
-// mustDecode panics on a mistake, since the data is part of the program.
 func mustDecode(data []byte, into any) {
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	decoder.KnownFields(true)
-	if err := decoder.Decode(into); err != nil {
+	must(decoder.Decode(into))
+}
+
+// must panics on an error, since the data is part of the program.
+func must(err error) {
+	if err != nil {
 		panic(fmt.Sprintf("embedded health data: %v", err))
 	}
 }
 
 // Read returns what obj says about itself.
 func (r *Reader) Read(obj *unstructured.Unstructured) Reading {
-	s := r.newSubject(obj)
+	s := r.newResource(obj)
 	reading := s.read()
-	reading.Dated = s.dated()
+	reading.GenerationObserved = s.generationObserved()
 	return reading
 }

@@ -12,7 +12,7 @@ const (
 	Unverified State = "unverified"
 )
 
-// Basis says what a reading rests on, and so what time and surroundings may change.
+// Basis says what a reading rests on, and so whether time and related objects can change it.
 type Basis int
 
 // The bases of a reading.
@@ -21,18 +21,18 @@ const (
 	Reported Basis = iota
 	// Declared means that the kind or the spec says so, whatever the status.
 	Declared
-	// Behind means that the status is about an earlier generation.
-	Behind
-	// Silent means that there is no status, and one may or may not come.
-	Silent
-	// Awaited means that there is no status, and the kind is known to get one.
-	Awaited
-	// Unrouted means that no gateway has reported on a route or a policy.
-	Unrouted
-	// Opaque means that there is a status, but nothing in it is about health.
-	Opaque
-	// Unclear means that the status speaks of health in words that are not known.
-	Unclear
+	// Unobserved means that the status is about an earlier generation.
+	Unobserved
+	// NoStatus means that there is no status, and one may or may not come.
+	NoStatus
+	// StatusExpected means that there is no status, and the kind is known to get one.
+	StatusExpected
+	// NoGatewayStatus means that no gateway has reported on a route or a policy.
+	NoGatewayStatus
+	// NoHealthFields means that there is a status, but nothing in it is about health.
+	NoHealthFields
+	// Inconclusive means that the status speaks of health in words that are not known.
+	Inconclusive
 )
 
 // Reading is what an object says about itself.
@@ -43,6 +43,6 @@ type Reading struct {
 	// Rule names what decided.
 	Rule  string
 	Basis Basis
-	// Dated says that the status names the generation that it is about.
-	Dated bool
+	// GenerationObserved says that the status names the generation that it is about.
+	GenerationObserved bool
 }

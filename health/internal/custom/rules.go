@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
@@ -31,6 +32,9 @@ type kindRule struct {
 	Checks  []check
 	Require []string
 	Ignore  []string
+	Words   yaml.Node
+	// vocabulary is words.yaml with Words added.
+	vocabulary *vocabulary
 }
 
 // check gives a state to objects with a certain condition, field value or both.
@@ -58,7 +62,7 @@ func (r *Reader) ruleFor(kind schema.GroupKind) kindRule {
 			return rule
 		}
 	}
-	return kindRule{Status: noRule}
+	return kindRule{Status: noRule, vocabulary: &r.words}
 }
 
 // NeverReports reports whether a kind is known to be ready once it is applied.
@@ -66,11 +70,11 @@ func (r *Reader) NeverReports(kind schema.GroupKind) bool { return r.ruleFor(kin
 
 func (k kindRule) label() string { return "builtin/" + k.Name }
 
-func (k kindRule) quiet() Reading {
+func (k kindRule) noStatusExpected() Reading {
 	return Reading{State: Ready, Reason: "Applied", Message: "applied; no status is expected", Rule: k.label(), Basis: Declared}
 }
 
-func (s subject) firstMatch(checks []check) (Reading, bool) {
+func (s resource) firstMatch(checks []check) (Reading, bool) {
 	for _, c := range checks {
 		if g, ok := s.match(c); ok {
 			g.reason, g.message = cmp.Or(c.Reason, g.reason), cmp.Or(c.Message, g.message)
@@ -82,7 +86,7 @@ func (s subject) firstMatch(checks []check) (Reading, bool) {
 	return Reading{}, false
 }
 
-func (s subject) match(c check) (g signal, ok bool) {
+func (s resource) match(c check) (g signal, ok bool) {
 	if c.Field != "" {
 		if g, ok = s.matchField(c); !ok {
 			return g, false
@@ -93,12 +97,12 @@ func (s subject) match(c check) (g signal, ok bool) {
 	}
 	kind, status, _ := strings.Cut(c.Condition, "=")
 	found, ok := s.condition(kind)
-	ok = ok && strings.EqualFold(found.status, status) && !s.stale(found.generation) &&
+	ok = ok && strings.EqualFold(found.status, status) && !s.outdated(found.generation) &&
 		(c.Reasons == nil || matchesAny(c.Reasons, found.reason))
 	return found.signal(neutral), ok
 }
 
-func (s subject) matchField(c check) (signal, bool) {
+func (s resource) matchField(c check) (signal, bool) {
 	for _, value := range s.object.at(c.Field) {
 		if text := scalar(value); matchesAny(c.Is, text) && value != nil && (text != "" || c.Is[0] != "?*") {
 			g := s.phraseSignal(s.status, strings.TrimPrefix(c.Field, "status."), cmp.Or(text, "set"))
@@ -111,7 +115,7 @@ func (s subject) matchField(c check) (signal, bool) {
 	return signal{}, false
 }
 
-func (s subject) condition(kind string) (condition, bool) {
+func (s resource) condition(kind string) (condition, bool) {
 	i := slices.IndexFunc(s.conditions, func(c condition) bool { return c.kind == kind })
 	if i < 0 {
 		return condition{}, false
@@ -119,22 +123,22 @@ func (s subject) condition(kind string) (condition, bool) {
 	return s.conditions[i], true
 }
 
-// tighten adds what the kind's rule knows to a reading by convention: whether
+// applyRequirements adds what the kind's rule knows to a reading by convention: whether
 // a status is to come, and which conditions it must hold.
-func (s subject) tighten(reading Reading) Reading {
+func (s resource) applyRequirements(reading Reading) Reading {
 	if s.rule.Status == noRule {
 		return reading
 	}
 	reading.Rule = s.rule.label()
-	unsaid := reading.Basis == Silent || reading.Basis == Opaque
+	unreported := reading.Basis == NoStatus || reading.Basis == NoHealthFields
 	switch {
-	case s.rule.Status == sometimes && unsaid:
-		return s.rule.quiet()
-	case s.rule.Status == routed && unsaid:
-		return Reading{State: Pending, Reason: "NoStatus", Message: "no gateway has reported", Rule: reading.Rule, Basis: Unrouted}
-	case unsaid:
-		return Reading{State: Pending, Reason: "NoStatus", Message: "no controller has reported", Rule: reading.Rule, Basis: Awaited}
-	case reading.State != Ready && reading.Basis != Unclear:
+	case s.rule.Status == sometimes && unreported:
+		return s.rule.noStatusExpected()
+	case s.rule.Status == routed && unreported:
+		return Reading{State: Pending, Reason: "NoStatus", Message: "no gateway has reported", Rule: reading.Rule, Basis: NoGatewayStatus}
+	case unreported:
+		return Reading{State: Pending, Reason: "NoStatus", Message: "no controller has reported", Rule: reading.Rule, Basis: StatusExpected}
+	case reading.State != Ready && reading.Basis != Inconclusive:
 		return reading
 	}
 	for _, kind := range s.rule.Require {

@@ -11,6 +11,7 @@
 #            It may set the verdict's reason and message.
 #   require  conditions that must be true as well.
 #   ignore   conditions that say nothing about the deploy.
+#   words    the operator's own words, added to the sets of words.yaml.
 
 - name: cert-manager
   groups: [cert-manager.io]
@@ -260,6 +261,7 @@
   checks:
     - {state: paused, condition: InstallPlanPending=True, reasons: [RequiresApproval], field: status.installedCSV, is: ["?*"]}
   ignore: [InstallPlanMissing] # A plan that has run may be removed; the state tells.
+  words: {good: atlatestknown}
 - name: Operator Lifecycle Manager
   groups: [operators.coreos.com]
   kinds: [OperatorGroup]
@@ -279,6 +281,26 @@
   checks:
     - {state: paused, field: status.printableStatus, is: [Stopped, Paused]}
   require: [Ready]
+  words: {phase: printablestatus, advisory: migratable}
+- name: KubeVirt
+  groups: [kubevirt.io]
+  kinds: [VirtualMachineInstance]
+  words: {advisory: migratable}
+
+- name: AWS Controllers for Kubernetes
+  groups: ["*.services.k8s.aws"]
+  words: {essential: resourcesynced}
+
+- name: Karpenter
+  groups: [karpenter.sh]
+  kinds: [NodeClaim]
+  words: {advisory: consolidatable}
+
+- name: Keptn
+  groups: [metrics.keptn.sh]
+  kinds: [KeptnMetric]
+  status: sometimes # A metric with a value has nothing else to report.
+  words: {error: errmsg}
 
 # Configuration that is read, but as a rule not reported on.
 - name: configuration

@@ -21,10 +21,10 @@ func (g signal) reading(state State) Reading {
 	return Reading{State: state, Reason: cmp.Or(g.reason, "Status"), Message: oneLine(g.message), Rule: "convention/" + g.source}
 }
 
-// doubt is the reading of a signal that holds an object back only for a while.
-func (g signal) doubt() Reading {
+// inconclusive is the reading of a signal that keeps an object pending only for the grace period.
+func (g signal) inconclusive() Reading {
 	reading := g.reading(Pending)
-	reading.Basis = Unclear
+	reading.Basis = Inconclusive
 	return reading
 }
 

@@ -5,27 +5,27 @@ import (
 	"strings"
 )
 
-// suspension finds a switch in the spec or annotations that holds the controller.
-func (s subject) suspension() (Reading, bool) {
-	paused := func(what string) (Reading, bool) {
+// suspension finds a switch in the spec or annotations that pauses the controller.
+func (s resource) suspension() (Reading, bool) {
+	pausedBy := func(what string) (Reading, bool) {
 		return signal{reason: "Suspended", message: what + " is set, so changes are not acted on", source: "suspension"}.reading(Paused), true
 	}
 	spec := s.object.child("spec")
 	for _, name := range []string{"suspend", "suspended", "paused", "pause"} {
 		if spec.text(name) == "true" {
-			return paused("spec." + name)
+			return pausedBy("spec." + name)
 		}
 	}
 	for _, path := range []string{"updateStrategy.paused", "updateStrategy.rollingUpdate.paused", "strategy.paused", "runPolicy.suspend"} {
 		if slices.Contains(spec.at(path), any(true)) {
-			return paused("spec." + path)
+			return pausedBy("spec." + path)
 		}
 	}
 	annotations := s.object.child("metadata").child("annotations")
 	for _, key := range annotations.names() {
 		_, name, _ := strings.Cut(key, "/")
 		if (name == "paused" || name == "pause-reconciliation" || name == "reconcile-paused") && annotations.text(key) == "true" {
-			return paused("the annotation " + key)
+			return pausedBy("the annotation " + key)
 		}
 	}
 	return Reading{}, false

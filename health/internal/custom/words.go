@@ -1,6 +1,7 @@
 package custom
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -15,7 +16,10 @@ func (s *wordSet) UnmarshalYAML(node *yaml.Node) error {
 	if err := node.Decode(&text); err != nil {
 		return err
 	}
+	// A rule's words are added to a copy of the common ones.
+	common := *s
 	*s = wordSet{}
+	maps.Copy(*s, common)
 	for word := range strings.FieldsSeq(text) {
 		(*s)[word] = true
 	}
@@ -28,12 +32,12 @@ func (s wordSet) hasAny(words []string) bool {
 
 // vocabulary is words.yaml, which says what each set is for.
 type vocabulary struct {
-	Good, Done, Milestone, Bad, Busy, Waiting, Held, Idle, Negation wordSet
-	Summary, Essential, Advisory                                    wordSet
-	Activity, Alarm, Naming, Ending, Member, Made                   wordSet
-	Resting, Plain, Aside, Up, Reached, Lacking                     wordSet
-	Work, Recurring                                                 wordSet
-	Phase, Flag, Error, Past                                        wordSet
+	Good, Done, Milestone, Bad, Busy, Waiting, Paused, Idle, Negation wordSet
+	Summary, Essential, Advisory                                      wordSet
+	Activity, Alarm, Naming, Ending, Member, Made                     wordSet
+	Resting, Plain, Aside, Up, Reached, Lacking                       wordSet
+	Work, Recurring                                                   wordSet
+	Phase, Flag, Error, Past                                          wordSet
 }
 
 // tone is what a phrase says about health, from best to worst after neutral.
@@ -42,7 +46,7 @@ type tone int
 const (
 	neutral tone = iota
 	good
-	held
+	paused
 	busy
 	bad
 )
@@ -96,8 +100,8 @@ func (v *vocabulary) wordTone(word string) tone {
 		return bad
 	case v.Busy[word], v.Waiting[word]:
 		return busy
-	case v.Held[word]:
-		return held
+	case v.Paused[word]:
+		return paused
 	case v.Good[word], v.Done[word]:
 		return good
 	}
@@ -109,7 +113,7 @@ func (v *vocabulary) wordTone(word string) tone {
 	return neutral
 }
 
-// isAlarm reports whether a word alone tells of trouble or of work in hand.
+// isAlarm reports whether a word alone indicates a problem or ongoing work.
 func (v *vocabulary) isAlarm(word string) bool {
 	return v.Alarm[word] || v.isOngoing(word) || word == "pending"
 }

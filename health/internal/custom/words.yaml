@@ -12,13 +12,13 @@ good: >-
   inuse working functional updated upgraded promoted converged consistent
   satisfied enforced loaded mounted sealed unsealed joined linked listening
   streaming watching replicating protected responsive realized realised
-  atlatestknown latest asexpected resolvedrefs true good operating inservice
+  latest asexpected resolvedrefs true good operating inservice
   distributed rolledout idle standby monitoring open leader released delivered
   discovered unchanged nochanges nodrift trusted secured granted cached stored
   uploaded downloaded built mirrored replicated merged resumed recovered
   migrated activated exported generated rendered stabilized settled errorfree
   accessible correct reserved injected managing enforcing accepting primary secondary passive ran
-# Brought to a good end.
+# Finished successfully.
 done: >-
   succeeded success successful successfully succeed complete completed done
   finished passed pass restored imported executed processed accomplished
@@ -60,7 +60,7 @@ busy: >-
   inspecting validating verifying registering attaching detaching expanding
   decommissioning uninstalling suspending reconfiguring redeploying
   doing reconciliation new init initial yellow unknown false deleted terminated
-# Work in hand, when a phase ends in one or says that one has begun.
+# Ongoing work, when a phase ends in one or says that one has begun.
 activity: >-
   initialization initialisation installation creation deletion provision build
   bootstrap setup upgrade update rollout restart migration recovery failover
@@ -70,8 +70,8 @@ activity: >-
 waiting: >-
   pending waiting wait awaiting queued requested needs partially partial warning
   warn already being almost pre be awaited todo deferred delayed postponed
-# Held on purpose.
-held: paused suspended hibernated hibernating hibernation stopped halted
+# Stopped on purpose.
+paused: paused suspended hibernated hibernating hibernation stopped halted
 # Reasons for which a condition is false because it does not apply.
 idle: >-
   disabled skipped notrequired notneeded notapplicable notconfigured notenabled
@@ -85,11 +85,11 @@ essential: >-
   ready available healthy succeeded synced reconciled reconcilesuccess
   reconcilesucceeded reconciliationsucceeded reconcilecomplete accepted admitted
   programmed resolvedrefs valid installed established deployed applied
-  compliant resourcesynced uptodate
+  compliant uptodate
 # A condition with this name or one of these words gives advice and never decides.
 advisory: >-
-  warning warnings deprecated deprecation upgradeable upgradable migratable
-  recommended recommendation drifted upgradeavailable updateavailable consolidatable advisory
+  warning warnings deprecated deprecation upgradeable upgradable
+  recommended recommendation drifted upgradeavailable updateavailable advisory
 
 # A kind whose name ends in one of these is a piece of work, and must finish,
 work: >-
@@ -103,7 +103,7 @@ ending: completion completed complete finished finish end ended succeeded succes
 
 # Fields that give the state of the whole object in a word.
 phase: >-
-  phase state status health compliant printablestatus overallstatus
+  phase state status health compliant overallstatus
   currentstate currentstatus lifecyclestate result summarystate stage verdict outcome
 # Fields that say yes or no.
 flag: >-
@@ -111,10 +111,10 @@ flag: >-
   provisioned reconciled deployed installed accepted applied registered pass passed
 # Fields that are empty while all is well.
 error: >-
-  error errors err errmsg errormsg errormessage errorreason failuremessage
+  error errors err errormsg errormessage errorreason failuremessage
   failurereason lasterror lasterrors lasterrormessage validationerrors
   reconcileerror syncerror problems
-# Beside a good summary, a field with one of these words raises no doubt.
+# Beside a good summary, a field with one of these words is ignored.
 aside: last backup backups snapshot snapshots restore job jobs run runs test tests
 # A field with one of these words is about the past or about something else.
 past: >-

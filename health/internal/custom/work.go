@@ -14,13 +14,13 @@ func (v *vocabulary) workOf(kind string) (once, recurring bool) {
 }
 
 // ended reports whether the object is a piece of work that is over.
-func (s subject) ended() bool {
+func (s resource) ended() bool {
 	return s.runsOnce && s.status.text("completionTime", "completionTimestamp", "completedAt", "completedTime", "timeCompleted",
 		"finishedAt", "finishedTime", "finishTime", "endTime", "endTimestamp") != ""
 }
 
 // unfinished reports whether a piece of work has a status but no sign of an end.
-func (s subject) unfinished() bool {
+func (s resource) unfinished() bool {
 	ends := func(name string) bool { return s.words.Ending.hasAny(split(name)) && !blank(s.status[name]) }
 	return s.runsOnce && !s.words.Done[fold(s.status.text("reason"))] && !slices.ContainsFunc(s.status.names(), ends)
 }

@@ -17,12 +17,12 @@ import (
 
 var eventKind = schema.GroupKind{Kind: "Event"}
 
-// surroundings answers the questions of one verdict from the poller, and notes
-// which streams they came from and whether any answer is still on its way.
-type surroundings struct {
+// relatedObjects implements [health.Cluster] on the poller for one verdict. It records which
+// streams were read, and whether any read is still in flight.
+type relatedObjects struct {
 	gate     *Gate
 	observer *poller.Observer
-	// streams were asked, and answered are those of them that knew.
+	// streams are all that were read, and answered are those that had data.
 	streams, answered []*poller.Stream
 	loading           bool
 }
@@ -32,7 +32,7 @@ type selection struct {
 	metadataOnly bool
 }
 
-func (s *surroundings) Get(ref object.Ref) (*unstructured.Unstructured, bool) {
+func (s *relatedObjects) Get(ref object.Ref) (*unstructured.Unstructured, bool) {
 	if s.gate.config.Known != nil {
 		if obj := s.gate.config.Known(ref); obj != nil {
 			return obj, true
@@ -48,7 +48,7 @@ func (s *surroundings) Get(ref object.Ref) (*unstructured.Unstructured, bool) {
 	return poller.View{Objects: objs}.Object(), known
 }
 
-func (s *surroundings) Names(kind schema.GroupKind, namespace string) ([]string, bool) {
+func (s *relatedObjects) Names(kind schema.GroupKind, namespace string) ([]string, bool) {
 	objs, known := s.lookup(kind, namespace, selection{metadataOnly: true}, poller.All())
 	names := make([]string, len(objs))
 	for i, obj := range objs {
@@ -57,15 +57,15 @@ func (s *surroundings) Names(kind schema.GroupKind, namespace string) ([]string,
 	return names, known
 }
 
-func (s *surroundings) List(kind schema.GroupKind, namespace string) ([]*unstructured.Unstructured, bool) {
+func (s *relatedObjects) List(kind schema.GroupKind, namespace string) ([]*unstructured.Unstructured, bool) {
 	return s.lookup(kind, namespace, selection{}, poller.All())
 }
 
-func (s *surroundings) Owned(kind schema.GroupKind, namespace string, owner types.UID) ([]*unstructured.Unstructured, bool) {
+func (s *relatedObjects) Owned(kind schema.GroupKind, namespace string, owner types.UID) ([]*unstructured.Unstructured, bool) {
 	return s.lookup(kind, namespace, selection{}, poller.OwnedBy(owner))
 }
 
-func (s *surroundings) Events(namespace string, about types.UID) ([]*unstructured.Unstructured, bool) {
+func (s *relatedObjects) Events(namespace string, about types.UID) ([]*unstructured.Unstructured, bool) {
 	// Events about objects with no namespace are filed under "default".
 	events, known := s.lookup(eventKind, cmp.Or(namespace, "default"), selection{fields: "type=Warning"}, poller.About(about))
 	slices.SortStableFunc(events, func(a, b *unstructured.Unstructured) int {
@@ -75,8 +75,8 @@ func (s *surroundings) Events(namespace string, about types.UID) ([]*unstructure
 	return events, known
 }
 
-// whole returns all of an entry's object, which may be followed by metadata only.
-func (s *surroundings) whole(e *entry, live *unstructured.Unstructured) *unstructured.Unstructured {
+// fullObject returns an entry's whole object, since its stream may carry only metadata.
+func (s *relatedObjects) fullObject(e *entry, live *unstructured.Unstructured) *unstructured.Unstructured {
 	query := e.Stream.Query()
 	switch {
 	case !query.MetadataOnly:
@@ -89,7 +89,7 @@ func (s *surroundings) whole(e *entry, live *unstructured.Unstructured) *unstruc
 	return cmp.Or(poller.View{Objects: objs}.Object(), live)
 }
 
-func (s *surroundings) lookup(kind schema.GroupKind, namespace string, only selection, key poller.Key) ([]*unstructured.Unstructured, bool) {
+func (s *relatedObjects) lookup(kind schema.GroupKind, namespace string, only selection, key poller.Key) ([]*unstructured.Unstructured, bool) {
 	config := s.gate.config
 	resource, served := config.Catalog.Any(kind, "v1")
 	if !served {
@@ -105,7 +105,7 @@ func (s *surroundings) lookup(kind schema.GroupKind, namespace string, only sele
 	return s.read(cluster.Query{Resource: resource, Namespace: namespace, Fields: only.fields, MetadataOnly: only.metadataOnly}, key)
 }
 
-func (s *surroundings) read(query cluster.Query, key poller.Key) ([]*unstructured.Unstructured, bool) {
+func (s *relatedObjects) read(query cluster.Query, key poller.Key) ([]*unstructured.Unstructured, bool) {
 	resource, stream := query.Resource, s.gate.config.Poller.Stream(query)
 	view := stream.Lookup(key, s.observer)
 	s.streams = append(s.streams, stream)
@@ -128,7 +128,7 @@ func (s *surroundings) read(query cluster.Query, key poller.Key) ([]*unstructure
 }
 
 // follow keeps the answers that were given up to date.
-func (s *surroundings) follow() {
+func (s *relatedObjects) follow() {
 	for _, stream := range s.streams {
 		stream.Follow()
 	}

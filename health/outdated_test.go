@@ -13,8 +13,8 @@ func TestStatusOfAnEarlierSpecDecidesNothing(t *testing.T) {
 		accepted = "status: {conditions: [{type: Established, status: 'True'}]}"
 		gaveUp   = "status: {observedGeneration: 1, conditions: [{type: Progressing, reason: ProgressDeadlineExceeded, lastUpdateTime: @5}]}"
 	)
-	earlier := func(sketch string) string { return strings.ReplaceAll(sketch, `"web:2"`, `"web:1"`) }
-	up, refused := podWith("a", podIsReady, running), podWith("a", "", invalid)
+	earlier := func(parseObject string) string { return strings.ReplaceAll(parseObject, `"web:2"`, `"web:1"`) }
+	up, failed := podWith("a", podIsReady, running), podWith("a", "", invalid)
 	definition := func(shortName, status string) string {
 		return "apiextensions.k8s.io/v1 CustomResourceDefinition d spec: {names: {shortNames: [" + shortName + "]}}, " + status
 	}
@@ -22,7 +22,7 @@ func TestStatusOfAnEarlierSpecDecidesNothing(t *testing.T) {
 		return "apiregistration.k8s.io/v1 APIService a spec: {service: {name: " + service + "}}, status: {conditions: [{type: Available, status: 'True'}]}"
 	}
 	const served = "discovery.k8s.io/v1 EndpointSlice e metadata: {labels: {kubernetes.io/service-name: new}}, endpoints: [{}]"
-	tell(t, []story{
+	runScenarios(t, []scenario{
 		{name: "API moved to an empty Service", objects: []string{api("new"), "v1 Service new"}, before: api("old"), want: []string{"pending MissingEndpoints"}},
 		{name: "API moved to a sound Service", objects: []string{api("new"), "v1 Service new", served}, before: api("old"), want: []string{"ready"}},
 		{name: "API not moved", objects: []string{api("old")}, before: api("old"), silent: true, want: []string{"ready"}},
@@ -30,7 +30,7 @@ func TestStatusOfAnEarlierSpecDecidesNothing(t *testing.T) {
 		{name: "pod still on its old image", objects: []string{up}, before: earlier(up), now: 30, want: []string{"pending RollingOut: container app still has its old image"}},
 		{name: "pod with its image unchanged", objects: []string{up}, before: up, now: 30, want: []string{"ready"}},
 		{name: "pod restarted", objects: []string{strings.Replace(up, "containerID: a", "containerID: b", 1)}, before: earlier(up), now: 30, want: []string{"ready"}},
-		{name: "pod with its image name mended", objects: []string{refused}, before: earlier(refused), want: []string{"pending RollingOut"}},
+		{name: "pod with its image name mended", objects: []string{failed}, before: earlier(failed), want: []string{"pending RollingOut"}},
 		{name: "pod that has ended", objects: []string{podWith("a", "phase: Failed, ", running)}, before: earlier(up), want: []string{"failed"}},
 
 		{name: "names mended", objects: []string{definition("b", conflict)}, before: definition("a", conflict), want: []string{"pending"}},
@@ -57,7 +57,7 @@ func TestPartitionIsReachedByThePodsAboveIt(t *testing.T) {
 	pod := func(name, revision string) string {
 		return "v1 Pod " + name + "<db metadata: {labels: {controller-revision-hash: " + revision + "}}, status: {" + podIsReady + "}"
 	}
-	tell(t, []story{
+	runScenarios(t, []scenario{
 		{name: "reached", objects: []string{set + "old}", pod("db-0", "old"), pod("db-1", "new")}, want: []string{"paused Partitioned"}},
 		{name: "canary still there", objects: []string{set + "new}", pod("db-0", "new"), pod("db-1", "canary")}, want: []string{"pending RollingOut: 0 of 1 pods updated"}},
 		{name: "reached, pods unreadable", objects: []string{set + "old}"}, forbidden: "Pod", want: []string{"paused Partitioned"}},
@@ -72,7 +72,7 @@ func TestMovedOrdinalsAreReachedByTheirPods(t *testing.T) {
 			status: {observedGeneration: 1, replicas: 1, availableReplicas: 1, updatedReplicas: 1}`
 	)
 	pod := func(name string) string { return "v1 Pod " + name + "<db status: {" + podIsReady + "}" }
-	tell(t, []story{
+	runScenarios(t, []scenario{
 		{name: "the old pod is counted", before: before, objects: []string{set, pod("db-0")}, want: []string{"pending RollingOut: 0 of 1 replicas"}},
 		{name: "reached", before: before, objects: []string{set, pod("db-5")}, want: []string{"ready"}},
 		{name: "pods unreadable", before: before, objects: []string{set}, forbidden: "Pod", want: []string{"ready"}},

@@ -17,62 +17,61 @@ import (
 )
 
 const (
-	// A field that changes hands fightMoves times within fightSpan is fought over.
-	fightMoves = 4
-	fightSpan  = 10 * time.Second
+	// A field that changes owner conflictMoves times within conflictSpan is in conflict.
+	conflictMoves = 4
+	conflictSpan  = 10 * time.Second
 	// freshWrite allows for the rounding of the times in managedFields.
 	freshWrite = 2 * time.Second
-	// A run that is done looks on at an object that a controller has only just
-	// written: until it has been calm for calmTime, and at most for longestLook.
-	calmTime    = 500 * time.Millisecond
-	longestLook = 1500 * time.Millisecond
-	// maxFoughtFields is how many fields a report names.
-	maxFoughtFields = 3
+	// A finished run keeps watching an object that a controller has just written,
+	// until it has been unchanged for calmTime, and at most for maxObservation.
+	calmTime       = 500 * time.Millisecond
+	maxObservation = 1500 * time.Millisecond
+	// maxConflictFields is how many fields a report names.
+	maxConflictFields = 3
 )
 
-func (g *Gate) lookForFight(e *entry, live *unstructured.Unstructured, now time.Time) {
+func (g *Gate) detectConflicts(e *entry, live *unstructured.Unstructured, now time.Time) {
 	if !g.config.Logs {
 		return
 	}
-	if e.Contested && e.referee.began.IsZero() {
-		e.referee.suspect(now)
+	if e.Contested && e.conflicts.began.IsZero() {
+		e.conflicts.suspect(now)
 	}
-	e.referee.see(live, e.NoWait == "" && (e.Written.IsZero() || e.Before != nil), now)
-	e.looking = e.referee.looking(now)
+	e.conflicts.observe(live, e.NoWait == "" && (e.Written.IsZero() || e.Before != nil), now)
+	e.observing = e.conflicts.observing(now)
 }
 
-func withFight(e *entry, verdict health.Verdict) health.Verdict {
-	if e.status.Fight = e.referee.finding; e.status.Fight != "" && !slices.Contains(verdict.Warnings, e.status.Fight) {
+func withConflictWarning(e *entry, verdict health.Verdict) health.Verdict {
+	if e.status.Fight = e.conflicts.warning; e.status.Fight != "" && !slices.Contains(verdict.Warnings, e.status.Fight) {
 		verdict.Warnings = append(slices.Clip(verdict.Warnings), e.status.Fight)
 	}
 	return verdict
 }
 
-// referee tells from the versions of one object whether managers fight over a
-// field. Whoever changes a value takes the field from its owner, so
-// managedFields show a fight, and metadata is all it needs.
-type referee struct {
+// conflictDetector compares the versions of one object to find managers that keep overwriting a
+// field. A manager that changes a value becomes its owner, so managedFields are enough to see this.
+type conflictDetector struct {
 	last *unstructured.Unstructured
 	// owners are those of last, and nil until there is something to compare.
 	owners map[string]string
 	moves  map[string][]move
-	// began and until bound the look at a suspect object.
+	// began and until bound the time for which a suspect object is watched.
 	began, until time.Time
-	// finding, once made, stands for the rest of the run.
-	finding string
+	// warning, once set, stays for the rest of the run.
+	warning string
 }
 
-// move is a field changing hands. An empty manager stands for its absence.
+// move is a field changing owner. An empty manager means that the field is absent.
 type move struct {
 	at       time.Time
 	from, to string
 }
 
-// see takes in a version of the object. existed says that it is older than this
-// run, and so has had the time to be fought over.
-func (r *referee) see(live *unstructured.Unstructured, existed bool, now time.Time) {
+// observe takes in a version of the object. existed means that the object is older than this run,
+// so that a conflict may already be going on.
+func (r *conflictDetector) observe(live *unstructured.Unstructured, existed bool, now time.Time) {
 	previous := r.last
-	if r.finding != "" || live == nil || previous != nil && previous.GetResourceVersion() == live.GetResourceVersion() {
+	if r.warning != "" || live == nil || previous != nil && previous.GetResourceVersion() == live.GetResourceVersion() {
 		return
 	}
 	r.last = live
@@ -99,35 +98,37 @@ func (r *referee) see(live *unstructured.Unstructured, existed bool, now time.Ti
 			r.noteMove(field, move{now, owner, ""})
 		}
 	}
-	r.finding = r.describe()
+	r.warning = r.describe()
 }
 
-func (r *referee) suspect(now time.Time) { r.began, r.until = now, now.Add(calmTime) }
+func (r *conflictDetector) suspect(now time.Time) { r.began, r.until = now, now.Add(calmTime) }
 
-func (r *referee) noteMove(field string, m move) {
+func (r *conflictDetector) noteMove(field string, m move) {
 	if m.from == m.to {
 		return
 	}
 	if r.moves == nil {
 		r.moves = map[string][]move{}
 	}
-	r.moves[field] = append(slices.DeleteFunc(r.moves[field], func(old move) bool { return m.at.Sub(old.at) > fightSpan }), m)
+	r.moves[field] = append(slices.DeleteFunc(r.moves[field], func(old move) bool { return m.at.Sub(old.at) > conflictSpan }), m)
 	if r.began.IsZero() && len(r.moves[field]) > 2 {
 		r.began = m.at
 	}
 	if !r.began.IsZero() {
-		r.until = r.began.Add(min(m.at.Sub(r.began)+calmTime, longestLook))
+		r.until = r.began.Add(min(m.at.Sub(r.began)+calmTime, maxObservation))
 	}
 }
 
-// looking reports whether a fight may be about to show.
-func (r *referee) looking(now time.Time) bool { return r.finding == "" && now.Before(r.until) }
+// observing reports whether a conflict may be about to show.
+func (r *conflictDetector) observing(now time.Time) bool {
+	return r.warning == "" && now.Before(r.until)
+}
 
-func (r *referee) describe() string {
+func (r *conflictDetector) describe() string {
 	var fields []string
 	managers := map[string]bool{}
 	for field, moves := range r.moves {
-		if len(moves) < fightMoves {
+		if len(moves) < conflictMoves {
 			continue
 		}
 		fields = append(fields, field)
@@ -147,8 +148,8 @@ func (r *referee) describe() string {
 		names = append(names, "a writer that removes what it sets")
 	}
 	slices.Sort(fields)
-	if more := len(fields) - maxFoughtFields; more > 0 {
-		fields = append(fields[:maxFoughtFields], fmt.Sprintf("and %d more", more))
+	if more := len(fields) - maxConflictFields; more > 0 {
+		fields = append(fields[:maxConflictFields], fmt.Sprintf("and %d more", more))
 	}
 	return fmt.Sprintf("%s fight over %s; have all but one of them leave it alone", strings.Join(names, " and "), strings.Join(fields, ", "))
 }
@@ -156,11 +157,11 @@ func (r *referee) describe() string {
 // lastControllerWrite returns when anyone but berth, a person or Kubernetes
 // itself last wrote more than the status.
 func lastControllerWrite(obj *unstructured.Unstructured) time.Time {
-	return fieldset.LastWrite(obj, func(write fieldset.Write) bool { return !write.OfStatus() && !isOrderly(write.Manager) })
+	return fieldset.LastWrite(obj, func(write fieldset.Write) bool { return !write.OfStatus() && !isTrustedManager(write.Manager) })
 }
 
-// isOrderly reports whether a write by the manager is, by itself, no ground for suspicion.
-func isOrderly(manager string) bool {
+// isTrustedManager reports whether a write by the manager is no reason to suspect a conflict.
+func isTrustedManager(manager string) bool {
 	return strings.HasPrefix(manager, "berth") || strings.HasPrefix(manager, "kubectl") ||
 		slices.Contains([]string{"kube-controller-manager", "kube-scheduler", "kube-apiserver", "kubelet", "clusterrole-aggregation-controller"}, manager)
 }

@@ -27,7 +27,7 @@ func version(n int, at time.Time, owners string) *unstructured.Unstructured {
 	return &unstructured.Unstructured{Object: map[string]any{"metadata": map[string]any{"resourceVersion": strconv.Itoa(n), "managedFields": entries}}}
 }
 
-func TestRefereeTellsAFightFromWork(t *testing.T) {
+func TestConflictDetectorTellsAConflictFromOrdinaryWrites(t *testing.T) {
 	tests := []struct {
 		name     string
 		turns    [2]string
@@ -45,19 +45,19 @@ func TestRefereeTellsAFightFromWork(t *testing.T) {
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
-			var r referee
+			var r conflictDetector
 			for n := range tt.versions {
 				at := noon.Add(time.Duration(n) * tt.interval)
-				r.see(version(n, at, tt.turns[n%2]), true, at)
+				r.observe(version(n, at, tt.turns[n%2]), true, at)
 			}
-			if !strings.HasPrefix(r.finding, tt.want) || tt.want == "" && r.finding != "" {
-				t.Errorf("finding = %q, want %q", r.finding, tt.want)
+			if !strings.HasPrefix(r.warning, tt.want) || tt.want == "" && r.warning != "" {
+				t.Errorf("finding = %q, want %q", r.warning, tt.want)
 			}
 		})
 	}
 }
 
-func TestRefereeLooksOnOnlyAfterAControllersFreshWrite(t *testing.T) {
+func TestConflictDetectorObservesOnlyAfterAControllersRecentWrite(t *testing.T) {
 	tests := []struct {
 		owners        string
 		age           time.Duration
@@ -70,9 +70,9 @@ func TestRefereeLooksOnOnlyAfterAControllersFreshWrite(t *testing.T) {
 	}
 	for _, tt := range tests {
 		t.Run(fmt.Sprint(tt), func(t *testing.T) {
-			var r referee
-			r.see(version(1, noon.Add(-tt.age), tt.owners), tt.existed, noon)
-			if r.looking(noon) != tt.want || r.looking(noon.Add(calmTime)) {
+			var r conflictDetector
+			r.observe(version(1, noon.Add(-tt.age), tt.owners), tt.existed, noon)
+			if r.observing(noon) != tt.want || r.observing(noon.Add(calmTime)) {
 				t.Errorf("looks on until %s", r.until)
 			}
 		})

@@ -12,9 +12,9 @@ import (
 
 var jobKind = schema.GroupKind{Group: "batch", Kind: "Job"}
 
-// vanished judges an object that is not there. Only a Job may be gone and yet
+// judgeMissing judges an object that is not there. Only a Job may be gone and yet
 // have succeeded, since its TTL removes it once it has ended.
-func (g *Gate) vanished(e *entry, view poller.View, around *surroundings) health.Verdict {
+func (g *Gate) judgeMissing(e *entry, view poller.View, related *relatedObjects) health.Verdict {
 	last := cmp.Or(view.Object(), view.Last)
 	if e.Ref.GroupKind() != jobKind {
 		if last != nil {
@@ -22,7 +22,7 @@ func (g *Gate) vanished(e *entry, view poller.View, around *surroundings) health
 		}
 		return missing()
 	}
-	verdict, known := g.outcomeOfJob(e, last, around)
+	verdict, known := g.outcomeOfJob(e, last, related)
 	e.status.Completed = verdict.State == health.Ready
 	switch {
 	case known:
@@ -37,7 +37,7 @@ func missing() health.Verdict {
 	return health.Verdict{State: health.Failed, Reason: "NotFound", Message: "it is not in the cluster"}
 }
 
-func (g *Gate) outcomeOfJob(e *entry, last *unstructured.Unstructured, around *surroundings) (verdict health.Verdict, known bool) {
+func (g *Gate) outcomeOfJob(e *entry, last *unstructured.Unstructured, related *relatedObjects) (verdict health.Verdict, known bool) {
 	completed := health.Verdict{State: health.Ready, Reason: "Completed", Message: "completed, and since removed"}
 	if e.Completed || e.status.Completed {
 		return completed, true
@@ -55,7 +55,7 @@ func (g *Gate) outcomeOfJob(e *entry, last *unstructured.Unstructured, around *s
 	if e.UID == "" {
 		return health.Verdict{}, false
 	}
-	events, _ := around.lookup(eventKind, e.Ref.Namespace, selection{fields: "involvedObject.kind=Job"}, poller.About(e.UID))
+	events, _ := related.lookup(eventKind, e.Ref.Namespace, selection{fields: "involvedObject.kind=Job"}, poller.About(e.UID))
 	for _, event := range events {
 		reason, _, _ := unstructured.NestedString(event.Object, "reason")
 		message, _, _ := unstructured.NestedString(event.Object, "message")

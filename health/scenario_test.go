@@ -15,14 +15,14 @@ import (
 	"berth.dev/berth/object"
 )
 
-// second returns a time in a test's story, which starts at second 0.
+// second returns a time in a scenario, which starts at second 0.
 func second(n float64) time.Time {
 	return time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC).Add(time.Duration(n * float64(time.Second)))
 }
 
-// sketch builds an object from "APIVERSION KIND NAME[<OWNER] FIELDS", with the
+// parseObject builds an object from "APIVERSION KIND NAME[<OWNER] FIELDS", with the
 // fields in YAML's flow style and @N for second N. Its name is its UID.
-func sketch(tb testing.TB, text string) *unstructured.Unstructured {
+func parseObject(tb testing.TB, text string) *unstructured.Unstructured {
 	tb.Helper()
 	words := strings.SplitN(text+" ", " ", 4)
 	body := regexp.MustCompile(`@-?\d+`).ReplaceAllStringFunc(words[3], func(at string) string {
@@ -40,7 +40,7 @@ func sketch(tb testing.TB, text string) *unstructured.Unstructured {
 	obj.SetNamespace("prod")
 	obj.SetUID(types.UID(name))
 	obj.SetGeneration(max(obj.GetGeneration(), 1))
-	metadata, _ := leafOf[map[string]any](obj, "metadata")
+	metadata, _ := valueAt[map[string]any](obj, "metadata")
 	metadata["creationTimestamp"] = second(0).Format(time.RFC3339)
 	if uid, kind, _ := strings.Cut(owner, ":"); uid != "" {
 		metadata["ownerReferences"] = []any{map[string]any{"uid": uid, "kind": kind}}
@@ -48,14 +48,14 @@ func sketch(tb testing.TB, text string) *unstructured.Unstructured {
 	return obj
 }
 
-// scene is a cluster of given objects that counts the questions put to it.
-type scene struct {
+// fixedCluster is a cluster of given objects that counts the questions put to it.
+type fixedCluster struct {
 	objects   []*unstructured.Unstructured
 	forbidden string
 	asked     int
 }
 
-func (c *scene) where(kind string, match func(*unstructured.Unstructured) bool) (found []*unstructured.Unstructured, known bool) {
+func (c *fixedCluster) where(kind string, match func(*unstructured.Unstructured) bool) (found []*unstructured.Unstructured, known bool) {
 	c.asked++
 	if strings.Contains(c.forbidden, kind) {
 		return nil, false
@@ -68,12 +68,12 @@ func (c *scene) where(kind string, match func(*unstructured.Unstructured) bool) 
 	return found, true
 }
 
-func (c *scene) Get(ref object.Ref) (*unstructured.Unstructured, bool) {
+func (c *fixedCluster) Get(ref object.Ref) (*unstructured.Unstructured, bool) {
 	found, known := c.where(ref.Kind, func(obj *unstructured.Unstructured) bool { return obj.GetName() == ref.Name })
 	return append(found, nil)[0], known
 }
 
-func (c *scene) Names(kind schema.GroupKind, namespace string) (names []string, known bool) {
+func (c *fixedCluster) Names(kind schema.GroupKind, namespace string) (names []string, known bool) {
 	found, known := c.List(kind, namespace)
 	for _, obj := range found {
 		names = append(names, obj.GetName())
@@ -81,23 +81,23 @@ func (c *scene) Names(kind schema.GroupKind, namespace string) (names []string, 
 	return names, known
 }
 
-func (c *scene) List(kind schema.GroupKind, _ string) ([]*unstructured.Unstructured, bool) {
+func (c *fixedCluster) List(kind schema.GroupKind, _ string) ([]*unstructured.Unstructured, bool) {
 	return c.where(kind.Kind, func(*unstructured.Unstructured) bool { return true })
 }
 
-func (c *scene) Owned(kind schema.GroupKind, _ string, owner types.UID) ([]*unstructured.Unstructured, bool) {
+func (c *fixedCluster) Owned(kind schema.GroupKind, _ string, owner types.UID) ([]*unstructured.Unstructured, bool) {
 	return c.where(kind.Kind, func(obj *unstructured.Unstructured) bool {
 		owners := obj.GetOwnerReferences()
 		return len(owners) > 0 && owners[0].UID == owner
 	})
 }
 
-func (c *scene) Events(_ string, about types.UID) ([]*unstructured.Unstructured, bool) {
+func (c *fixedCluster) Events(_ string, about types.UID) ([]*unstructured.Unstructured, bool) {
 	return c.Owned(schema.GroupKind{Kind: "Event"}, "", about)
 }
 
-// story is an object, the first of objects, judged at second now among the rest.
-type story struct {
+// scenario is an object, the first of objects, judged at second now among the rest.
+type scenario struct {
 	name    string
 	objects []string
 	now     float64
@@ -109,17 +109,17 @@ type story struct {
 	unchanged, look bool
 	// before is the object as it was before that write.
 	before, forbidden string
-	// want holds parts of the verdict as [spell] writes it.
+	// want holds parts of the verdict as [describe] writes it.
 	want []string
 	// silent wants no question put to the cluster.
 	silent bool
 }
 
-func (st story) verdict(t *testing.T) (Verdict, *scene) {
+func (st scenario) verdict(t *testing.T) (Verdict, *fixedCluster) {
 	t.Helper()
-	cluster := &scene{forbidden: st.forbidden}
+	cluster := &fixedCluster{forbidden: st.forbidden}
 	for _, text := range st.objects {
-		cluster.objects = append(cluster.objects, sketch(t, text))
+		cluster.objects = append(cluster.objects, parseObject(t, text))
 	}
 	s := Situation{Now: second(st.now), Grace: time.Minute, Settle: 3 * time.Second, Cluster: cluster}
 	if !st.look {
@@ -129,7 +129,7 @@ func (st story) verdict(t *testing.T) (Verdict, *scene) {
 		s.Written = second(0)
 	}
 	if st.before != "" {
-		s.Before = sketch(t, st.before)
+		s.Before = parseObject(t, st.before)
 	}
 	if st.passed != 0 {
 		s.Passed = second(st.passed)
@@ -138,22 +138,22 @@ func (st story) verdict(t *testing.T) (Verdict, *scene) {
 	return NewJudge(waitingRule{}).Assess(obj, s), cluster
 }
 
-// waitingRule holds every custom resource, so that a story is about its causes alone.
+// waitingRule holds every custom resource, so that a scenario is about its causes alone.
 type waitingRule struct{}
 
 func (waitingRule) Covers(kind schema.GroupKind) bool { return !isKubernetesGroup(kind.Group) }
 
 func (waitingRule) Judge(*unstructured.Unstructured) Verdict {
-	return stated(Pending, "Waiting", "waiting")
+	return verdictf(Pending, "Waiting", "waiting")
 }
 
-func tell(t *testing.T, stories []story) {
+func runScenarios(t *testing.T, scenarios []scenario) {
 	t.Helper()
-	for _, st := range stories {
+	for _, st := range scenarios {
 		t.Run(st.name, func(t *testing.T) {
 			v, cluster := st.verdict(t)
 			for _, want := range st.want {
-				if got := spell(v); !strings.Contains(got, want) {
+				if got := describe(v); !strings.Contains(got, want) {
 					t.Errorf("no %q in:\n%s", want, got)
 				}
 			}
@@ -164,7 +164,7 @@ func tell(t *testing.T, stories []story) {
 	}
 }
 
-func spell(v Verdict) string {
+func describe(v Verdict) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s %s: %s\n", v.State, v.Reason, v.Message)
 	for _, c := range v.Causes {

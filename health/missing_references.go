@@ -30,7 +30,8 @@ func missingReferences(obj *unstructured.Unstructured, since time.Time, s Situat
 	return found
 }
 
-// checkedAtAdmission saves a question about what had to be there for a pod to be created.
+// checkedAtAdmission is true for references that must exist for a pod to be created, and so need no
+// request.
 func checkedAtAdmission(obj *unstructured.Unstructured, ref object.Ref) bool {
 	return obj.GetKind() == "Pod" && (ref.Kind == "ServiceAccount" || ref.Kind == "PriorityClass" || ref.Kind == "RuntimeClass")
 }
@@ -41,7 +42,7 @@ func missingReference(ref object.Ref, since time.Time, s Situation) (finding, bo
 		return finding{}, false
 	}
 	message := fmt.Sprintf("%s %q does not exist%s", ref.Kind, ref.Name, nearest.Hint(ref.Name, names))
-	f := findingAt(ref, rarelyHeals, ref.Kind+"NotFound", message)
+	f := findingAt(ref, persistent, ref.Kind+"NotFound", message)
 	f.since, f.next = since, kubectlCommand(ref.Namespace, "get", resourceWord(ref))
 	return f, true
 }
@@ -68,7 +69,7 @@ func keyHint(ref object.Reference, s Situation) string {
 	if holder == nil {
 		return ""
 	}
-	data, _ := leafOf[map[string]any](holder, "data")
+	data, _ := valueAt[map[string]any](holder, "data")
 	if _, there := data[ref.Key]; there {
 		return ""
 	}

@@ -2,8 +2,8 @@ package custom
 
 import "k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-// subject is one object while it is being read.
-type subject struct {
+// resource is one object while it is being read.
+type resource struct {
 	words      *vocabulary
 	rule       kindRule
 	kind       string
@@ -13,13 +13,13 @@ type subject struct {
 	conditions []condition
 	// summaryTrue says that the condition that sums them up is true.
 	summaryTrue bool
-	// runsOnce says that the object is a piece of work, so running is not enough.
+	// runsOnce says that the object is a task that must finish, like a Job.
 	runsOnce bool
-	// recurs says that it starts such work, and may have nothing to report until then.
+	// recurs says that it starts such tasks, and may have nothing to report until then.
 	recurs bool
 }
 
-func (r *Reader) newSubject(obj *unstructured.Unstructured) subject {
+func (r *Reader) newResource(obj *unstructured.Unstructured) resource {
 	rule := r.ruleFor(obj.GroupVersionKind().GroupKind())
 	object := fields(obj.Object)
 	status := object.child("status")
@@ -27,11 +27,11 @@ func (r *Reader) newSubject(obj *unstructured.Unstructured) subject {
 		status = fields{"status": phrase}
 	}
 	generation, _ := number(object.child("metadata")["generation"])
-	once, recurs := r.words.workOf(obj.GetKind())
+	once, recurs := rule.vocabulary.workOf(obj.GetKind())
 	conditions := conditionsOf(status, rule.Ignore)
-	summary, _ := r.words.summaryOf(conditions)
-	return subject{
-		words:       &r.words,
+	summary, _ := rule.vocabulary.summaryOf(conditions)
+	return resource{
+		words:       rule.vocabulary,
 		rule:        rule,
 		kind:        obj.GetKind(),
 		object:      object,
@@ -44,9 +44,9 @@ func (r *Reader) newSubject(obj *unstructured.Unstructured) subject {
 	}
 }
 
-func (s subject) read() Reading {
+func (s resource) read() Reading {
 	if s.rule.Status == never {
-		return s.rule.quiet()
+		return s.rule.noStatusExpected()
 	}
 	// A paused controller does not observe the change that paused it.
 	if reading, ok := s.declared(); ok {
@@ -54,25 +54,26 @@ func (s subject) read() Reading {
 		return reading
 	}
 	reading := s.reported()
-	observed, behind := s.behind()
+	observed, unobserved := s.unobserved()
 	// Some controllers move observedGeneration only on success. What they say
 	// of the current generation meanwhile is worth more than that they lag.
-	if !behind || (s.hasCurrentSummary() && (reading.State == Pending || reading.State == Failed)) {
+	if !unobserved || (s.hasCurrentSummary() && (reading.State == Pending || reading.State == Failed)) {
 		return reading
 	}
-	return s.lagging(observed)
+	return s.unobservedReading(observed)
 }
 
-func (s subject) declared() (Reading, bool) {
+func (s resource) declared() (Reading, bool) {
 	if reading, ok := s.firstMatch(s.rule.Spec); ok {
 		return reading, true
 	}
 	return s.suspension()
 }
 
-func (s subject) reported() Reading {
-	if reading, ok := s.firstMatch(s.rule.Checks); ok {
-		return reading
+func (s resource) reported() Reading {
+	reading, ok := s.firstMatch(s.rule.Checks)
+	if !ok {
+		reading = s.applyRequirements(s.byConvention())
 	}
-	return s.tighten(s.byConvention())
+	return s.checkWithKstatus(reading)
 }

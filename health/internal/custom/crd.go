@@ -2,34 +2,34 @@ package custom
 
 import "k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-// Promise is what a CustomResourceDefinition says about the status to come.
-type Promise int
+// StatusSchema is what a CRD's schema declares about the status.
+type StatusSchema int
 
-// The promises.
+// The kinds of status schema.
 const (
-	// NoReport means that the schema has no room for a word about health.
-	NoReport Promise = iota
-	// MaybeReport means that it has room, but no sign that it is used.
-	MaybeReport
-	// OpenReport means a status subresource that is written in no known form.
-	OpenReport
-	// GatewayReport means that gateways report, as they do on a route.
-	GatewayReport
-	// DeclaredReport means that it declares conditions, a phase or the like.
-	DeclaredReport
+	// NoStatusField means that the schema allows no status, or only an empty one.
+	NoStatusField StatusSchema = iota
+	// OtherStatus means a status with no field that is known to be about health.
+	OtherStatus
+	// OpenStatus means a status subresource with free-form or unknown fields.
+	OpenStatus
+	// GatewayStatus means that gateways report, as they do on a route.
+	GatewayStatus
+	// HealthStatus means that it declares conditions, a phase or the like.
+	HealthStatus
 )
 
-// PromiseOf reads one version of a CustomResourceDefinition.
-func (r *Reader) PromiseOf(crd *unstructured.Unstructured, version string) Promise {
+// StatusSchemaOf reads one version of a CustomResourceDefinition.
+func (r *Reader) StatusSchemaOf(crd *unstructured.Unstructured, version string) StatusSchema {
 	for _, served := range objects(fields(crd.Object).child("spec")["versions"]) {
 		if served.text("name") == version {
-			return r.promiseOf(served)
+			return r.statusSchemaOf(served)
 		}
 	}
-	return MaybeReport
+	return OtherStatus
 }
 
-func (r *Reader) promiseOf(version fields) Promise {
+func (r *Reader) statusSchemaOf(version fields) StatusSchema {
 	const open = "x-kubernetes-preserve-unknown-fields"
 	root := version.child("schema").child("openAPIV3Schema")
 	status := root.child("properties").child("status")
@@ -38,17 +38,17 @@ func (r *Reader) promiseOf(version fields) Promise {
 		written = written || name == "observedGeneration" || r.words.Phase[last(split(name))]
 		key := fold(name)
 		if key == "conditions" || key == "readyreplicas" || key == "availablereplicas" || r.words.Phase[key] || r.words.Flag[key] {
-			return DeclaredReport
+			return HealthStatus
 		}
 	}
 	isOpen := status.text(open) == "true" || (status == nil && root.text(open) == "true")
 	switch {
 	case declared["ancestors"] != nil, declared["parents"] != nil:
-		return GatewayReport
+		return GatewayStatus
 	case (isOpen || written) && version.child("subresources")["status"] != nil:
-		return OpenReport
+		return OpenStatus
 	case status == nil, !isOpen && len(declared) == 0:
-		return NoReport
+		return NoStatusField
 	}
-	return MaybeReport
+	return OtherStatus
 }

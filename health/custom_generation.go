@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// reactionTime is how long a controller that never says which generation it
-// has seen is given to touch the status after a change.
+// reactionTime is how long a controller that reports no observedGeneration is given to update the
+// status after a change.
 const reactionTime = 10 * time.Second
 
 // statusPredatesWrite reports whether this run changed the spec and the status
@@ -23,9 +23,8 @@ func statusPredatesWrite(obj *unstructured.Unstructured, s Situation) bool {
 		reflect.DeepEqual(s.Before.Object["status"], obj.Object["status"])
 }
 
-// awaitReaction holds back a verdict that may be about the spec from before.
-// Many controllers write nothing when nothing is wrong, so a good one is not
-// held for long.
+// awaitReaction delays a verdict that may be about the previous spec. Many controllers write
+// nothing when nothing is wrong, so a passing verdict is delayed only for reactionTime.
 func awaitReaction(old Verdict, s Situation) Verdict {
 	v := Verdict{State: Pending, Reason: "StatusUnchanged", Rule: old.Rule, Message: "the status has not changed since the spec did"}
 	switch deadline := s.Written.Add(reactionTime); {
@@ -41,8 +40,8 @@ func awaitReaction(old Verdict, s Situation) Verdict {
 	return v
 }
 
-// controllerBehind names the controller that last wrote the status, and since
-// when it has had a change to look at.
+// controllerBehind names the controller that last wrote the status, and the time of the change that
+// it has not observed.
 func controllerBehind(obj *unstructured.Unstructured, lag string) string {
 	var manager string
 	var latest time.Time
