@@ -15,36 +15,22 @@ type kindRule struct {
 	assess func(*unstructured.Unstructured, Verdict, Situation) Verdict
 }
 
-// kindRuleFor returns the rule for obj, or false if its kind is not built in.
-func kindRuleFor(obj *unstructured.Unstructured) (kindRule, bool) {
-	kind := obj.GroupVersionKind()
-	if !isKubernetesGroup(kind.Group) {
-		return kindRule{}, false
-	}
-	switch kind.Kind {
-	case "Deployment":
-		return kindRule{judgeDeployment, assessDeployment}, true
-	case "ReplicaSet", "ReplicationController":
-		return kindRule{judgeReplicaSet, assessWorkload}, true
-	case "StatefulSet":
-		return kindRule{judgeStatefulSet, assessStatefulSet}, true
-	case "DaemonSet":
-		return kindRule{judgeDaemonSet, assessWorkload}, true
-	case "Job":
-		return kindRule{judgeJob, assessWorkload}, true
-	case "Pod":
-		return kindRule{judgePod, assessPod}, true
-	case "PersistentVolumeClaim":
-		return kindRule{judgePVC, assessPVC}, true
-	case "Ingress":
-		return kindRule{judgeIngress, assessIngress}, true
-	case "APIService":
-		return kindRule{judgeAPIService, assessAPIService}, true
-	case "CustomResourceDefinition":
-		return kindRule{judgeCRD, assessCRD}, true
-	default:
-		return kindRule{judge: judgePlainKind}, true
-	}
+var kindRules = map[string]kindRule{
+	"Deployment":                {judgeDeployment, assessDeployment},
+	"ReplicaSet":                {judgeReplicaSet, assessWorkload},
+	"ReplicationController":     {judgeReplicaSet, assessWorkload},
+	"StatefulSet":               {judgeStatefulSet, assessStatefulSet},
+	"DaemonSet":                 {judgeDaemonSet, assessWorkload},
+	"Job":                       {judgeJob, assessWorkload},
+	"CronJob":                   {judge: judgeCronJob},
+	"Pod":                       {judgePod, assessPod},
+	"PersistentVolumeClaim":     {judgePVC, assessPVC},
+	"PersistentVolume":          {judge: judgePV},
+	"Service":                   {judge: judgeService},
+	"Ingress":                   {judgeIngress, assessIngress},
+	"APIService":                {judgeAPIService, assessAPIService},
+	"CustomResourceDefinition":  {judgeCRD, assessCRD},
+	"CertificateSigningRequest": {judge: judgeCSR},
 }
 
 // isKubernetesGroup lists the groups by name, because CRDs use the suffix
@@ -63,18 +49,21 @@ func isKubernetesGroup(group string) bool {
 
 // judgeBuiltin judges one of Kubernetes' own kinds by its own fields.
 func judgeBuiltin(obj *unstructured.Unstructured) (Verdict, bool) {
-	rule, ok := kindRuleFor(obj)
-	if !ok {
+	if !isKubernetesGroup(obj.GroupVersionKind().Group) {
 		return Verdict{}, false
 	}
-	v := rule.judge(obj)
+	judge := judgePlainKind
+	if rule, ok := kindRules[obj.GetKind()]; ok {
+		judge = rule.judge
+	}
+	v := judge(obj)
 	v.Rule = "builtin/" + obj.GetKind()
 	return v, true
 }
 
 // assessBuiltin refines the verdict of judgeBuiltin with the time and related objects.
 func assessBuiltin(obj *unstructured.Unstructured, alone Verdict, s Situation) Verdict {
-	rule, _ := kindRuleFor(obj)
+	rule := kindRules[obj.GetKind()]
 	if rule.assess == nil {
 		return alone
 	}
@@ -83,17 +72,9 @@ func assessBuiltin(obj *unstructured.Unstructured, alone Verdict, s Situation) V
 	return v
 }
 
-// judgePlainKind judges the kinds that need no related objects.
+// judgePlainKind judges the kinds that have no entry in kindRules.
 func judgePlainKind(obj *unstructured.Unstructured) Verdict {
 	switch obj.GetKind() {
-	case "Service":
-		return judgeService(obj)
-	case "PersistentVolume":
-		return judgePV(obj)
-	case "CronJob":
-		return judgeCronJob(obj)
-	case "CertificateSigningRequest":
-		return judgeCSR(obj)
 	case "Namespace":
 		if stringOf(obj, "status", "phase") == "Terminating" {
 			return verdictf(Pending, "Terminating", "being deleted")

@@ -2,6 +2,7 @@ package health
 
 import (
 	"reflect"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -82,11 +83,5 @@ func lastStatusWrite(obj *unstructured.Unstructured) time.Time {
 }
 
 func latestOf(times ...time.Time) time.Time {
-	var latest time.Time
-	for _, t := range times {
-		if t.After(latest) {
-			latest = t
-		}
-	}
-	return latest
+	return slices.MaxFunc(times, time.Time.Compare)
 }

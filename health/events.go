@@ -78,12 +78,7 @@ func warningsAbout(obj *unstructured.Unstructured, since time.Time, s Situation)
 // event worded like the newest, so that counters, ports and generated names do
 // not change it, and its times span them all.
 func (events warningEvents) fold(match func(warningEvent) bool) (warningEvent, bool) {
-	var matching warningEvents
-	for _, e := range events {
-		if match(e) {
-			matching = append(matching, e)
-		}
-	}
+	matching := slices.DeleteFunc(slices.Clone(events), func(e warningEvent) bool { return !match(e) })
 	if len(matching) == 0 {
 		return warningEvent{}, false
 	}

@@ -1,6 +1,8 @@
 package health
 
 import (
+	"cmp"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"berth.dev/berth/object"
@@ -11,7 +13,8 @@ func finalizerFindings(obj *unstructured.Unstructured) []finding {
 	ref := object.RefOf(obj)
 	var found []finding
 	for _, name := range obj.GetFinalizers() {
-		found = append(found, findingAt(ref, transient, "Finalizer", "held by the finalizer "+name+": "+finalizerMeaning(name)))
+		meaning := cmp.Or(finalizerMeanings[name], "check that the controller which removes it is running")
+		found = append(found, findingAt(ref, transient, "Finalizer", "held by the finalizer "+name+": "+meaning))
 	}
 	if ref.Group != "" || ref.Kind != "Namespace" {
 		return found
@@ -26,18 +29,10 @@ func finalizerFindings(obj *unstructured.Unstructured) []finding {
 	return found
 }
 
-func finalizerMeaning(name string) string {
-	switch name {
-	case "kubernetes.io/pvc-protection":
-		return "a pod still uses the PVC"
-	case "kubernetes.io/pv-protection":
-		return "a PVC is still bound to the PV"
-	case "foregroundDeletion":
-		return "the objects it owns are not gone yet"
-	case "customresourcecleanup.apiextensions.k8s.io":
-		return "objects of this kind are not gone yet"
-	case "service.kubernetes.io/load-balancer-cleanup":
-		return "its load balancer is not gone yet"
-	}
-	return "check that the controller which removes it is running"
+var finalizerMeanings = map[string]string{
+	"kubernetes.io/pvc-protection":                "a pod still uses the PVC",
+	"kubernetes.io/pv-protection":                 "a PVC is still bound to the PV",
+	"foregroundDeletion":                          "the objects it owns are not gone yet",
+	"customresourcecleanup.apiextensions.k8s.io":  "objects of this kind are not gone yet",
+	"service.kubernetes.io/load-balancer-cleanup": "its load balancer is not gone yet",
 }

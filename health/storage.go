@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -51,10 +52,7 @@ func assessPVC(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
 	if v.State != Pending || stringOf(obj, "spec", "volumeName") != "" {
 		return v
 	}
-	name := stringOf(obj, "spec", "storageClassName")
-	if name == "" {
-		name = annotationOf(obj, "volume.beta.kubernetes.io/storage-class")
-	}
+	name := cmp.Or(stringOf(obj, "spec", "storageClassName"), annotationOf(obj, "volume.beta.kubernetes.io/storage-class"))
 	classes, known := s.Cluster.List(schema.GroupKind{Group: "storage.k8s.io", Kind: "StorageClass"}, "")
 	if !known {
 		return guessBinding(obj, name, v, s)

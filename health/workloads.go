@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -34,12 +35,7 @@ type rolloutStatus struct {
 	Available int64 `json:"availableReplicas"`
 }
 
-func (r rolloutSpec) desired() int64 {
-	if r.Replicas == nil {
-		return 1
-	}
-	return *r.Replicas
-}
+func (r rolloutSpec) desired() int64 { return *cmp.Or(r.Replicas, new(int64(1))) }
 
 func (r rolloutSpec) onDelete() bool { return r.UpdateStrategy.Type == "OnDelete" }
 

@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"bytes"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fluxcd/pkg/ssa"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
@@ -170,11 +170,10 @@ func isTrustedManager(manager string) bool {
 func ownersOf(obj *unstructured.Unstructured) map[string]string {
 	owners := map[string]string{}
 	for _, entry := range obj.GetManagedFields() {
-		var set fieldpath.Set
-		if entry.Subresource == "status" || strings.HasPrefix(entry.Manager, "berth") || entry.FieldsV1 == nil ||
-			set.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())) != nil {
+		if entry.Subresource == "status" || strings.HasPrefix(entry.Manager, "berth") || entry.FieldsV1 == nil {
 			continue
 		}
+		set, _ := ssa.FieldsToSet(*entry.FieldsV1) // The API server has validated it.
 		set.Leaves().Iterate(func(path fieldpath.Path) {
 			// Managers that agree share a field, and the server lists them in no lasting order.
 			field := path.String()

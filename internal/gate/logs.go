@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -57,7 +58,7 @@ func (g *Gate) withLogs(e *entry, verdict health.Verdict) health.Verdict {
 		if cause.Container == "" || cause.Logs != nil || !g.config.Logs {
 			continue
 		}
-		log := g.logs.get(logKey{cause.Namespace, cause.Name, cause.Container, cause.Message, cause.Previous}, e.Ref.Namespace, func() { g.mark(e) })
+		log := g.logs.get(logKey{cmp.Or(cause.Namespace, e.Ref.Namespace), cause.Name, cause.Container, cause.Message, cause.Previous}, func() { g.mark(e) })
 		fetching = fetching || !log.done
 		cause.Logs, cause.LogsNote = log.lines, log.note
 	}
@@ -65,10 +66,7 @@ func (g *Gate) withLogs(e *entry, verdict health.Verdict) health.Verdict {
 	return verdict
 }
 
-func (f *logFetcher) get(key logKey, fallbackNamespace string, arrived func()) fetchedLog {
-	if key.namespace == "" {
-		key.namespace = fallbackNamespace
-	}
+func (f *logFetcher) get(key logKey, arrived func()) fetchedLog {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	log := f.logs[key]

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"berth.dev/berth/health"
 	"berth.dev/berth/internal/cluster"
 	"berth.dev/berth/internal/poller"
 	"berth.dev/berth/object"
@@ -138,5 +140,26 @@ func (g *Gate) noteOnce(note string) {
 	if !g.noted[note] && g.config.OnNote != nil {
 		g.noted[note] = true
 		g.config.OnNote(note)
+	}
+}
+
+// WebhookCauses says what is wrong behind the webhook that an API error names. It waits for its
+// reads, and returns nothing if ctx ends first.
+func WebhookCauses(ctx context.Context, config Config, apiError string) []health.Cause {
+	g := New(ctx, config)
+	observer := &poller.Observer{Changed: g.signalWake}
+	for {
+		related := &relatedObjects{gate: g, observer: observer}
+		causes := health.WebhookCauses(apiError, health.Situation{Now: config.Client.Now(), Cluster: related})
+		if !related.loading {
+			// The caller will ask again at its next attempt.
+			related.follow()
+			return causes
+		}
+		select {
+		case <-g.wake:
+		case <-ctx.Done():
+			return nil
+		}
 	}
 }

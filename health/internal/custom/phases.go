@@ -1,6 +1,9 @@
 package custom
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // phaseSignals reads the fields that give the state of the whole in a word.
 func (s resource) phaseSignals(status fields, path string) []signal {
@@ -54,4 +57,24 @@ func (s resource) isStep(phrase string) bool {
 	words := split(phrase)
 	return len(words) > 1 && s.words.Made[last(words)] && !s.words.Done.hasAny(words) &&
 		!slices.Contains(split(s.kind), words[len(words)-2])
+}
+
+// flagSignals reads fields such as ready: true.
+func (s resource) flagSignals(status fields, path string) []signal {
+	var signals []signal
+	for _, name := range status.names() {
+		value := strings.ToLower(status.text(name))
+		if (value != "true" && value != "false" && value != "unknown") || !s.words.Flag[fold(name)] {
+			continue
+		}
+		g := signal{tone: good, reason: camel(name), message: path + name + " is " + value, source: "flag"}
+		if value != "true" {
+			g.tone, g.reason = busy, "Not"+g.reason
+		}
+		if detail := status.text("message", "reason"); detail != "" {
+			g.message += ": " + detail
+		}
+		signals = append(signals, g)
+	}
+	return signals
 }

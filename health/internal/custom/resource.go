@@ -63,13 +63,6 @@ func (s resource) read() Reading {
 	return s.unobservedReading(observed)
 }
 
-func (s resource) declared() (Reading, bool) {
-	if reading, ok := s.firstMatch(s.rule.Spec); ok {
-		return reading, true
-	}
-	return s.suspension()
-}
-
 func (s resource) reported() Reading {
 	reading, ok := s.firstMatch(s.rule.Checks)
 	if !ok {

@@ -5,8 +5,11 @@ import (
 	"strings"
 )
 
-// suspension finds a switch in the spec or annotations that pauses the controller.
-func (s resource) suspension() (Reading, bool) {
+// declared finds a switch in the spec or annotations that decides the state, such as a pause.
+func (s resource) declared() (Reading, bool) {
+	if reading, ok := s.firstMatch(s.rule.Spec); ok {
+		return reading, true
+	}
 	pausedBy := func(what string) (Reading, bool) {
 		return signal{reason: "Suspended", message: what + " is set, so changes are not acted on", source: "suspension"}.reading(Paused), true
 	}
