@@ -63,7 +63,3 @@ include release.mk
 .PHONY: pictures
 pictures:
 	go run ./e2e/cmd/pictures
-
-.PHONY: reference
-reference:
-	go test ./cmd/berth -run Reference -update-reference

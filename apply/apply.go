@@ -4,13 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
+	"sync"
+	"sync/atomic"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
+	"berth.dev/berth/apply/internal/plan"
+	"berth.dev/berth/apply/internal/rollout"
 	"berth.dev/berth/health"
-	"berth.dev/berth/internal/lint"
+	"berth.dev/berth/internal/apierr"
+	"berth.dev/berth/internal/lists"
+	"berth.dev/berth/internal/parallel"
 	"berth.dev/berth/object"
 )
 
@@ -22,159 +25,147 @@ func (c *Cluster) Apply(ctx context.Context, instance object.Instance, opts Opti
 	return results[0], err
 }
 
-func (c *Cluster) applyAll(ctx context.Context, instances []object.Instance, opts Options) ([]*Result, error) {
-	names := make([]string, len(instances))
-	for i, instance := range instances {
-		names[i] = instance.Name
-	}
-	timed, s, end := c.begin(ctx, opts, names...)
-	defer end()
-	members := make([]*member, len(instances))
-	for i, instance := range instances {
-		members[i] = &member{deploy: s.newDeploy(instance), done: make(chan struct{})}
-	}
+// member is one instance of a bundle on its way through a run.
+type member struct {
+	deployment *deployment
+	// earlier are the instances that it waits for, directly or not.
+	earlier []*member
+	done    chan struct{}
+	result  *Result
+	err     error
+}
 
-	err := planAll(timed, members)
-	if err == nil && !opts.DryRun {
+func (c *Cluster) applyAll(ctx context.Context, instances []object.Instance, opts Options) ([]*Result, error) {
+	timed, s, end := c.begin(ctx, opts, lists.Map(instances, func(i object.Instance) string { return i.Name })...)
+	defer end()
+	kind := OpApply
+	if opts.DryRun && opts.Diff {
+		kind = OpDiff
+	}
+	members := lists.Map(instances, func(i object.Instance) *member {
+		d := &deployment{op: s.newOperation(kind, i.Namespace, i.Name), instance: i, awaitsOthers: len(i.DependsOn) > 0}
+		return &member{deployment: d, done: make(chan struct{})}
+	})
+	dependencies, err := plan.Dependencies(instances)
+	for i, indexes := range dependencies {
+		members[i].earlier = lists.Map(indexes, func(j int) *member { return members[j] })
+	}
+	if err = planAll(timed, members, err); err == nil && !opts.DryRun {
 		executeAll(ctx, timed, members)
 	}
-	results := make([]*Result, len(members))
 	errs := []error{err}
-	for i, m := range members {
-		if results[i] = m.outcome; m.outcome == nil {
-			results[i] = m.unstarted(err)
-		} else if m.err != nil {
-			errs = append(errs, m.named(len(members), m.err))
+	results := lists.Map(members, func(m *member) *Result {
+		switch {
+		case m.result != nil:
+			errs = append(errs, m.named(len(members)))
+			return m.result
+		case m.err != nil || opts.DryRun && err == nil:
+			return m.deployment.result(m.err)
 		}
-	}
+		m.deployment.plan, m.deployment.outcome = nil, nil
+		r := m.deployment.result(nil)
+		r.State, r.Notes = health.Pending, append(r.Notes, "not applied, since the bundle stopped before its turn")
+		return r
+	})
 	return results, errors.Join(errs...)
 }
 
-// member is one instance of a bundle on its way through a run.
-type member struct {
-	*deploy
-
-	after []*member
-	// followsChanges says that one of those is going to change objects.
-	followsChanges bool
-	done           chan struct{}
-	outcome        *Result
-	err            error
-}
-
-func (m *member) named(among int, err error) error {
-	if err == nil || among == 1 || isOutage(err) {
-		return err
+// named returns the member's error, with its name if there are others.
+func (m *member) named(among int) error {
+	if m.err == nil || among == 1 || apierr.IsOutage(m.err) {
+		return m.err
 	}
-	return fmt.Errorf("instance %s: %w", m.name, err)
+	return fmt.Errorf("instance %s: %w", m.deployment.instance.Name, m.err)
 }
 
-// unstarted is the result of an instance that was at most planned.
-func (m *member) unstarted(planErr error) *Result {
-	if m.err != nil || m.opts.DryRun && planErr == nil {
-		return m.result(m.err)
-	}
-	m.began, m.plan = false, plan{}
-	result := m.result(nil)
-	result.State, result.Notes = health.Pending, append(result.Notes, "not applied, since the bundle stopped before its turn")
-	return result
-}
-
-// lookBack notes what the earlier instances are going to change.
-func (m *member) lookBack() {
-	m.redefined = map[schema.GroupKind]bool{}
-	for _, other := range m.earlier() {
-		m.followsChanges = m.followsChanges || other.changesObjects()
-		for kind, crd := range other.graph.definitions {
-			m.redefined[kind] = m.redefined[kind] || crd.action.Changes()
-		}
-	}
-}
-
-func planAll(ctx context.Context, members []*member) error {
-	step := func(do func(*member) error) error {
-		return each(members, func(m *member) error {
-			m.err = do(m)
-			return m.named(len(members), m.err)
+// planAll validates every instance before any is written. err is one that is known already.
+func planAll(ctx context.Context, members []*member, err error) error {
+	forAll := func(do func(*deployment) error) error {
+		return parallel.Each(members, func(m *member) error {
+			m.err = do(m.deployment)
+			return m.named(len(members))
 		})
 	}
-	if err := errors.Join(linkMembers(members), step(func(m *member) error { return m.WithFurtherMistakes(ctx, m.instance, m.load()) })); err != nil {
+	if err := errors.Join(err, forAll(func(d *deployment) error {
+		return d.op.session.cluster.WithValidationErrors(ctx, d.instance, d.load())
+	})); err != nil {
 		return err
 	}
-	if err := step(func(m *member) error { return m.survey(ctx) }); err != nil {
+	if err := forAll(func(d *deployment) error { return d.draft(ctx) }); err != nil {
 		return err
 	}
-	wanted, err := wantedBy(members)
+	planOf := func(m *member) *plan.Plan { return m.deployment.plan }
+	drafts := lists.Map(members, planOf)
+	shared, err := plan.Share(drafts...)
 	if err != nil {
 		return err
 	}
-	referred := referrers{}
 	for _, m := range members {
-		referred.add(slices.Concat(m.items, m.dormant))
+		m.deployment.shared, m.deployment.plan = shared, planOf(m).In(shared, lists.Map(m.earlier, planOf))
 	}
-	for _, m := range members {
-		m.wanted, m.referrers = wanted, referred
-		m.lookBack()
-		if m.changesObjects() && !m.opts.DryRun {
-			go m.packed() //nolint:errcheck // its error is met where it is needed
-		}
-	}
-	return step(func(m *member) error { return errors.Join(m.checkPostponed(members), m.vet(ctx, m.followsChanges)) })
-}
-
-// checkPostponed refuses a kind that is missing from a group which the cluster or
-// the bundle does have. Only a whole group may still come from an operator.
-func (m *member) checkPostponed(members []*member) error {
-	if len(m.postponed) == 0 || !m.followsChanges {
-		return nil
-	}
-	kinds := m.catalog.Kinds()
-	for _, other := range members {
-		kinds = slices.AppendSeq(kinds, maps.Keys(definedResources(other.instance.Objects)))
-	}
-	return each(m.postponed, func(obj object.Object) error {
-		kind := obj.GroupVersionKind()
-		if slices.Contains(kinds, kind) || !slices.ContainsFunc(kinds, func(known schema.GroupVersionKind) bool { return known.Group == kind.Group }) {
-			return nil
-		}
-		return lint.UnknownKind(obj, kinds)
+	return forAll(func(d *deployment) error {
+		return errors.Join(d.plan.CheckPostponed(d.op.apis, drafts), d.validate(ctx))
 	})
 }
 
-func linkMembers(members []*member) error {
+// executeAll runs each plan once those before it have passed. untimed is the
+// caller's context, on which a rollback gets a timeout of its own.
+func executeAll(untimed, ctx context.Context, members []*member) {
+	// A prune counts too: it may take away what a later instance rests on.
+	writes, followsWrites := map[*member]bool{}, map[*member]bool{}
 	for _, m := range members {
-		for _, name := range m.instance.DependsOn {
-			i := slices.IndexFunc(members, func(other *member) bool { return other.name == name })
-			if i < 0 {
-				return fmt.Errorf("instance %s depends on %s, which is not among those applied", m.name, name)
+		writes[m] = m.deployment.plan.NeedsRevision()
+	}
+	for _, m := range members {
+		if followsWrites[m] = slices.ContainsFunc(m.earlier, func(other *member) bool { return writes[other] }); followsWrites[m] {
+			// Its turn may be minutes away, and it must not then go by what it saw now.
+			m.deployment.reader.FollowAll()
+		}
+	}
+	var stopped atomic.Bool
+	var running sync.WaitGroup
+	for _, m := range members {
+		running.Go(func() {
+			defer close(m.done)
+			if !followsWrites[m] && !writes[m] {
+				m.checkAhead(ctx)
+			} else if m.awaitTurn(); !stopped.Load() || len(m.earlier) == 0 {
+				m.err = m.deployment.execute(ctx)
+				m.result = m.deployment.result(m.err)
 			}
-			m.after, m.awaitsOthers = append(m.after, members[i]), true
-		}
+			if m.result != nil && !m.passed() {
+				stopped.Store(true)
+				m.result.Rollback, m.err = m.deployment.rollBackAfter(untimed, m.result, m.err)
+			}
+		})
 	}
-	before, after := map[*member][]*member{}, map[*member][]*member{}
-	for _, m := range members {
-		for _, other := range m.after {
-			before[m], after[other] = append(before[m], other), append(after[other], m)
-		}
-	}
-	if len(peel(members, before, after)) < len(members) {
-		return errors.New("the instances depend on each other in a circle")
-	}
-	return nil
+	running.Wait()
 }
 
-// wantedBy maps the objects in a bundle's inputs to the instances that have them,
-// and refuses an object that two instances would take from each other.
-func wantedBy(members []*member) (map[object.Ref]string, error) {
-	wanted := map[object.Ref]string{}
-	var errs []error
-	for _, m := range members {
-		for _, it := range m.items {
-			if other := wanted[it.ref]; other != "" && !m.opts.OverwriteOwnership {
-				errs = append(errs, refuse(it.desired, "it is in both the instances %s and %s; leave it to one of them", other, m.name))
-			}
-			wanted[it.ref] = m.name
-		}
+// checkAhead judges an instance with nothing to write, after others with nothing,
+// without waiting for them. If one of them does not pass, its turn never came.
+func (m *member) checkAhead(ctx context.Context) {
+	ctx, halt := context.WithCancelCause(ctx)
+	defer halt(nil)
+	var checking sync.WaitGroup
+	checking.Go(func() {
+		m.err = m.deployment.check(ctx)
+		m.result = m.deployment.result(m.err)
+	})
+	m.awaitTurn()
+	blocked := slices.ContainsFunc(m.earlier, func(other *member) bool { return !other.passed() })
+	if blocked {
+		halt(rollout.ErrHalted)
 	}
-	return wanted, errors.Join(errs...)
+	if checking.Wait(); blocked {
+		m.result, m.err = nil, nil
+	}
+}
+
+func (m *member) passed() bool { return m.err == nil && m.result != nil && m.result.State.Passes() }
+
+func (m *member) awaitTurn() {
+	for _, other := range m.earlier {
+		<-other.done
+	}
 }

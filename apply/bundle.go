@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 
+	"berth.dev/berth/internal/lists"
+	"berth.dev/berth/internal/parallel"
 	"berth.dev/berth/inventory"
 	"berth.dev/berth/object"
 )
@@ -96,25 +98,18 @@ func (s BundleSelector) find(ctx context.Context, list lister) ([]inventory.List
 	return found, nil
 }
 
+// manyNamespaces is how many are worth trying one list of the whole cluster for.
+const manyNamespaces = 16
+
 // listIn tries one list of the whole cluster in place of a great many.
 func listIn(ctx context.Context, list lister, namespaces []string, bundle string) ([]inventory.Listed, error) {
 	if len(namespaces) > manyNamespaces {
 		if all, err := list(ctx, "", bundle); err == nil {
-			return filter(all, func(listed inventory.Listed) bool { return slices.Contains(namespaces, listed.Record.Namespace) }), nil
+			return lists.Filter(all, func(listed inventory.Listed) bool { return slices.Contains(namespaces, listed.Record.Namespace) }), nil
 		}
 	}
-	var (
-		mu    sync.Mutex
-		found []inventory.Listed
-	)
-	err := each(namespaces, func(namespace string) error {
-		listed, err := list(ctx, namespace, bundle)
-		mu.Lock()
-		defer mu.Unlock()
-		found = append(found, listed...)
-		return err
-	})
-	return found, err
+	found, err := parallel.Map(namespaces, func(namespace string) ([]inventory.Listed, error) { return list(ctx, namespace, bundle) })
+	return slices.Concat(found...), err
 }
 
 // namespaces returns where to list, with "" for the whole cluster.
@@ -146,14 +141,10 @@ func (s BundleSelector) checkUnambiguous(found []inventory.Listed) error {
 
 // BundleStatus is Status for the selected instances of a bundle.
 func (c *Cluster) BundleStatus(ctx context.Context, selector BundleSelector, opts Options) ([]*Result, error) {
-	looks, err := c.lookAtAll(ctx, true, opts, func(ctx context.Context) ([]inventory.Listed, error) {
+	checks, err := c.checkAll(ctx, true, opts, func(ctx context.Context) ([]inventory.Listed, error) {
 		return selector.find(ctx, c.recordsWithTimoni)
 	})
-	results := make([]*Result, len(looks))
-	for i, l := range looks {
-		results[i] = l.result(l.err)
-	}
-	return results, errors.Join(err, each(looks, func(l *look) error { return l.err }))
+	return lists.Map(checks, (*check).result), errors.Join(err, parallel.Join(lists.Map(checks, func(c *check) error { return c.err })...))
 }
 
 // DeleteBundle deletes the selected instances of a bundle, and stops at one

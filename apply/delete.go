@@ -3,136 +3,122 @@ package apply
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
+	"berth.dev/berth/apply/internal/kinds"
+	"berth.dev/berth/apply/internal/outcome"
+	"berth.dev/berth/apply/internal/prune"
+	"berth.dev/berth/apply/internal/rbac"
+	"berth.dev/berth/apply/internal/read"
+	"berth.dev/berth/apply/internal/remove"
+	"berth.dev/berth/apply/internal/snapshot"
 	"berth.dev/berth/health"
-	"berth.dev/berth/internal/cluster"
+	"berth.dev/berth/internal/lists"
+	"berth.dev/berth/internal/parallel"
 	"berth.dev/berth/inventory"
-	"berth.dev/berth/object"
 )
 
-// Delete removes an instance's objects and then its record. If any object is
-// not gone in time the record stays, so that another call can finish the job.
-// The result is never nil.
+// Delete removes an instance's objects and then its inventory. If any object is not
+// gone in time the inventory stays, so that another call can finish. The result is
+// never nil.
 func (c *Cluster) Delete(ctx context.Context, namespace, name string, opts Options) (*Result, error) {
 	ctx, s, end := c.begin(ctx, opts, name)
 	defer end()
-	u := &uninstall{job: s.newJob(OpDelete, namespace, name)}
-	err := u.run(ctx)
+	d := &deletion{op: s.newOperation(OpDelete, namespace, name)}
+	err := d.run(ctx)
 	for errors.Is(err, inventory.ErrChanged) {
-		if err = u.lookAfresh(ctx); err == nil {
-			err = u.run(ctx)
+		if err = d.op.startOver(ctx); err == nil {
+			err = d.run(ctx)
 		}
 	}
-	if u.lease == nil && err != nil {
-		u.items = nil
+	if !d.op.journal.HasLocked() && err != nil {
+		d.rows = nil
 	}
-	return u.newResult(filter(u.items, (*item).isWorthReporting), err), err
+	return d.op.result(d.rows, err), err
 }
 
-// uninstall is a job that removes an instance.
-type uninstall struct {
-	*job
-
-	items []*item
-	// mayDeleteAll says that the user has the rights for the record and all that it lists.
-	mayDeleteAll bool
+// deletion takes one instance through a delete.
+type deletion struct {
+	op      *operation
+	reader  *read.Reader
+	request prune.Request
+	rows    []*outcome.Row
 }
 
-func (u *uninstall) run(ctx context.Context) error {
-	if err := u.plan(ctx); err != nil || u.opts.DryRun {
+func (d *deletion) run(ctx context.Context) error {
+	opts := d.op.session.opts
+	if err := d.plan(ctx); err != nil || opts.DryRun {
 		return err
 	}
-	if !u.mayDeleteAll || slices.ContainsFunc(u.items, func(it *item) bool { return it.releases }) {
-		if err := u.checkRights(ctx, append(removalRights(u.items), u.recordRights("update", "delete")...)); err != nil {
-			return err
-		}
-	}
 	// The revision keeps its verdict, in case the user thinks better of it and rolls back.
-	u.record.Latest().Message = "a delete by " + u.opts.Actor.Name + " began and did not finish"
-	held, err := u.acquire(ctx)
+	record := d.op.journal.Record.Clone()
+	record.Latest().Message = "a delete by " + opts.Actor.Name + " began and did not finish"
+	held, err := d.op.journal.Lock(ctx, record)
 	if err != nil {
 		return err
 	}
-	u.emit(Event{Phase: Deleting, Total: len(u.items)})
-	isHome := func(it *item) bool { return it.ref == object.Ref{Kind: namespaceKind.Kind, Name: u.namespace} }
-	errs := []error{u.remove(held, filter(u.items, func(it *item) bool { return !isHome(it) }))}
-	for _, it := range filter(u.items, func(it *item) bool { return it.unreachable != nil }) {
-		errs = append(errs, fmt.Errorf("deleting %s: %w", it.ref, it.unreachable))
+	d.op.reporter.Phase(Deleting, len(d.rows))
+	home := kinds.NamespaceRef(d.op.owner.Namespace)
+	homeRows := lists.Filter(d.rows, func(row *outcome.Row) bool { return row.Ref == home })
+	removal, err := d.op.remover(d.reader).Start(held, d.request, d.rows)
+	if err == nil {
+		err = errors.Join(removal.Run(held, opts.Wait, home), removal.Blocked())
 	}
-	if err := errors.Join(errs...); err != nil || stateOf(u.items, nil, u.opts) != health.Ready {
-		return errors.Join(err, u.keepRest(held))
+	gone := outcome.State(d.rows, err, false) == health.Ready
+	if gone {
+		// The namespace is asked to go while the inventory still lists it. If the run ends here, the inventory goes with it.
+		err = removal.Request(held, homeRows)
 	}
-	spareContainers(u.items, nil)
-	home := filter(u.items, func(it *item) bool { return isHome(it) && it.awaitsRemoval() })
-	// The namespace is asked to go while the record still lists it. If the run
-	// ends here, the record goes with it.
-	for _, it := range home {
-		if _, err := u.deleteChecked(held, it); err != nil {
-			return errors.Join(u.endRemoval(held, it, err), u.keepRest(held))
-		}
+	if !gone || err != nil {
+		// What is gone stays listed, so that status does not call the rest a whole instance.
+		remove.KeepPending(d.rows, "the deletions before it did not finish")
+		return errors.Join(err, d.op.journal.Unlock(held))
 	}
-	if err := u.erase(held); err != nil && (len(home) == 0 || !errors.Is(err, inventory.ErrLockLost)) {
+	if err := d.op.journal.Erase(held); err != nil && (len(homeRows) == 0 || !errors.Is(err, inventory.ErrLockLost)) {
 		return err
 	}
-	if u.recorded = true; !u.opts.Wait {
-		return nil
-	}
-	return u.awaitRemoval(ctx, home)
+	d.op.journal.Recorded = true
+	return removal.Await(ctx, homeRows, opts.Wait)
 }
 
-func (u *uninstall) erase(ctx context.Context) error {
-	writing, cancel := recording(ctx)
-	defer cancel()
-	if err := u.lease.Erase(writing); err != nil {
-		return fmt.Errorf("deleting the record: %w", cluster.Plain(writing, err))
-	}
-	return nil
-}
-
-func (u *uninstall) plan(ctx context.Context) error {
-	u.emit(Event{Phase: Planning})
-	if err := u.openFree(ctx); err != nil {
+func (d *deletion) plan(ctx context.Context) error {
+	op, opts := d.op, d.op.session.opts
+	op.reporter.Phase(Planning, 0)
+	if err := op.openFree(ctx); err != nil {
 		return err
 	}
-	if !u.record.Exists() {
-		return u.notFound(ctx, u.namespace, u.name)
+	if !op.journal.Record.Exists() {
+		return op.notFound(ctx)
 	}
-	u.judge, u.items = health.NewJudge(), u.recordedItems(u.record.Contents.Entries)
-	rights := u.recordRights("update", "delete")
-	for _, it := range filter(u.items, func(it *item) bool { return it.resource.Plural != "" }) {
-		rights = append(rights, it.right("delete"))
+	entries := op.journal.Record.Contents.Entries
+	op.judges, _ = outcome.NewJudges(nil)
+	d.reader, d.request = op.newReader(op.session.selector), prune.Request{
+		Owner: op.owner, Judges: op.judges, Deleting: true, IncludeProtected: opts.IncludeProtected, Diff: opts.Diff, CheckOwned: true,
+		Candidates: lists.Map(entries, func(entry inventory.Entry) prune.Candidate { return prune.Candidate{Entry: entry} }),
 	}
-	var claims ownedClaims
-	// Asking for everything while the lists are read usually saves a round trip.
-	if err := together(func() error { return u.readLive(ctx, u.items) }, func() error {
-		u.mayDeleteAll = !u.opts.DryRun && u.checkRights(ctx, rights) == nil
+	reviewer, onInventory := rbac.Reviewer{Client: op.session.cluster.client}, rbac.ForInventory(op.owner, "update", "delete")
+	var (
+		decisions    prune.Decisions
+		mayDeleteAll bool
+	)
+	if err := parallel.Do(func() (err error) {
+		decisions, err = read.For(ctx, d.reader, func(v *snapshot.View) (prune.Decisions, error) { return prune.Decide(d.request, v) })
+		return err
+	}, func() error {
+		// Asking for everything while the lists are read usually saves a round trip.
+		mayDeleteAll = opts.DryRun || reviewer.Check(ctx, append(rbac.ForEntries("delete", entries, op.apis), onInventory...)) == nil
 		return nil
-	}, func() (err error) {
-		claims, err = u.readClaims(ctx, u.items)
-		return err
 	}); err != nil {
 		return err
 	}
-	if err := u.readLeaving(ctx, u.items); err != nil {
-		return err
+	// With the rest of the instance, the conversion webhook that it needs would go.
+	if i := slices.IndexFunc(decisions.All, func(one prune.Decision) bool { return one.Presence == snapshot.Unreadable }); i >= 0 {
+		return decisions.All[i].Err
 	}
-	for _, it := range u.items {
-		u.decideRemoval(it)
+	op.reporter.Note(decisions.Notes...)
+	d.rows = lists.Map(decisions.All, func(one prune.Decision) *outcome.Row { return one.Row(opts.Diff) })
+	if opts.DryRun || mayDeleteAll && !decisions.Any(prune.Release) {
+		return nil
 	}
-	u.spareClaimOwners(u.items, claims)
-	if err := u.spareOthers(ctx, u.items); err != nil {
-		return err
-	}
-	spareContainers(u.items, nil)
-	u.diffPruned(u.items)
-	return nil
-}
-
-// keepRest ends a delete that did not finish.
-func (u *uninstall) keepRest(ctx context.Context) error {
-	keepUnreached(u.items)
-	// What is gone stays listed, so that status does not call the rest a whole instance.
-	return u.release(ctx)
+	return reviewer.Check(ctx, append(rbac.ForRemovals(decisions), onInventory...))
 }

@@ -3,6 +3,8 @@ package apply
 import (
 	"context"
 
+	"berth.dev/berth/apply/internal/journal"
+	"berth.dev/berth/internal/lists"
 	"berth.dev/berth/inventory"
 	"berth.dev/berth/object"
 )
@@ -14,7 +16,7 @@ func (c *Cluster) Record(ctx context.Context, namespace, name string) (*inventor
 	}
 	record, err := c.store.Get(ctx, namespace, name)
 	if err != nil {
-		return nil, explainRecordError(ctx, namespace, err)
+		return nil, journal.ExplainError(ctx, namespace, err)
 	}
 	if record.Latest() == nil {
 		return nil, c.notFound(ctx, namespace, name)
@@ -34,11 +36,14 @@ func (c *Cluster) History(ctx context.Context, namespace, name string) ([]Revisi
 	if err != nil {
 		return nil, err
 	}
-	history := make([]Revision, len(record.Revisions))
-	for i, revision := range record.Revisions {
-		history[i] = revisionOf(revision)
+	return lists.Map(record.Revisions, revisionOf), nil
+}
+
+func revisionOf(r inventory.Revision) Revision {
+	return Revision{
+		Number: r.Number, Outcome: string(r.Outcome), Message: r.Message, Source: r.Source,
+		Actor: Actor(r.Actor), Started: r.Started, Finished: r.Finished, RollbackTo: r.RollbackTo,
 	}
-	return history, nil
 }
 
 // Deployed returns the input of an instance's latest revision.

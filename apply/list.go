@@ -1,9 +1,17 @@
 package apply
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
-	"berth.dev/berth/internal/cluster"
+	"berth.dev/berth/apply/internal/journal"
+	"berth.dev/berth/apply/internal/outcome"
+	"berth.dev/berth/apply/internal/ownership"
+	"berth.dev/berth/apply/internal/status"
+	"berth.dev/berth/internal/discovery"
+	"berth.dev/berth/internal/lists"
+	"berth.dev/berth/internal/parallel"
 	"berth.dev/berth/inventory"
 )
 
@@ -12,73 +20,73 @@ import (
 // number of kinds and namespaces, not of instances or objects.
 func (c *Cluster) List(ctx context.Context, namespace, bundle string, opts Options) ([]Summary, error) {
 	opts.Wait, opts.OnEvent = false, nil
-	looks, err := c.lookAtAll(ctx, false, opts, func(ctx context.Context) ([]inventory.Listed, error) {
+	checks, err := c.checkAll(ctx, false, opts, func(ctx context.Context) ([]inventory.Listed, error) {
 		return c.recordsWithTimoni(ctx, namespace, bundle)
 	})
-	summaries := make([]Summary, len(looks))
-	for i, l := range looks {
-		result := l.result(l.err)
-		summary := Summary{Instance: l.name, Namespace: l.namespace, Bundle: l.record.Bundle, Tool: fieldManager, State: result.State, Error: result.Error}
-		if isTimonis(l.record) {
-			summary.Tool = timoniTool
+	return lists.Map(checks, func(one *check) Summary {
+		r, record := one.result(), one.op.journal.Record
+		summary := Summary{Instance: r.Instance, Namespace: r.Namespace, Bundle: record.Bundle, Tool: ownership.FieldManager, State: r.State, Error: r.Error}
+		if status.IsTimonis(record) {
+			summary.Tool = status.Timoni
 		}
-		if result.LastRun != nil {
-			summary.LastRun = *result.LastRun
+		if r.LastRun != nil {
+			summary.LastRun = *r.LastRun
 		}
-		for _, it := range filter(l.items, func(it *item) bool { return !it.entry.Stale }) {
-			if summary.Objects++; it.status.Verdict.State.Passes() {
+		for _, row := range lists.Filter(one.rows, func(row *outcome.Row) bool { return !row.Entry.Stale }) {
+			if summary.Objects++; row.Verdict.State.Passes() {
 				summary.Passing++
 			}
 		}
-		summaries[i] = summary
-	}
-	return summaries, err
+		return summary
+	}), err
 }
 
-func (c *Cluster) lookAtAll(ctx context.Context, detailed bool, opts Options, find func(context.Context) ([]inventory.Listed, error)) ([]*look, error) {
+func (c *Cluster) checkAll(ctx context.Context, detailed bool, opts Options, find func(context.Context) ([]inventory.Listed, error)) ([]*check, error) {
 	ctx, s, end := c.begin(ctx, opts)
 	defer end()
 	var (
-		catalog *cluster.Catalog
+		apis    *discovery.APIs
 		records []inventory.Listed
 	)
-	err := together(
-		func() (err error) {
-			catalog, err = c.client.Catalog(ctx)
-			return err
-		},
-		func() (err error) {
-			records, err = find(ctx)
-			return err
-		},
-	)
-	if err != nil {
+	if err := parallel.Do(func() (err error) {
+		apis, err = c.client.Discover(ctx)
+		return err
+	}, func() (err error) {
+		records, err = find(ctx)
+		return err
+	}); err != nil {
 		return nil, err
 	}
-	looks := make([]*look, len(records))
-	for i, listed := range records {
-		looks[i] = &look{job: s.newJob(OpStatus, listed.Record.Namespace, listed.Record.Name), detailed: detailed, err: listed.Err}
-		looks[i].record, looks[i].catalog = listed.Record, catalog
-	}
-	return looks, each(looks, func(l *look) error {
-		if l.err == nil {
-			l.err = l.run(ctx)
+	return parallel.Map(records, func(listed inventory.Listed) (*check, error) {
+		one := &check{op: s.newOperation(OpStatus, listed.Record.Namespace, listed.Record.Name), detailed: detailed, err: listed.Err}
+		if one.op.journal.Record, one.op.apis = listed.Record, apis; one.err == nil {
+			one.run(ctx)
 		}
-		return nil
+		return one, nil
 	})
 }
 
 func (c *Cluster) records(ctx context.Context, namespace, bundle string) ([]inventory.Listed, error) {
 	listed, err := c.store.List(ctx, namespace, bundle)
-	return listed, explainRecordError(ctx, namespace, err)
+	return listed, journal.ExplainError(ctx, namespace, err)
+}
+
+// recordsWithTimoni is records with timoni's instances added, unless berth has one of the same name.
+func (c *Cluster) recordsWithTimoni(ctx context.Context, namespace, bundle string) ([]inventory.Listed, error) {
+	found, err := parallel.Map([]lister{c.records, func(ctx context.Context, namespace, bundle string) ([]inventory.Listed, error) {
+		return status.TimoniRecords(ctx, c.client, namespace, "", bundle)
+	}}, func(list lister) ([]inventory.Listed, error) { return list(ctx, namespace, bundle) })
+	all := slices.Concat(found...)
+	slices.SortStableFunc(all, compareNames)
+	return slices.CompactFunc(all, func(a, b inventory.Listed) bool { return compareNames(a, b) == 0 }), err
+}
+
+func compareNames(a, b inventory.Listed) int {
+	return cmp.Or(cmp.Compare(a.Record.Namespace, b.Record.Namespace), cmp.Compare(a.Record.Name, b.Record.Name))
 }
 
 // Names returns the names of the instances in a namespace.
 func (c *Cluster) Names(ctx context.Context, namespace string) ([]string, error) {
 	records, err := c.records(ctx, namespace, "")
-	names := make([]string, len(records))
-	for i, listed := range records {
-		names[i] = listed.Record.Name
-	}
-	return names, err
+	return lists.Map(records, func(listed inventory.Listed) string { return listed.Record.Name }), err
 }

@@ -3,15 +3,16 @@ package apply
 import (
 	"time"
 
+	"berth.dev/berth/apply/internal/plan"
 	"berth.dev/berth/object"
 )
 
-// Options steer a job. Begin with [DefaultOptions]. A job ignores those that
+// Options steer an operation. Begin with [DefaultOptions]. An operation ignores those that
 // do not bear on it.
 type Options struct {
-	// Timeout bounds the whole job. Its outcome is recorded after that.
+	// Timeout bounds the whole operation. Its outcome is recorded after that.
 	Timeout time.Duration
-	// Deadline, if set, ends the job before Timeout does, so that several jobs can
+	// Deadline, if set, ends the operation before Timeout does, so that several operations can
 	// share one. The rollback after a failure still gets a whole Timeout.
 	Deadline time.Time
 	// Grace is how long a cause that rarely heals is given before it is final.
@@ -25,7 +26,7 @@ type Options struct {
 	DryRun bool
 	// Diff fills in ObjectResult.Diff.
 	Diff bool
-	// Wait holds the job until the gate has an answer.
+	// Wait holds the operation until the gate has an answer.
 	Wait bool
 	// Strict fails the gate on an object that is unverified.
 	Strict bool
@@ -41,7 +42,7 @@ type Options struct {
 	PruneFirst bool
 	// PruneAll allows a run that keeps none of the instance's objects.
 	PruneAll bool
-	// IncludeProtected lets Namespaces, CRDs, claims and volumes be deleted.
+	// IncludeProtected lets Namespaces, CRDs, PVCs and PVs be deleted.
 	IncludeProtected bool
 	// RollbackOnFailure returns to the last revision that passed when this one does not.
 	RollbackOnFailure bool
@@ -67,5 +68,12 @@ func DefaultOptions() Options {
 		Wait:    true,
 		Prune:   true,
 		Actor:   Actor{Name: "unknown"},
+	}
+}
+
+func (o Options) forPlan() plan.Options {
+	return plan.Options{
+		DryRun: o.DryRun, Diff: o.Diff, Wait: o.Wait, Force: o.Force, ForceConflicts: o.ForceConflicts, OverwriteOwnership: o.OverwriteOwnership,
+		Prune: o.Prune, PruneFirst: o.PruneFirst, PruneAll: o.PruneAll, IncludeProtected: o.IncludeProtected,
 	}
 }

@@ -16,7 +16,7 @@ func ownedBy(e *rig.Env, owner string) string {
 // addOwnedPVC creates the PVC "ledger", as an operator does for owner.
 func addOwnedPVC(e *rig.Env, owner string) {
 	e.Apply("operator", `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: ledger, `+ownedBy(e, owner)+`},
-  spec: {storageClassName: "", accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)
+  spec: {storageClassName: "", selector: {matchLabels: {for: $NS}}, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)
 }
 
 const (
@@ -82,7 +82,7 @@ func TestOwnerOfAPVCIsPrunedIfItsAnnotationAllowsThat(t *testing.T) {
 
 func statefulSetWithPVC(whenDeleted string) string {
 	return probedWorkload("StatefulSet", "db", "app", `persistentVolumeClaimRetentionPolicy: {whenDeleted: `+whenDeleted+`},
-  volumeClaimTemplates: [{metadata: {name: data}, spec: {storageClassName: "", accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}],`, "")
+  volumeClaimTemplates: [{metadata: {name: data}, spec: {storageClassName: "", selector: {matchLabels: {for: $NS}}, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}],`, "")
 }
 
 func TestStatefulSetThatDeletesItsPVCsIsDeletedAndNamesThem(t *testing.T) {
@@ -109,7 +109,7 @@ func TestStatefulSetThatRetainsItsPVCsIsPruned(t *testing.T) {
 
 func TestEphemeralVolumesProtectNoWorkload(t *testing.T) {
 	e := setup(t)
-	const volumes = `volumes: [{name: scratch, ephemeral: {volumeClaimTemplate: {spec: {storageClassName: "", accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}}}],`
+	const volumes = `volumes: [{name: scratch, ephemeral: {volumeClaimTemplate: {spec: {storageClassName: "", selector: {matchLabels: {for: $NS}}, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}}}],`
 	byPrune.deploy(e, probedWorkload("Deployment", "web", "app", "", volumes)+
 		"---\n{apiVersion: v1, kind: Pod, metadata: {name: solo}, spec: {"+volumes+" containers: [{name: app, image: app}]}}\n", "--wait=false")
 	e.Eventually(func() error {

@@ -44,7 +44,7 @@ spec: {storageClassName: $NS, capacity: {storage: 1Gi}, accessModes: [ReadWriteO
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata: {name: data, annotations: {berth.dev/wait: disabled}}
-spec: {storageClassName: "", accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+spec: {storageClassName: "", selector: {matchLabels: {for: $NS}}, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
 `
 
 func TestProtectedKindsStayUnlessAskedFor(t *testing.T) {

@@ -15,7 +15,7 @@ func TestForceDeletesNothingForAMistake(t *testing.T) {
 	const (
 		service   = "{apiVersion: v1, kind: Service, metadata: {name: a}, spec: {%s}}"
 		namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: $NS-b, annotations: {%s}}}"
-		claim     = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: a}, spec: {accessModes: [%s], resources: {requests: {storage: 1Gi}}}}"
+		claim     = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: a}, spec: {selector: {matchLabels: {for: $NS}}, accessModes: [%s], resources: {requests: {storage: 1Gi}}}}"
 	)
 	applyShop(e, fmt.Sprintf(strings.Join([]string{service, namespace, claim, jobNamed("name: a", "app")}, "\n---\n"), "ports: [{port: 80}]", "", "ReadWriteOnce"), "--wait=false").Exits(0)
 	for input, want := range map[string]string{
@@ -54,7 +54,7 @@ func TestRecreatedStatefulSetKeepsPodsAndClaims(t *testing.T) {
 	e := setup(t)
 	input := func(service string) string {
 		return webWorkload("StatefulSet", "serviceName: "+service+`, persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete},
-  volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}],`)
+  volumeClaimTemplates: [{metadata: {name: data}, spec: {selector: {matchLabels: {for: $NS}}, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}],`)
 	}
 	applyShop(e, input("one"), "--wait=false").Exits(0)
 	const claim, owner = "persistentvolumeclaim/data-web-0", ".metadata.ownerReferences[0].uid"
@@ -63,10 +63,10 @@ func TestRecreatedStatefulSetKeepsPodsAndClaims(t *testing.T) {
 	podUID, claimUID := e.Field("pod/web-0", ".metadata.uid"), e.Field(claim, ".metadata.uid")
 
 	// Under another selector nothing would take them back.
-	applyShop(e, strings.ReplaceAll(input("one"), "app: web", "app: other"), "--force").Exits(1).Says("would delete its claim data-web-0")
+	applyShop(e, strings.ReplaceAll(input("one"), "app: web", "app: other"), "--force").Exits(1).Says("would delete its PVC data-web-0")
 	expectNoWrite(t, e)
 	replaced := strings.NewReplacer("app: web", "app: other", "{name: web}", "{name: web, annotations: {kapp.k14s.io/update-strategy: always-replace}}")
-	applyShop(e, replaced.Replace(input("one"))).Exits(1).Says("would delete its claim data-web-0")
+	applyShop(e, replaced.Replace(input("one"))).Exits(1).Says("would delete its PVC data-web-0")
 
 	applyShop(e, input("two"), "--force", "--wait=false").Exits(0).Says("^recreated")
 	e.AwaitField("pod/web-0", owner, e.Field("statefulset/web", ".metadata.uid"))

@@ -18,6 +18,8 @@ import (
 const (
 	// Format is the version of the stored form that this package writes.
 	Format = 1
+	// Selector selects the Secrets that are inventories.
+	Selector = recordLabel + "=instance"
 
 	namePrefix   = "berth."
 	instanceType = "berth.dev/instance"
@@ -76,7 +78,8 @@ func (e foreignSecretError) Error() string {
 // SecretName returns the name of the Secret that records an instance.
 func SecretName(instance string) string { return namePrefix + instance }
 
-func instanceName(secret *corev1.Secret) string { return strings.TrimPrefix(secret.Name, namePrefix) }
+// InstanceName is the reverse of [SecretName].
+func InstanceName(secret string) string { return strings.TrimPrefix(secret, namePrefix) }
 
 func encodeSecret(r *Record) (*corev1.Secret, error) {
 	headJSON, err := json.Marshal(head{Record: r, ContentParts: r.stored.parts, Loose: r.stored.loose})
@@ -117,7 +120,7 @@ func decodeSecret(secret *corev1.Secret) (*Record, error) {
 	if format > Format {
 		return nil, &NewerFormatError{Found: format}
 	}
-	record := &Record{Name: instanceName(secret), Namespace: secret.Namespace}
+	record := &Record{Name: InstanceName(secret.Name), Namespace: secret.Namespace}
 	stored := head{Record: record}
 	if err := json.Unmarshal(secret.Data[headKey], &stored); err != nil {
 		return nil, fmt.Errorf("key %s: %w", headKey, err)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"berth.dev/berth/object"
@@ -76,18 +77,43 @@ type Entry struct {
 	Hook bool `json:"hook,omitempty"`
 	// Generated says that berth made up the name from a generateName.
 	Generated bool `json:"generated,omitempty"`
-	// Adopted is the revision that adopted the object. A rollback to an earlier
-	// one releases it.
-	Adopted int `json:"adopted,omitempty"`
-	// Provisional says that no apply has passed with the adopted object in its
-	// input. Until one has, it is released in place of being deleted.
-	Provisional bool `json:"provisional,omitempty"`
-	// Inherited says that the object came with an app that the instance takes
-	// over whole, so the apply that completes the takeover may prune it.
-	Inherited bool `json:"inherited,omitempty"`
+	// KeepOnPrune and KeepOnDelete quote a mark that is in the input of a
+	// create-only object, and so may not be on the object.
+	KeepOnPrune  string `json:"keepOnPrune,omitempty"`
+	KeepOnDelete string `json:"keepOnDelete,omitempty"`
 	// Done says that the work which Desired describes is over, whatever has the
 	// object's name now. It is neither run nor judged until its input changes.
 	Done bool `json:"done,omitempty"`
+
+	Adoption
+}
+
+// Describes reports whether nobody has written an object since the entry was made.
+func (e Entry) Describes(live metav1.Object) bool {
+	return e.Fields != "" && live.GetUID() == e.UID && live.GetResourceVersion() == e.ResourceVersion
+}
+
+// Adoption is the part of an entry that only an adopted object has.
+type Adoption struct {
+	// Adopted is the revision that adopted the object. A rollback to an earlier
+	// one releases it.
+	Adopted int `json:"adopted,omitempty"`
+	// Provisional says that no apply has passed with the object in its input.
+	// Until one has, it is released in place of being deleted, and gets Marks back.
+	Provisional bool   `json:"provisional,omitempty"`
+	Marks       *Marks `json:"marks,omitempty"`
+	// Inherited says that the object came with an app that the instance takes
+	// over whole, so the apply that completes the takeover may prune it.
+	Inherited bool `json:"inherited,omitempty"`
+	// Shielded says that berth has marked the object to be kept, so that the Helm
+	// release that goes on without it does not delete it.
+	Shielded bool `json:"shielded,omitempty"`
+}
+
+// Marks are the labels and annotations by which another tool knew an object.
+type Marks struct {
+	Labels      map[string]string `json:"labels,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
 }
 
 // Outcome is how a run ended, or that it has not.
@@ -120,6 +146,10 @@ type Revision struct {
 	RollbackTo int `json:"rollbackTo,omitempty"`
 	// Baseline says that this is no run of berth, but what ran before a takeover.
 	Baseline bool `json:"baseline,omitempty"`
+	// Completed holds the hashes of the Jobs and Pods that have run to their end.
+	Completed []string `json:"completed,omitempty"`
+	// RanHooks says that a rollback ran hooks, which may have undone such work.
+	RanHooks bool `json:"ranHooks,omitempty"`
 	// Digest tells whether another input is the same as this one.
 	Digest string `json:"digest"`
 	// Manifests is where the input is kept. It may be incomplete if the run was killed.
@@ -173,12 +203,12 @@ func (r Revision) SameInput(other Revision) bool {
 	return r.Digest == other.Digest || r.RollbackTo == other.Number || other.RollbackTo == r.Number
 }
 
-// LastGood returns the newest of the matching revisions that is fit to go back
-// to, or nil. One that passed the gate comes before one that was not waited for.
+// LastGood returns the newest revision that is fit to go back to and, unless that
+// is nil, matches. One that passed the gate comes before one that was not waited for.
 func (r *Record) LastGood(matches func(Revision) bool) (unverified *Revision) {
 	for i, revision := range slices.Backward(r.Revisions) {
 		switch {
-		case !revision.Outcome.Passed() || !matches(revision):
+		case !revision.Outcome.Passed() || matches != nil && !matches(revision):
 		case revision.Outcome == Ready || revision.Baseline:
 			return &r.Revisions[i]
 		case unverified == nil:
@@ -224,7 +254,7 @@ func (r *Record) Free(secrets int) (freed int) {
 func (r *Record) drop(unwanted func(Revision) bool) {
 	latest := *r.Latest()
 	needed := []int{latest.Number, latest.RollbackTo}
-	for _, good := range []*Revision{r.LastPassed(latest.Number), r.LastGood(func(Revision) bool { return true })} {
+	for _, good := range []*Revision{r.LastPassed(latest.Number), r.LastGood(nil)} {
 		if good != nil {
 			needed = append(needed, good.Number)
 		}

@@ -143,11 +143,11 @@ func (s *Store) List(ctx context.Context, namespace, bundle string) ([]Listed, e
 
 func (s *Store) open(ctx context.Context, secret *corev1.Secret) Listed {
 	record, err := decodeSecret(secret)
-	if err = unusable(secret.Namespace, instanceName(secret), err); err == nil {
+	if err = unusable(secret.Namespace, InstanceName(secret.Name), err); err == nil {
 		record, err = s.withContents(ctx, record)
 	}
 	if err != nil {
-		record = &Record{Name: instanceName(secret), Namespace: secret.Namespace, Bundle: secret.Labels[bundleLabel]}
+		record = &Record{Name: InstanceName(secret.Name), Namespace: secret.Namespace, Bundle: secret.Labels[bundleLabel]}
 	}
 	return Listed{Record: record, Err: err}
 }

@@ -1,6 +1,7 @@
 package object
 
 import (
+	"fmt"
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -26,6 +27,11 @@ func (o Object) OriginOf(path ...string) Origin {
 		return o.Origin
 	}
 	return Origin{File: o.Origin.File, Line: o.LineOf(path...)}
+}
+
+// Errorf returns an [InputError] about the object, at the place where it was written.
+func (o Object) Errorf(format string, args ...any) error {
+	return &InputError{Origin: o.Origin, Err: fmt.Errorf("%s: %w", RefOf(o.Unstructured), fmt.Errorf(format, args...))}
 }
 
 // Origin is a place in the user's input. Line counts from 1; 0 means unknown.

@@ -45,7 +45,7 @@ func (a *app) apply(cmd *cobra.Command, cluster *apply.Cluster, namespace string
 	instance, err := source.load(loading, cmd, args, namespace, cluster.Version)
 	if err != nil {
 		a.learnSecrets(instance)
-		return cluster.WithFurtherMistakes(loading, instance, err)
+		return cluster.WithValidationErrors(loading, instance, err)
 	}
 	rules, err := flags.rules.load()
 	if err != nil {

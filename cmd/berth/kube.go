@@ -17,6 +17,7 @@ import (
 
 	"berth.dev/berth/apply"
 	"berth.dev/berth/apply/fleet"
+	"berth.dev/berth/internal/apierr"
 	"berth.dev/berth/internal/cluster"
 	"berth.dev/berth/internal/nearest"
 )
@@ -152,7 +153,7 @@ func (s server) explain(err error) error {
 		return &unreachableError{fmt.Errorf("cannot log in to %s: %w; check the credential plugin that the kubeconfig names", s, err)}
 	case errors.As(err, new(*tls.CertificateVerificationError)):
 		return &unreachableError{fmt.Errorf("cannot trust %s: %w; check the context's server and certificate authority", s, err)}
-	case errors.As(err, new(*cluster.UnreachableError)):
+	case errors.As(err, new(*apierr.UnreachableError)):
 		return &unreachableError{fmt.Errorf("cannot reach %s: %w; check the context and the network", s, err)}
 	case apierrors.IsUnauthorized(err):
 		return &unreachableError{fmt.Errorf("%s refuses the credentials: %w; log in again", s, err)}

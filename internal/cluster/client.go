@@ -17,6 +17,7 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
+	"berth.dev/berth/internal/apierr"
 	"berth.dev/berth/internal/fieldset"
 )
 
@@ -25,7 +26,7 @@ type Client struct {
 	rest      *rest.RESTClient
 	core      typedcorev1.CoreV1Interface
 	transport *transport
-	discovery discovery
+	discovery discoveryCache
 	onSecret  func(*unstructured.Unstructured)
 	fieldSets fieldset.Pool
 }
@@ -62,7 +63,7 @@ func New(config *rest.Config, qps float64, trace func(string)) (*Client, error) 
 	if err != nil {
 		return nil, err
 	}
-	return &Client{rest: raw, core: typedcorev1.New(noRetries{core.RESTClient()}), transport: retrying, discovery: discovery{turn: make(chan struct{}, 1)}}, nil
+	return &Client{rest: raw, core: typedcorev1.New(noRetries{core.RESTClient()}), transport: retrying, discovery: discoveryCache{turn: make(chan struct{}, 1)}}, nil
 }
 
 // OnSecret registers learn to be called with each Secret whose data is read, other than through Core,
@@ -79,12 +80,6 @@ func (c *Client) Version(ctx context.Context) (string, error) {
 	return info.GitVersion, explainNotKubernetes(err)
 }
 
-// UnreachableError is a request that got no answer from the server.
-type UnreachableError struct{ Err error }
-
-func (e *UnreachableError) Error() string { return e.Err.Error() }
-func (e *UnreachableError) Unwrap() error { return e.Err }
-
 // Plain strips the method and URL that net/http puts before a transport's
 // error, and marks a failure to reach the server as such.
 func Plain(ctx context.Context, err error) error {
@@ -97,5 +92,5 @@ func Plain(ctx context.Context, err error) error {
 	case ctx.Err() != nil, errors.As(err, new(unsentError)):
 		return wrapped.Err
 	}
-	return &UnreachableError{Err: wrapped.Err}
+	return &apierr.UnreachableError{Err: wrapped.Err}
 }

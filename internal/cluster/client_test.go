@@ -15,6 +15,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
+
+	"berth.dev/berth/internal/apierr"
+	"berth.dev/berth/internal/discovery"
 )
 
 func serving(t *testing.T, handler http.HandlerFunc) *Client {
@@ -41,7 +44,7 @@ func TestListStartsOverWhenItsPagesExpire(t *testing.T) {
 			_, _ = fmt.Fprint(w, `{"metadata": {"resourceVersion": "9"}, "items": [{"metadata": {"name": "a"}}, {"metadata": {"name": "b"}}]}`)
 		}
 	})
-	pods := Resource{GroupVersionKind: schema.GroupVersionKind{Version: "v1", Kind: "Pod"}, Plural: "pods"}
+	pods := discovery.Resource{GroupVersionKind: schema.GroupVersionKind{Version: "v1", Kind: "Pod"}, Plural: "pods"}
 	objs, version, err := client.List(t.Context(), Query{Resource: pods})
 	if err != nil || len(objs) != 2 || version != "9" || objs[1].GetKind() != "Pod" {
 		t.Errorf("got %v at %q, %v", objs, version, err)
@@ -56,7 +59,7 @@ func TestRedirectIsNotFollowedWithTheToken(t *testing.T) {
 		}
 		http.Redirect(w, r, "/login", http.StatusFound)
 	})
-	if _, err := client.Catalog(t.Context()); !errors.As(err, new(*UnreachableError)) {
+	if _, err := client.Discover(t.Context()); !errors.As(err, new(*apierr.UnreachableError)) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -92,7 +95,7 @@ func TestOnlyAReplacedConnectionSuggestsARestart(t *testing.T) {
 		w.WriteHeader(http.StatusForbidden)
 	})
 	get := func(name string) {
-		if _, err := client.Get(t.Context(), Secrets, "a", name); !apierrors.IsForbidden(err) {
+		if _, err := client.Get(t.Context(), discovery.Secrets, "a", name); !apierrors.IsForbidden(err) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
@@ -128,7 +131,7 @@ func TestCatalog(t *testing.T) {
 			{"metadata": {"name": "shop"}, "versions": [{"version": "v2", "resources": [`+resource+`]}, {"version": "v1", "resources": [`+resource+`]}]},
 			{"metadata": {"name": "metrics"}, "versions": [{"version": "v1", "freshness": "Stale"}]}]}`, "carts", "Cart", "carts", "Cart")
 	})
-	catalog, err := client.Catalog(t.Context())
+	catalog, err := client.Discover(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -137,7 +140,7 @@ func TestCatalog(t *testing.T) {
 			t.Errorf("for %s: %+v, want %s", asked, got, want)
 		}
 	}
-	if !catalog.Broken("metrics") || catalog.Broken("shop") {
+	if !catalog.Unavailable("metrics") || catalog.Unavailable("shop") {
 		t.Errorf("broken: %v", catalog.broken)
 	}
 	for range 3 {

@@ -14,6 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	kjson "sigs.k8s.io/json"
+
+	"berth.dev/berth/internal/apierr"
+	"berth.dev/berth/internal/discovery"
 )
 
 const (
@@ -25,7 +28,7 @@ const (
 
 // Query selects objects of one kind. No namespace means all of them.
 type Query struct {
-	Resource     Resource
+	Resource     discovery.Resource
 	Namespace    string
 	Labels       string
 	Fields       string
@@ -33,9 +36,9 @@ type Query struct {
 }
 
 // Get returns an object, or nil if it does not exist.
-func (c *Client) Get(ctx context.Context, resource Resource, namespace, name string) (*unstructured.Unstructured, error) {
+func (c *Client) Get(ctx context.Context, resource discovery.Resource, namespace, name string) (*unstructured.Unstructured, error) {
 	obj, err := decodeObject(do(ctx, c.request(http.MethodGet, resource, namespace).Name(name)), resource)
-	if isAbsent(err) {
+	if apierr.IsAbsent(err) {
 		return nil, nil //nolint:nilnil // absence is an answer
 	}
 	if err != nil {
@@ -99,7 +102,7 @@ func (c *Client) Watch(ctx context.Context, query Query, version string, handle 
 
 func (c *Client) read(obj *unstructured.Unstructured) *unstructured.Unstructured {
 	c.fieldSets.Share(obj)
-	if c.onSecret != nil && obj.Object["data"] != nil && obj.GroupVersionKind() == Secrets.GroupVersionKind {
+	if c.onSecret != nil && obj.Object["data"] != nil && obj.GroupVersionKind() == discovery.Secrets.GroupVersionKind {
 		c.onSecret(obj)
 	}
 	return obj

@@ -6,6 +6,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/rest"
+
+	"berth.dev/berth/internal/discovery"
 )
 
 // Requests go through client-go's REST client and not its dynamic client,
@@ -18,7 +20,7 @@ type response struct {
 	err      error
 }
 
-func (c *Client) request(method string, resource Resource, namespace string) *rest.Request {
+func (c *Client) request(method string, resource discovery.Resource, namespace string) *rest.Request {
 	prefix := "/apis/" + resource.Group
 	if resource.Group == "" {
 		prefix = "/api"
@@ -47,7 +49,7 @@ func decode[T any](resp response, into *T) error {
 	return json.Unmarshal(resp.body, into)
 }
 
-func decodeObject(resp response, resource Resource) (*unstructured.Unstructured, error) {
+func decodeObject(resp response, resource discovery.Resource) (*unstructured.Unstructured, error) {
 	var content map[string]any
 	if err := decode(resp, &content); err != nil {
 		return nil, err
@@ -56,7 +58,7 @@ func decodeObject(resp response, resource Resource) (*unstructured.Unstructured,
 }
 
 // typed sets the kind, which the items of a list and metadata-only objects lack.
-func typed(content map[string]any, resource Resource) *unstructured.Unstructured {
+func typed(content map[string]any, resource discovery.Resource) *unstructured.Unstructured {
 	obj := &unstructured.Unstructured{Object: content}
 	obj.SetGroupVersionKind(resource.GroupVersionKind)
 	return obj

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"berth.dev/berth/internal/apierr"
 )
 
 // transport sends every request through the limiter and retries transient failures. Writes are safe to
@@ -50,7 +52,7 @@ func isHTMLPage(resp *http.Response) bool {
 }
 
 func notKubernetesError(evidence error) error {
-	return &UnreachableError{Err: fmt.Errorf("there is no Kubernetes API at that address (%w)", evidence)}
+	return &apierr.UnreachableError{Err: fmt.Errorf("there is no Kubernetes API at that address (%w)", evidence)}
 }
 
 // markUnreachable wraps any error, even a timeout, in an UnreachableError until the server has
@@ -59,7 +61,7 @@ func (t *transport) markUnreachable(err error) error {
 	if err == nil || t.contacted.Load() || errors.Is(err, context.Canceled) {
 		return err
 	}
-	return &UnreachableError{Err: err}
+	return &apierr.UnreachableError{Err: err}
 }
 
 func (t *transport) retry(req *http.Request) (*http.Response, error) {

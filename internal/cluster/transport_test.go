@@ -19,6 +19,8 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
+
+	"berth.dev/berth/internal/apierr"
 )
 
 // network stands in for the network. These tests run on synctest's clock, so the
@@ -159,7 +161,7 @@ func TestRetries(t *testing.T) {
 				if took := time.Since(began); status != tt.want || took < tt.least || took > tt.most {
 					t.Errorf("got %d, %v after %s; want %d after %s to %s", status, err, took, tt.want, tt.least, tt.most)
 				}
-				if errors.As(err, new(*UnreachableError)) != tt.firstTime {
+				if errors.As(err, new(*apierr.UnreachableError)) != tt.firstTime {
 					t.Errorf("error %#v", err)
 				}
 			})

@@ -9,6 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+
+	"berth.dev/berth/internal/apierr"
+	"berth.dev/berth/internal/discovery"
 )
 
 // WriteOptions qualify an apply, a create or a patch.
@@ -28,7 +31,7 @@ type Written struct {
 }
 
 // Apply sends obj by server-side apply.
-func (c *Client) Apply(ctx context.Context, resource Resource, obj *unstructured.Unstructured, opts WriteOptions) (Written, error) {
+func (c *Client) Apply(ctx context.Context, resource discovery.Resource, obj *unstructured.Unstructured, opts WriteOptions) (Written, error) {
 	req := c.request(http.MethodPatch, resource, obj.GetNamespace()).Name(obj.GetName())
 	if opts.Force {
 		req.Param("force", "true")
@@ -41,17 +44,17 @@ func (c *Client) Apply(ctx context.Context, resource Resource, obj *unstructured
 }
 
 // Create sends obj as a new object.
-func (c *Client) Create(ctx context.Context, resource Resource, obj *unstructured.Unstructured, opts WriteOptions) (Written, error) {
+func (c *Client) Create(ctx context.Context, resource discovery.Resource, obj *unstructured.Unstructured, opts WriteOptions) (Written, error) {
 	req := c.request(http.MethodPost, resource, obj.GetNamespace()).Param("fieldValidation", metav1.FieldValidationStrict)
 	return write(ctx, req, resource, "application/json", obj.Object, opts)
 }
 
 // Patch sends a patch, which is JSON text, for the object that target names.
-func (c *Client) Patch(ctx context.Context, resource Resource, target *unstructured.Unstructured, kind types.PatchType, patch json.RawMessage, opts WriteOptions) (Written, error) {
+func (c *Client) Patch(ctx context.Context, resource discovery.Resource, target *unstructured.Unstructured, kind types.PatchType, patch json.RawMessage, opts WriteOptions) (Written, error) {
 	return write(ctx, c.request(http.MethodPatch, resource, target.GetNamespace()).Name(target.GetName()), resource, string(kind), patch, opts)
 }
 
-func write[T any](ctx context.Context, req *rest.Request, resource Resource, contentType string, content T, opts WriteOptions) (Written, error) {
+func write[T any](ctx context.Context, req *rest.Request, resource discovery.Resource, contentType string, content T, opts WriteOptions) (Written, error) {
 	body, err := json.Marshal(content)
 	if err != nil {
 		return Written{}, err
@@ -66,7 +69,7 @@ func write[T any](ctx context.Context, req *rest.Request, resource Resource, con
 
 // Delete deletes an object and reports whether it is gone already. It is not
 // while finalizers or a grace period hold it.
-func (c *Client) Delete(ctx context.Context, resource Resource, namespace, name string, opts metav1.DeleteOptions) (gone bool, err error) {
+func (c *Client) Delete(ctx context.Context, resource discovery.Resource, namespace, name string, opts metav1.DeleteOptions) (gone bool, err error) {
 	body, err := json.Marshal(opts)
 	if err != nil {
 		return false, err
@@ -79,7 +82,7 @@ func (c *Client) Delete(ctx context.Context, resource Resource, namespace, name 
 	}
 	req := c.request(http.MethodDelete, resource, namespace).Name(name).SetHeader("Content-Type", "application/json").Body(body)
 	err = decode(do(ctx, req), &answer)
-	if isAbsent(err) {
+	if apierr.IsAbsent(err) {
 		return true, nil
 	}
 	return err == nil && answer.Metadata.DeletionTimestamp == nil, err

@@ -16,6 +16,7 @@ import (
 
 	"berth.dev/berth/health"
 	"berth.dev/berth/internal/cluster"
+	"berth.dev/berth/internal/discovery"
 	"berth.dev/berth/internal/poller"
 	"berth.dev/berth/object"
 )
@@ -26,10 +27,10 @@ const relatedPause = 100 * time.Millisecond
 
 // Config is what a gate works with.
 type Config struct {
-	Client  *cluster.Client
-	Catalog *cluster.Catalog
-	Poller  *poller.Poller
-	Judge   *health.Judge
+	Client *cluster.Client
+	APIs   *discovery.APIs
+	Poller *poller.Poller
+	Judge  *health.Judge
 
 	Grace, Settle time.Duration
 	// Passed is that of [health.Situation].
@@ -49,7 +50,7 @@ type Config struct {
 	// that is in the cluster by now. Either may be nil.
 	InInput, Applied func(object.Ref) bool
 	// Defined holds the kinds that the run installs, which discovery may lack.
-	Defined map[schema.GroupKind]cluster.Resource
+	Defined map[schema.GroupKind]discovery.Resource
 	// OnNote is told, once, of detail that the user may not read.
 	OnNote func(string)
 }

@@ -93,7 +93,7 @@ func (s *relatedObjects) fullObject(e *entry, live *unstructured.Unstructured) *
 
 func (s *relatedObjects) lookup(kind schema.GroupKind, namespace string, only selection, key poller.Key) ([]*unstructured.Unstructured, bool) {
 	config := s.gate.config
-	resource, served := config.Catalog.Any(kind, "v1")
+	resource, served := config.APIs.Any(kind, "v1")
 	if !served {
 		resource, served = config.Defined[kind]
 	}

@@ -55,6 +55,26 @@ func within(dir string, trees ...string) bool {
 
 func isInternal(dir string) bool { return slices.Contains(strings.Split(dir, "/"), "internal") }
 
+// trailsTo lists the chains of imports that lead from a package into barred trees.
+func trailsTo(files map[string][]*ast.File, from string, barred []string) (trails []string) {
+	seen := map[string]bool{}
+	var visit func(dir, trail string)
+	visit = func(dir, trail string) {
+		if within(dir, barred...) {
+			trails = append(trails, trail)
+		} else if !seen[dir] {
+			seen[dir] = true
+			for _, file := range files[dir] {
+				for _, imported := range ownImports(file) {
+					visit(imported, trail+" → "+imported)
+				}
+			}
+		}
+	}
+	visit(from, from)
+	return trails
+}
+
 func TestDataGoesOneWay(t *testing.T) {
 	files := sources(t)
 	for tree, barred := range map[string][]string{
@@ -66,25 +86,13 @@ func TestDataGoesOneWay(t *testing.T) {
 		"internal/cluster": {"internal/redact"},
 		"cmd":              {"e2e", "docs"},
 	} {
-		seen := map[string]bool{}
-		var visit func(dir, trail string)
-		visit = func(dir, trail string) {
-			if within(dir, barred...) {
-				t.Errorf("%s must not import %s: %s", tree, dir, trail)
-			} else if !seen[dir] {
-				seen[dir] = true
-				for _, file := range files[dir] {
-					for _, imported := range ownImports(file) {
-						visit(imported, trail+" → "+imported)
-					}
-				}
-			}
-		}
 		for dir, inDir := range files {
 			// A library's own tools, which nothing can import, may use the others.
 			// Package fleet joins bundles to apply, and nothing else in apply may import it.
 			if within(dir, tree) && dir != "apply/fleet" && (tree == "cmd" || inDir[0].Name.Name != "main") {
-				visit(dir, dir)
+				for _, trail := range trailsTo(files, dir, barred) {
+					t.Errorf("%s must not import this: %s", tree, trail)
+				}
 			}
 		}
 	}

@@ -12,14 +12,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"berth.dev/berth/internal/cluster"
+	"berth.dev/berth/internal/discovery"
 	"berth.dev/berth/internal/redact"
 	"berth.dev/berth/object"
 )
 
 // maxLine is above the 10 MiB at which the kubelet rotates a log by default.
 const maxLine = 16 << 20
-
-var pods = cluster.Resource{GroupVersionKind: corev1.SchemeGroupVersion.WithKind("Pod"), Plural: "pods", Namespaced: true}
 
 // ErrGone says that a pod was deleted, and its logs with it.
 var ErrGone = errors.New("the pod is gone")
@@ -81,7 +80,7 @@ func readLines(log io.Reader, emit func(string)) error {
 }
 
 func (r *Reader) learnSecrets(ctx context.Context, redactor *redact.Redactor, namespace, name string) error {
-	pod, err := r.client.Get(ctx, pods, namespace, name)
+	pod, err := r.client.Get(ctx, discovery.Pods, namespace, name)
 	if err != nil {
 		return err
 	}
@@ -95,7 +94,7 @@ func (r *Reader) learnSecrets(ctx context.Context, redactor *redact.Redactor, na
 			continue
 		}
 		seen[reference.Name] = true
-		secret, err := r.client.Get(ctx, cluster.Secrets, namespace, reference.Name)
+		secret, err := r.client.Get(ctx, discovery.Secrets, namespace, reference.Name)
 		if secret != nil {
 			redactor.AddSecret(secret)
 		} else if firstErr == nil {

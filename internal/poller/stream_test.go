@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"berth.dev/berth/internal/cluster"
+	"berth.dev/berth/internal/discovery"
 )
 
 // server has one object, "a", and watches that never say anything. The tests
@@ -56,7 +57,7 @@ func follow(t *testing.T, s *server) (func(time.Duration) View, *Observer) {
 	}
 	poller := New(client)
 	t.Cleanup(poller.Close)
-	stream := poller.Stream(cluster.Query{Resource: cluster.Resource{GroupVersionKind: schema.GroupVersionKind{Version: "v1", Kind: "Thing"}, Plural: "things"}})
+	stream := poller.Stream(cluster.Query{Resource: discovery.Resource{GroupVersionKind: schema.GroupVersionKind{Version: "v1", Kind: "Thing"}, Plural: "things"}})
 	var told atomic.Bool
 	observer := &Observer{Changed: func() { told.Store(true) }}
 	observer.Waiting.Store(true)
@@ -169,7 +170,7 @@ func TestRelistNoticesADeletion(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		stream := newStream(client, cluster.Query{Resource: cluster.Resource{GroupVersionKind: schema.GroupVersionKind{Version: "v1"}, Plural: "things"}})
+		stream := newStream(client, cluster.Query{Resource: discovery.Resource{GroupVersionKind: schema.GroupVersionKind{Version: "v1"}, Plural: "things"}})
 		stream.Put(state("deleted", "uid", "5", "owner"))
 		err = stream.Relist(t.Context())
 		if got := versions(stream.Lookup(All(), nil).Objects); err != nil || !slices.Equal(got, []string{"a@9"}) {

@@ -30,6 +30,9 @@ const (
 	maxHelmRelease = 64 << 20
 )
 
+// HelmResourcePolicy is the annotation whose value "keep" stops Helm from pruning an object.
+const HelmResourcePolicy = "helm.sh/resource-policy"
+
 // HelmSelector selects the Secrets of every revision of a release, in the
 // release's namespace. It fails for a name that no release can have.
 func HelmSelector(release string) (labels.Selector, error) {
