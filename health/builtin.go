@@ -26,7 +26,7 @@ var kindRules = map[string]kindRule{
 	"Pod":                       {judgePod, assessPod},
 	"PersistentVolumeClaim":     {judgePVC, assessPVC},
 	"PersistentVolume":          {judge: judgePV},
-	"Service":                   {judge: judgeService},
+	"Service":                   {judgeService, assessService},
 	"Ingress":                   {judgeIngress, assessIngress},
 	"APIService":                {judgeAPIService, assessAPIService},
 	"CustomResourceDefinition":  {judgeCRD, assessCRD},

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"berth.dev/berth/object"
 )
 
@@ -48,6 +50,10 @@ type finding struct {
 	// crashLoopUntil is set after several crashes. Until then the running attempt has not outlasted the
 	// previous one, and counts as part of the loop.
 	crashLoopUntil time.Time
+	// healing means that something is under way that will remove the cause.
+	healing bool
+	// recheck, if set, is when the finding may change although nothing in the cluster has.
+	recheck time.Time
 	// foldKey is the message without the parts that differ between replicas, if any do.
 	foldKey string
 	next    []string
@@ -86,6 +92,10 @@ func withFindings(v Verdict, found []finding, s Situation) Verdict {
 	for _, f := range found {
 		if v.State != Pending {
 			break
+		}
+		v.Healing = v.Healing || f.healing
+		if !f.recheck.IsZero() {
+			v = recheckBy(v, f.recheck)
 		}
 		v = applyGrace(v, f, s)
 	}
@@ -149,4 +159,13 @@ func inQuietPeriod(v Verdict, s Situation) (Verdict, bool) {
 		return v, false
 	}
 	return recheckBy(v, end), true
+}
+
+// pendingDuringGrace holds back a verdict that passes for want of evidence, until the grace period
+// since the object last changed is over.
+func pendingDuringGrace(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
+	if end := latestOf(obj.GetCreationTimestamp().Time, specChangedAt(obj), s.Written).Add(s.Grace); s.Now.Before(end) {
+		v.State, v.Recheck = Pending, end
+	}
+	return v
 }

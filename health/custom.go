@@ -9,8 +9,12 @@ import (
 // judgeCustom turns what a custom resource says about itself into a verdict.
 func judgeCustom(obj *unstructured.Unstructured, r custom.Reading) Verdict {
 	v := Verdict{State: State(r.State), Reason: r.Reason, Message: r.Message, Rule: r.Rule}
-	if r.Basis == custom.Unobserved {
+	switch r.Basis {
+	case custom.Unobserved:
 		v.Message = controllerBehind(obj, r.Message)
+	case custom.Inconclusive:
+		v.Message += "; give the kind a rule with --health-rules"
+	default:
 	}
 	return v
 }
@@ -29,11 +33,14 @@ func assessCustom(obj *unstructured.Unstructured, reader *custom.Reader, s Situa
 	case custom.NoStatus, custom.NoHealthFields:
 		return assessWithoutStatus(obj, v, r, reader, s)
 	case custom.Inconclusive:
-		return unverifiedAfterGrace(obj, v, s, v.Message+"; give the kind a rule with --health-rules")
+		return pendingDuringGrace(obj, v, s)
 	case custom.Reported:
 	}
 	if !r.GenerationObserved && statusPredatesWrite(obj, s) {
-		return awaitReaction(v, s)
+		v = awaitReaction(v, s)
+	}
+	if assess := operatorChecks[obj.GroupVersionKind().GroupKind()]; assess != nil && v.State.Passes() {
+		return assess(obj, v, s)
 	}
 	return v
 }

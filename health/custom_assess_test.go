@@ -79,6 +79,7 @@ func TestCustomResourceWithoutStatus(t *testing.T) {
 		{"route, no controller", route, "", relatedObjects{}, health.Unverified, health.Unverified},
 		{"route, a controller", route, "", relatedObjects{"envoy": class}, health.Pending, health.Unverified},
 		{"route, classes unreadable", route, "", nil, health.Pending, health.Unverified},
+		{"route, its Gateway has a controller", route, "spec: {parentRefs: [{name: edge}]}", relatedObjects{"absent": class, "edge": gateway}, health.Pending, health.Pending},
 		{"route, another's controller", route, "spec: {parentRefs: [{name: edge}]}", relatedObjects{"envoy": class, "edge": gateway}, health.Unverified, health.Unverified},
 	}
 	for _, c := range cases {

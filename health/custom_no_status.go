@@ -25,11 +25,10 @@ func assessWithoutStatus(obj *unstructured.Unstructured, v Verdict, r custom.Rea
 	case declared == custom.NoStatusField:
 		return Verdict{State: Ready, Reason: "Applied", Message: "applied; its kind has no status", Rule: "definition"}
 	case declared == custom.GatewayStatus:
-		return assessUnreportedRoute(obj, Verdict{State: Pending, Reason: "NoStatus", Message: "no gateway has reported", Rule: "definition"}, s)
+		return assessUnreportedRoute(obj, Verdict{State: Unverified, Reason: "NoStatus", Message: "no gateway has reported", Rule: "definition"}, s)
 	case declared == custom.HealthStatus && r.GenerationObserved:
 		// The controller is there, and may set conditions only on trouble.
-		waiting := Verdict{State: Pending, Reason: "NoConditions", Message: "its controller has reported no condition or phase", Rule: "definition"}
-		return unverifiedAfterGrace(obj, waiting, s, waiting.Message)
+		return pendingDuringGrace(obj, Verdict{State: Unverified, Reason: "NoConditions", Message: "its controller has reported no condition or phase", Rule: "definition"}, s)
 	case declared == custom.HealthStatus, declared == custom.OpenStatus && !wrote:
 		return unreported("definition")
 	case wrote && (known || r.GenerationObserved):
@@ -37,15 +36,18 @@ func assessWithoutStatus(obj *unstructured.Unstructured, v Verdict, r custom.Rea
 	case known:
 		return Verdict{State: Ready, Reason: "Applied", Message: "applied; its kind declares no conditions or phase", Rule: "definition"}
 	}
-	const unreadableCRD = "no controller has reported, and its CustomResourceDefinition cannot be read to tell whether one will"
-	if s.NoStatusSubresource {
-		return Verdict{State: Unverified, Reason: "NoStatus", Message: unreadableCRD, Rule: v.Rule}
+	v = Verdict{
+		State: Unverified, Reason: "NoStatus", Rule: v.Rule,
+		Message: "no controller has reported, and its CustomResourceDefinition cannot be read to tell whether one will",
 	}
-	return unverifiedAfterGrace(obj, unreported(v.Rule), s, unreadableCRD)
+	if waiting := pendingDuringGrace(obj, v, s); waiting.State == Pending && !s.NoStatusSubresource {
+		return recheckBy(unreported(v.Rule), waiting.Recheck)
+	}
+	return v
 }
 
 func statusSchemaOf(obj *unstructured.Unstructured, reader *custom.Reader, s Situation) (declared custom.StatusSchema, known bool) {
-	if s.Cluster == nil || s.Resource == "" {
+	if s.Resource == "" {
 		return custom.OtherStatus, false
 	}
 	kind := obj.GroupVersionKind()
@@ -54,16 +56,4 @@ func statusSchemaOf(obj *unstructured.Unstructured, reader *custom.Reader, s Sit
 		return custom.OtherStatus, false
 	}
 	return reader.StatusSchemaOf(crd, kind.Version), true
-}
-
-// unverifiedAfterGrace keeps a verdict pending for the grace period since the object last changed.
-// After that the verdict is unverified, with message.
-func unverifiedAfterGrace(obj *unstructured.Unstructured, v Verdict, s Situation, message string) Verdict {
-	changed := latestOf(obj.GetCreationTimestamp().Time, specChangedAt(obj), s.Written)
-	if deadline := changed.Add(s.Grace); s.Now.Before(deadline) {
-		v.Recheck = deadline
-		return v
-	}
-	v.State, v.Message = Unverified, message
-	return v
 }

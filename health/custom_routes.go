@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -11,41 +12,43 @@ import (
 
 const gatewayAPIGroup = "gateway.networking.k8s.io"
 
-// assessUnreportedRoute waits for a route's status only if a gateway controller may be installed.
-func assessUnreportedRoute(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
-	if s.Cluster != nil {
-		classes, known := s.Cluster.Names(schema.GroupKind{Group: gatewayAPIGroup, Kind: "GatewayClass"}, "")
-		if known && (len(classes) == 0 || parentsLackClass(obj, classes, s.Cluster)) {
+// assessUnreportedRoute waits for a route's status as long as a gateway controller may write one.
+func assessUnreportedRoute(route *unstructured.Unstructured, v Verdict, s Situation) Verdict {
+	classes, known := s.Cluster.Names(schema.GroupKind{Group: gatewayAPIGroup, Kind: "GatewayClass"}, "")
+	if known {
+		parents := objectsAt(route, "spec", "parentRefs")
+		served, unserved := countGateways(parents, route.GetNamespace(), classes, s.Cluster)
+		switch {
+		case len(classes) == 0, unserved > 0 && unserved == len(parents):
 			return Verdict{State: Unverified, Reason: "NoController", Message: "no gateway controller is installed for it", Rule: v.Rule}
+		case served > 0: // The Gateway API requires that controller to report.
+			v.State = Pending
+			return v
 		}
 	}
 	if s.Expired {
-		v.State = Unverified
 		return v
 	}
-	return unverifiedAfterGrace(obj, v, s, v.Message)
+	return pendingDuringGrace(route, v, s)
 }
 
-// parentsLackClass reports whether every parent of a route is a Gateway of a
-// class that is not installed.
-func parentsLackClass(route *unstructured.Unstructured, classes []string, cluster Cluster) bool {
-	parents, _ := valueAt[[]any](route, "spec", "parentRefs")
-	mayBeServed := func(parent any) bool {
-		fields, _ := parent.(map[string]any)
-		ref := object.Ref{Group: gatewayAPIGroup, Kind: "Gateway", Namespace: route.GetNamespace()}
-		for name, into := range map[string]*string{"group": &ref.Group, "kind": &ref.Kind, "namespace": &ref.Namespace, "name": &ref.Name} {
-			if text, ok := fields[name].(string); ok {
-				*into = text
-			}
+// countGateways counts the parents that are Gateways of an installed class, and of another class.
+func countGateways(parents []*unstructured.Unstructured, namespace string, classes []string, cluster Cluster) (served, unserved int) {
+	for _, parent := range parents {
+		ref := object.Ref{
+			Group: cmp.Or(stringOf(parent, "group"), gatewayAPIGroup), Kind: cmp.Or(stringOf(parent, "kind"), "Gateway"),
+			Namespace: cmp.Or(stringOf(parent, "namespace"), namespace), Name: stringOf(parent, "name"),
 		}
-		if ref.Group != gatewayAPIGroup || ref.Kind != "Gateway" {
-			return true
+		if len(classes) == 0 || ref.Group != gatewayAPIGroup || ref.Kind != "Gateway" {
+			continue
 		}
-		gateway, _ := cluster.Get(ref)
-		if gateway == nil {
-			return true
+		switch gateway, _ := cluster.Get(ref); {
+		case gateway == nil:
+		case slices.Contains(classes, stringOf(gateway, "spec", "gatewayClassName")):
+			served++
+		default:
+			unserved++
 		}
-		return slices.Contains(classes, stringOf(gateway, "spec", "gatewayClassName"))
 	}
-	return len(parents) > 0 && !slices.ContainsFunc(parents, mayBeServed)
+	return served, unserved
 }

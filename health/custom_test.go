@@ -3,6 +3,7 @@ package health_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -125,7 +126,13 @@ func TestConventions(t *testing.T) {
 			`status: {phase: Unhealthy}`,
 			`status: {phase: WaitingForReady}`,
 			`status: {phase: Frobnicating}`,
-			`status: {phase: Purple}`,
+			`status: {phase: Stopped}`,
+			`status: {phase: Sealed}`,
+			`status: {phase: Purple, message: see the log}`,
+			`status: {phase: Purple, members: [{phase: Failed}]}`,
+			`spec: {paused: false, stopTimeout: 5, tls: {enabled: false}}, status: {phase: Paused}`,
+			withConditions("Ready=True Paused=True"),
+			withConditions("Purple=True"),
 			`status: {state: ConfigOutOfSync}`,
 			`status: {phase: Ready, health: yellow}`,
 			`status: {errorMessage: no such bucket}`,
@@ -139,11 +146,16 @@ func TestConventions(t *testing.T) {
 		health.Paused: {
 			`spec: {suspend: true}, status: {observedGeneration: 1}`,
 			`metadata: {annotations: {example.com/paused: "true"}}`,
-			withConditions("Ready=True Paused=True"),
-			withConditions("Synced=False/ReconcilePaused"),
-			`status: {state: paused, size: 3, ready: 0}`,
+			`metadata: {annotations: {example.com/pause-for: upgrade}}, ` + withConditions("Synced=False/ReconcilePaused"),
+			`spec: {size: 0}, status: {state: paused, ready: 0}`,
+			`spec: {running: false}, status: {phase: Stopped}`,
+			`spec: {lifecycle: {desiredPhase: Paused}}, status: {phase: Paused}`,
+			`spec: {hibernation: {enabled: true}}, status: {phase: Hibernated}`,
 		},
-		health.Unverified: {`status: {url: x}`, `status: {state: 1}`, `spec: {scaleTargetRef: {name: a}}, status: {desiredReplicas: 2}`},
+		health.Unverified: {
+			`status: {phase: Purple}`, withConditions("PlatformAvailable=True", "phase: Purple"),
+			`status: {url: x}`, `status: {state: 1}`, `spec: {scaleTargetRef: {name: a}}, status: {desiredReplicas: 2}`,
+		},
 	}
 	judge := health.NewJudge()
 	for want, bodies := range cases {
@@ -189,7 +201,7 @@ func TestTroubleInAnOperatorsOwnTerms(t *testing.T) {
 		withConditions("Resolved=True", "applying: [node]"):                                   "applying is not empty",
 		withConditions("Ready=True", "lastGeneration: 1"):                                     "generation 2",
 		withConditions("Ready=True", "store: {phase: Scale}"):                                 "store.phase is Scale",
-		withConditions("PlatformAvailable=True", "phase: Purple"):                             "phase is Purple",
+		`status: {phase: Running, zones: [{current: {version: v1}, desired: {version: v2}}]}`: "zones.current is at v1, and desired at v2",
 		withConditions("ChecksPassed=True WellFormed=False"):                                  "WellFormed=False",
 		withConditions("Available=True StatefulSetReady=False"):                               "StatefulSetReady=False",
 		withConditions("Available=True Progressing=False/RolloutCancelled"):                   "RolloutCancelled",
@@ -228,7 +240,12 @@ func TestTroubleInAnOperatorsOwnTerms(t *testing.T) {
 
 func TestRulesForKinds(t *testing.T) {
 	t.Parallel()
-	const route = "HTTPRoute.gateway.networking.k8s.io"
+	const (
+		route, app, rollout = "HTTPRoute.gateway.networking.k8s.io", "Application.argoproj.io", "Rollout.argoproj.io"
+		accepted            = `conditions: [{type: Accepted, status: "True"}]`
+		synced              = `status: {health: {status: Healthy}, sync: {status: Synced, comparedTo: {`
+		pausedFor           = `status: {phase: Paused, pauseConditions: [{reason: `
+	)
 	cases := []struct {
 		kind, body string
 		want       health.State
@@ -283,6 +300,35 @@ func TestRulesForKinds(t *testing.T) {
 		{"ScaledObject.keda.sh", withConditions("Ready=True Active=False Fallback=False Paused=Unknown"), health.Ready, "Ready"},
 		{"KafkaConnector.kafka.strimzi.io", withConditions("Ready=True", "connectorStatus: {tasks: [{state: FAILED}]}"), health.Pending, "Failed"},
 		{"Cluster.postgresql.cnpg.io", withConditions("Ready=True LastBackupSucceeded=False/LastBackupFailed", "phase: Cluster in healthy state"), health.Ready, "Ready"},
+		{"ScaleOpsRequest.example.com", withConditions("VerticalScaling=True Restart=True", "phase: Successful"), health.Ready, "Successful"},
+		{"ScaleOpsRequest.example.com", withConditions("Failed=True", "phase: Successful"), health.Pending, "Failed"},
+		{"VirtualService.networking.istio.io", `status: {validationMessages: [{level: INFO}, {level: ERROR}]}`, health.Pending, "ValidationError"},
+		{route, `spec: {parentRefs: [{name: a, sectionName: tls}]}, status: {parents: [{parentRef: {name: a}, ` + accepted + `}]}`, health.Ready, "Accepted"},
+		{route, `spec: {parentRefs: [{name: a, sectionName: tls}]}, status: {parents: [{parentRef: {name: a, sectionName: web}, ` + accepted + `}]}`, health.Pending, "NoConditions"},
+		{route, `spec: {parentRefs: [{name: a}]}, status: {parents: [{parentRef: {name: a}, ` + accepted + `},
+			{parentRef: {name: b}, conditions: [{type: Accepted, status: "True", observedGeneration: 1}]}]}`, health.Ready, "Accepted"},
+		{route, ``, health.Unverified, "NoStatus"},
+		{app, `spec: {source: {path: a, helm: {}}, destination: {name: x}}, ` + synced + `source: {path: a}, destination: {name: x, server: s}}}}`, health.Ready, "Healthy"},
+		{app, `spec: {source: {path: a}}, ` + synced + `source: {path: a, helm: {values: v}}}}}`, health.Pending, "SpecNotObserved"},
+		{app, `spec: {sources: [{path: a}, {path: b}]}, ` + synced + `source: {repoURL: ""}, sources: [{path: a}]}}}`, health.Pending, "SpecNotObserved"},
+		{app, `spec: {destination: {namespace: b}}, ` + synced + `destination: {namespace: a}}}}`, health.Pending, "SpecNotObserved"},
+		{app, `operation: {sync: {}}, ` + synced + `}}}`, health.Pending, "SyncRequested"},
+		{app, synced + `}, revision: b}, operationState: {phase: Failed, syncResult: {revision: b}}}`, health.Pending, "Failed"},
+		{app, synced + `}, revision: b}, operationState: {phase: Failed, syncResult: {revision: a}}}`, health.Ready, "Healthy"},
+		{rollout, `spec: {strategy: {blueGreen: {autoPromotionSeconds: 9}}}, ` + pausedFor + `BlueGreenPause}]}`, health.Pending, "BlueGreenPause"},
+		{rollout, `spec: {strategy: {blueGreen: {autoPromotionEnabled: false}}}, ` + pausedFor + `BlueGreenPause}]}`, health.Paused, "Paused"},
+		{rollout, pausedFor + `InconclusiveAnalysisRun}]}`, health.Pending, "InconclusiveAnalysisRun"},
+		{rollout, `status: {phase: Paused, controllerPause: true}`, health.Pending, "Resuming"},
+		{rollout, `metadata: {annotations: {rollout.argoproj.io/workload-generation: "3"}}, status: {phase: Healthy, workloadObservedGeneration: "2"}`, health.Pending, "SpecNotObserved"},
+		{"Kustomization.kustomize.toolkit.fluxcd.io", `metadata: {annotations: {reconcile.fluxcd.io/requestedAt: b}}, ` + withConditions("Ready=True", "lastHandledReconcileAt: a"), health.Pending, "SpecNotObserved"},
+		{"Provider.pkg.crossplane.io", `spec: {package: "p:2"}, ` + withConditions("Installed=True Healthy=True", `currentIdentifier: "p:1"`), health.Pending, "SpecNotObserved"},
+		{"Bucket.s3.aws.upbound.io", withConditions("Ready=True Synced=True AsyncOperation=False/Ongoing"), health.Pending, "Ongoing"},
+		{"ExternalSecret.external-secrets.io", withConditions("Ready=True", "syncedResourceVersion: 1-ab"), health.Pending, "GenerationNotObserved"},
+		{"ExternalSecret.external-secrets.io", `spec: {refreshInterval: "0"}, ` + withConditions("Ready=True", "syncedResourceVersion: 1-ab"), health.Ready, "Ready"},
+		{"ExternalSecret.external-secrets.io", withConditions("Ready=True/SecretMissing"), health.Pending, "SecretMissing"},
+		{"Cluster.postgresql.cnpg.io", `status: {phase: Cluster is unrecoverable and needs manual intervention}`, health.Failed, "Phase"},
+		{"VirtualMachine.kubevirt.io", `spec: {runStrategy: Halted}, ` + withConditions("Ready=False", "printableStatus: Stopped"), health.Paused, "NotReady"},
+		{"VirtualMachine.kubevirt.io", `spec: {runStrategy: Always}, ` + withConditions("Ready=False", "printableStatus: Stopped"), health.Pending, "Stopped"},
 		{"KeptnMetric.metrics.keptn.sh", `status: {errMsg: no such series}`, health.Pending, "Error"},
 		{"Bucket.s3.services.k8s.aws", withConditions("Ready=True ACK.ResourceSynced=False"), health.Pending, "NotResourceSynced"},
 		{"Widget.example.com", withConditions("Ready=True Reconciling=True/Ready"), health.Pending, "Ready"},
@@ -320,14 +366,21 @@ func statusShapes(depth int) *rapid.Generator[any] {
 	return rapid.OneOf(scalars, rapid.SliceOfN(inner, 0, 3).AsAny(), rapid.MapOfN(names, inner, 0, 5).AsAny())
 }
 
-func TestAnyStatusGetsAVerdict(t *testing.T) {
+func TestAnyStatusGetsTheSameVerdictAloneAndAfterTheGracePeriod(t *testing.T) {
 	t.Parallel()
 	judge, shapes := health.NewJudge(), statusShapes(4)
 	kinds := []string{"Widget.example.com", "TaskRun.tekton.dev", "HTTPRoute.gateway.networking.k8s.io", "Application.argoproj.io"}
+	crd := customResource(t, "CustomResourceDefinition.apiextensions.k8s.io", `spec: {versions: [{name: v1, subresources: {status: {}},
+		schema: {openAPIV3Schema: {x-kubernetes-preserve-unknown-fields: true}}}]}`)
+	late := health.Situation{Now: afterNoon(0), Grace: time.Minute, Resource: "widgets", Cluster: relatedObjects{"widgets.example.com": crd}}
 	for seed := range 2000 {
 		obj := customResource(t, kinds[seed%len(kinds)], "")
 		obj.Object["spec"], obj.Object["status"] = shapes.Example(-seed), shapes.Example(seed)
-		for _, v := range []health.Verdict{judge.Judge(obj), judge.Assess(obj, health.Situation{Cluster: relatedObjects{}})} {
+		alone, final := judge.Judge(obj), judge.Assess(obj, late)
+		if alone.State != final.State {
+			t.Fatalf("%v: alone %+v, but in the gate %+v", obj.Object, alone, final)
+		}
+		for _, v := range []health.Verdict{alone, final} {
 			if v.State == "" || v.Rule == "" || v.Reason == "" || v.Message == "" {
 				t.Fatalf("%v: incomplete verdict %+v", obj.Object, v)
 			}

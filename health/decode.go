@@ -37,6 +37,18 @@ func stringOf(obj *unstructured.Unstructured, path ...string) string {
 	return text
 }
 
+// objectsAt returns the objects in the list at path, without copying them.
+func objectsAt(obj *unstructured.Unstructured, path ...string) []*unstructured.Unstructured {
+	list, _ := valueAt[[]any](obj, path...)
+	var objs []*unstructured.Unstructured
+	for _, item := range list {
+		if content, ok := item.(map[string]any); ok {
+			objs = append(objs, &unstructured.Unstructured{Object: content})
+		}
+	}
+	return objs
+}
+
 func unchangedAt(obj, before *unstructured.Unstructured, path ...string) bool {
 	is, _ := valueAt[any](obj, path...)
 	was, _ := valueAt[any](before, path...)
@@ -67,10 +79,9 @@ func (c kubeCondition) isFalse() bool { return c.Status == string(metav1.Conditi
 // kubeConditionOf returns the last condition of a type, or the zero value.
 func kubeConditionOf(obj *unstructured.Unstructured, conditionType string) kubeCondition {
 	var found kubeCondition
-	list, _ := valueAt[[]any](obj, "status", "conditions")
-	for _, item := range list {
-		if content, ok := item.(map[string]any); ok && content["type"] == conditionType {
-			found = decodeAt[kubeCondition](&unstructured.Unstructured{Object: content})
+	for _, c := range objectsAt(obj, "status", "conditions") {
+		if stringOf(c, "type") == conditionType {
+			found = decodeAt[kubeCondition](c)
 		}
 	}
 	return found

@@ -24,6 +24,7 @@ func creationFindings(obj *unstructured.Unstructured, pods podSet, s Situation) 
 	if obj.GetKind() == "Job" && decodeAt[jobCounts](obj, "status").Active > 0 {
 		f.severity = transient // a Job under a quota works its way through, a few pods at a time
 	}
+	awaitFreedQuota(&f, obj.GetNamespace(), s)
 	return append([]finding{f}, webhookFindings(message, s)...)
 }
 

@@ -36,7 +36,8 @@ func NewConventionJudge() *Judge {
 	return &Judge{reader: sync.OnceValue(custom.NewConventionReader)}
 }
 
-// Judge returns the verdict on the object alone.
+// Judge returns the verdict on the object alone. For a custom resource it is the verdict of
+// [Judge.Assess] once the grace period is over, given a CRD that allows any status.
 func (j *Judge) Judge(obj *unstructured.Unstructured) Verdict {
 	if v, ok := j.overridden(obj); ok {
 		return v
@@ -50,6 +51,9 @@ func (j *Judge) Judge(obj *unstructured.Unstructured) Verdict {
 // Assess returns the verdict on the object given the time and its related objects, with the causes
 // if it does not pass.
 func (j *Judge) Assess(obj *unstructured.Unstructured, s Situation) Verdict {
+	if s.Cluster == nil {
+		s.Cluster = noCluster{}
+	}
 	v := j.assess(obj, s)
 	if v.State.Passes() {
 		return v
@@ -62,9 +66,9 @@ func (j *Judge) assess(obj *unstructured.Unstructured, s Situation) Verdict {
 		return v
 	}
 	if v, ok := judgeBuiltin(obj); ok {
-		return assessBuiltin(obj, v, s)
+		return assessRoutePorts(obj, assessBuiltin(obj, v, s), s)
 	}
-	return assessCustom(obj, j.reader(), s)
+	return assessRoutePorts(obj, assessCustom(obj, j.reader(), s), s)
 }
 
 // overridden returns a verdict that takes precedence over berth's rules for the kind.

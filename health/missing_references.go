@@ -23,11 +23,12 @@ func missingReferences(obj *unstructured.Unstructured, since time.Time, s Situat
 			continue
 		}
 		seen[ref.Ref] = true
-		if f, missing := missingReference(ref.Ref, since, s); missing {
+		// A CronJob has no pod yet whose mount would create the Secret.
+		if f, missing := missingReference(ref.Ref, since, s); missing && (obj.GetKind() != "CronJob" || csiProducerOf(ref.Ref, obj, s) == "") {
 			found = append(found, f)
 		}
 	}
-	return found
+	return awaitSecrets(obj, found, s)
 }
 
 // checkedAtAdmission is true for references that must exist for a pod to be created, and so need no

@@ -12,11 +12,27 @@ import (
 )
 
 func assessDeployment(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
-	// The controller keeps the last rollout's condition until the new one makes progress.
-	if v.Reason == reasonDeadlineExceeded && !kubeConditionOf(obj, "Progressing").Updated.After(specChangeTime(obj, s)) {
+	if v.Reason == reasonDeadlineExceeded && !deadlineIsCurrent(obj, s) {
 		v = verdictf(Pending, reasonRollingOut, "%s", strings.TrimSuffix(v.Message, deadlineNote))
 	}
 	return assessWorkload(obj, v, s)
+}
+
+// deadlineIsCurrent reports whether ProgressDeadlineExceeded is about the present spec. The
+// controller keeps the last rollout's condition until a new one makes progress. Times alone do not
+// tell, because a change of labels moves the time in managedFields too.
+func deadlineIsCurrent(deployment *unstructured.Unstructured, s Situation) bool {
+	c := kubeConditionOf(deployment, "Progressing")
+	switch {
+	case c.Updated.After(specChangeTime(deployment, s)):
+		return true
+	case s.Before != nil && !unchangedAt(deployment, s.Before, "spec"):
+		return false
+	}
+	sets, known := ownedBy(deployment, "apps", "ReplicaSet", s)
+	return !known && s.Before != nil || slices.ContainsFunc(sets, func(set *unstructured.Unstructured) bool {
+		return isCurrentSet(set, deployment) && strings.Contains(c.Message, strconv.Quote(set.GetName()))
+	})
 }
 
 // assessStatefulSet checks that the updated pods are those at or above the partition. After a

@@ -96,6 +96,7 @@ func podFindings(obj *unstructured.Unstructured, s Situation) []finding {
 	default:
 		pod.addHints(found, s)
 	}
+	found = awaitSecrets(obj, found, s)
 	slices.SortStableFunc(found, func(a, b finding) int { return cmp.Compare(b.severity, a.severity) })
 	return found
 }
@@ -130,8 +131,9 @@ func (p *podView) beforeContainers(s Situation) []finding {
 		return append(found, p.finding(normal, "NotScheduled", "not scheduled yet"))
 	}
 	// Once the sandbox is up, earlier mount and sandbox errors no longer apply.
-	if len(found) == 0 && !kubeConditionOf(p.obj, "PodReadyToStartContainers").isTrue() {
-		found = p.setUpFindings(s)
+	explained := slices.ContainsFunc(found, func(f finding) bool { return !f.healing })
+	if !explained && !kubeConditionOf(p.obj, "PodReadyToStartContainers").isTrue() {
+		found = append(found, p.setUpFindings(s)...)
 	}
 	return append(found, p.finding(normal, "ContainerCreating", "its containers have not started yet"))
 }
@@ -167,7 +169,7 @@ func (p *podView) pvcFindings(s Situation) []finding {
 			continue
 		}
 		pvc, _ := s.Cluster.Get(ref.Ref)
-		if pvc == nil {
+		if pvc == nil || stringOf(pvc, "status", "phase") == "Bound" {
 			continue
 		}
 		v := assessPVC(pvc, judgePVC(pvc), Situation{Now: s.Now, Cluster: s.Cluster})

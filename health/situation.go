@@ -39,7 +39,39 @@ type Situation struct {
 	// a wait when the user may not read the CRD.
 	NoStatusSubresource bool
 	Cluster             Cluster
+	// Instance, if set, gives the objects that are deployed together with this one.
+	Instance Instance
+	// LostBackends is set for a Service that a change of the input has disconnected, in this run
+	// or in an earlier one that did not pass. It comes from [LostBackends].
+	LostBackends *Backends
 }
+
+// Instance gives what the caller knows of the other objects of a run. Asking costs no request.
+type Instance interface {
+	// Index returns the objects as in the input or, if there is none, as in the cluster.
+	Index() *Index
+	// Applied returns an object as last seen, and its state. The state is empty until the object
+	// has been applied. The caller judges the asking object again when either changes.
+	Applied(ref object.Ref) (live *unstructured.Unstructured, state State)
+}
+
+func (s Situation) index() *Index {
+	if s.Instance == nil {
+		return &Index{}
+	}
+	return s.Instance.Index()
+}
+
+func (s Situation) applied(ref object.Ref) (*unstructured.Unstructured, State) {
+	if s.Instance == nil {
+		return nil, ""
+	}
+	return s.Instance.Applied(ref)
+}
+
+// unconfirmed is false for an object that is unchanged since a run that passed. Checks that cost
+// a request are skipped for it.
+func (s Situation) unconfirmed() bool { return !s.Written.IsZero() || s.Passed.IsZero() }
 
 // Cluster gives the objects related to the one being judged. The caller lists and
 // watches each kind asked for, so a rule asks only for what it needs. The results

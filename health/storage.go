@@ -33,11 +33,9 @@ func judgePV(obj *unstructured.Unstructured) Verdict {
 func judgePVC(obj *unstructured.Unstructured) Verdict {
 	switch stringOf(obj, "status", "phase") {
 	case "Bound":
-		v := verdictf(Ready, "", "bound")
-		for _, trouble := range [...]string{"ControllerResizeError", "NodeResizeError", "ModifyVolumeError"} {
-			if c := kubeConditionOf(obj, trouble); c.isTrue() {
-				v.Warnings = append(v.Warnings, joinParts(trouble, c.Message))
-			}
+		v := judgeSize(obj)
+		if c := kubeConditionOf(obj, "ModifyVolumeError"); c.isTrue() {
+			v.Warnings = []string{joinParts(c.Type, c.Message)}
 		}
 		return v
 	case "Lost":
@@ -49,6 +47,9 @@ func judgePVC(obj *unstructured.Unstructured) Verdict {
 // assessPVC never fails a PVC for a missing StorageClass: a PV with that class name can bind it at
 // any time.
 func assessPVC(obj *unstructured.Unstructured, v Verdict, s Situation) Verdict {
+	if stringOf(obj, "status", "phase") == "Bound" {
+		return assessSize(obj, v, s)
+	}
 	if v.State != Pending || stringOf(obj, "spec", "volumeName") != "" {
 		return v
 	}
@@ -109,18 +110,21 @@ func guessBinding(obj *unstructured.Unstructured, class string, v Verdict, s Sit
 	return v
 }
 
-// listNames lists the first few names of objs.
 func listNames(objs []*unstructured.Unstructured) string {
-	const most = 10
-	if len(objs) == 0 {
-		return "there are none"
-	}
 	names := make([]string, len(objs))
 	for i, obj := range objs {
 		names[i] = obj.GetName()
 	}
-	slices.Sort(names)
-	if len(names) > most {
+	return thereAre(names)
+}
+
+// thereAre lists the first few of names, in order and once each.
+func thereAre(names []string) string {
+	const most = 10
+	if len(names) == 0 {
+		return "there are none"
+	}
+	if names = slices.Compact(slices.Sorted(slices.Values(names))); len(names) > most {
 		names = append(names[:most], "...")
 	}
 	return "there are: " + strings.Join(names, ", ")

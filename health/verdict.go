@@ -42,6 +42,9 @@ type Verdict struct {
 	// Recheck, when set, is the time at which the verdict may change although
 	// nothing in the cluster has: the end of a grace period, for one.
 	Recheck time.Time `json:"-"`
+	// Healing means that a cause is about to be removed, as when a missing Secret is being issued.
+	// The caller counts that as [Situation.Progress], so that the grace period starts after it.
+	Healing bool `json:"-"`
 }
 
 // Cause is something beneath an object that keeps it from being ready.

@@ -22,12 +22,30 @@ type entry struct {
 	judged       bool
 	replicas     int64
 	conflicts    conflictDetector
-	// doubted is when its streams were last asked to be read again.
-	doubted time.Time
+	// lastRead is what its latest verdict read.
+	lastRead *relatedObjects
+	// healing means that its latest verdict said so, and healed is when that last held.
+	healing bool
+	healed  time.Time
+	// rereadSince is when its streams were last asked to be read again.
+	rereadSince time.Time
 	// fetching means that it waits for logs, and observing that it waits for a field conflict to show.
 	fetching, observing bool
 	// loading and throttled are guarded by the gate's mutex.
 	loading, throttled bool
+}
+
+// standing is what the verdicts on other objects may depend on.
+type standing struct {
+	state      health.State
+	generation int64
+}
+
+func (e *entry) standing() standing {
+	if !e.judged || e.status.Live == nil {
+		return standing{state: e.status.Verdict.State}
+	}
+	return standing{e.status.Verdict.State, e.status.Live.GetGeneration()}
 }
 
 func (e *entry) stopWaiting() {

@@ -49,6 +49,8 @@ type Config struct {
 	// InInput reports whether the run has an object to write, and Applied whether
 	// that is in the cluster by now. Either may be nil.
 	InInput, Applied func(object.Ref) bool
+	// Input indexes all that the run is to apply. If it is nil, the targets are indexed as they are in the cluster.
+	Input *health.Index
 	// Defined holds the kinds that the run installs, which discovery may lack.
 	Defined map[schema.GroupKind]discovery.Resource
 	// OnNote is told, once, of detail that the user may not read.
@@ -67,6 +69,12 @@ type Gate struct {
 	expired  bool
 	// busy holds the entries that wait for a read or a log.
 	busy map[*entry]struct{}
+	// index is Config.Input, or made from the targets when first needed.
+	index *health.Index
+	// unlisted is the last target that kept the index from being made.
+	unlisted *entry
+	// dependents holds, for an object, the entries whose verdicts asked for its state.
+	dependents map[object.Ref]map[*entry]struct{}
 
 	wake  chan struct{}
 	mu    sync.Mutex
@@ -76,14 +84,16 @@ type Gate struct {
 // New returns an empty gate, which works in the background until ctx ends.
 func New(ctx context.Context, config Config) *Gate {
 	g := &Gate{
-		config:  config,
-		entries: map[object.Ref]*entry{},
-		logs:    newLogFetcher(ctx, config.Client, config.UncheckedLogs),
-		rereads: newRereader(ctx, config.Client),
-		busy:    map[*entry]struct{}{},
-		noted:   map[string]bool{},
-		wake:    make(chan struct{}, 1),
-		dirty:   map[*entry]struct{}{},
+		config:     config,
+		entries:    map[object.Ref]*entry{},
+		logs:       newLogFetcher(ctx, config.Client, config.UncheckedLogs),
+		rereads:    newRereader(ctx, config.Client),
+		busy:       map[*entry]struct{}{},
+		index:      config.Input,
+		dependents: map[object.Ref]map[*entry]struct{}{},
+		noted:      map[string]bool{},
+		wake:       make(chan struct{}, 1),
+		dirty:      map[*entry]struct{}{},
 	}
 	if config.Waits {
 		g.progress = config.Client.Now()
@@ -96,7 +106,7 @@ func (g *Gate) Add(target Target) {
 	e := &entry{Target: target, added: g.config.Client.Now(), status: Status{Ref: target.Ref}}
 	e.own.Changed = func() { g.mark(e) }
 	e.related.Changed = func() { g.markSoon(e) }
-	g.entries[target.Ref] = e
+	g.entries[target.Ref], g.index = e, g.config.Input
 	g.mark(e)
 }
 
@@ -118,12 +128,23 @@ func (g *Gate) Update() []Status {
 	g.dirty = map[*entry]struct{}{}
 	g.mu.Unlock()
 
+	// Dependents follow in the same call, so that the caller never sees an object pass beside an
+	// outdated verdict that rests on it.
+	dependents := map[*entry]struct{}{}
+	for e := range dirty {
+		before := e.standing()
+		if g.judge(e); e.standing() != before {
+			maps.Copy(dependents, g.dependents[e.Ref])
+		}
+	}
+	for e := range dependents {
+		g.judge(e)
+	}
+	maps.Copy(dirty, dependents)
+
 	var changed []Status
 	for e := range dirty {
-		if g.entries[e.Ref] != e {
-			continue
-		}
-		if g.judge(e); e.judged && e.report() {
+		if g.entries[e.Ref] == e && e.judged && e.report() {
 			changed = append(changed, e.reported)
 		}
 	}
@@ -139,6 +160,10 @@ func (g *Gate) FollowAll() {
 	for _, e := range g.entries {
 		if !e.Unwritten {
 			e.Stream.Follow()
+		}
+		// What could not be verified may become ready, as when an operator labels its pods.
+		if e.status.Verdict.State == health.Unverified && e.lastRead != nil {
+			e.lastRead.follow()
 		}
 	}
 }

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,19 +15,26 @@ import (
 
 // judge brings one entry's status up to date.
 func (g *Gate) judge(e *entry) {
+	if g.entries[e.Ref] != e {
+		return
+	}
 	var view poller.View
 	if !e.Unwritten {
 		view = e.Stream.Lookup(poller.Named(e.Ref.Namespace, e.Ref.Name), &e.own)
 	}
 	e.related.Reset()
-	related := &relatedObjects{gate: g, observer: &e.related}
+	related := &relatedObjects{gate: g, observer: &e.related, asker: e}
 	now := g.config.Client.Now()
+	if e.healing {
+		e.healed = now
+	}
 	verdict := g.verdictOf(e, view, related, now)
+	e.healing = verdict.Healing || e.healing && related.loading
 	g.detectConflicts(e, view.Object(), now)
 
 	g.setLoading(e, related.loading)
 	e.status.ReadErr, e.status.AsOf = view.Err, view.AsOf
-	rereading := !related.loading && g.restsOnSilence(e, verdict, view, related, now)
+	rereading := !related.loading && g.needsReread(e, verdict, view, related, now)
 	if rereading {
 		verdict = e.status.Verdict
 		verdict.Recheck = time.Time{}
@@ -59,6 +67,9 @@ func (g *Gate) follow(e *entry, related *relatedObjects) {
 	waiting := g.config.Waits && (!e.judged || !e.status.Verdict.State.Passes())
 	e.own.Waiting.Store(waiting)
 	e.related.Waiting.Store(waiting)
+	if e.lastRead = nil; len(related.streams) > 0 {
+		e.lastRead = related
+	}
 	if waiting && !related.loading {
 		related.follow()
 	}
@@ -147,14 +158,15 @@ func (g *Gate) situation(e *entry, related *relatedObjects, now time.Time) healt
 	return health.Situation{
 		Now: now, Written: e.Written, Before: e.Before, Progress: g.progressFor(e), Passed: g.config.Passed,
 		Grace: g.config.Grace, Settle: g.config.Settle, Expired: g.expired, Cluster: related,
+		Instance: related, LostBackends: e.LostBackends,
 	}
 }
 
 func (g *Gate) progressFor(e *entry) time.Time {
-	if g.config.Waits && e.added.After(g.progress) {
-		return e.added
+	if !g.config.Waits {
+		return time.Time{}
 	}
-	return g.progress
+	return slices.MaxFunc([]time.Time{g.progress, e.added, e.healed}, time.Time.Compare)
 }
 
 // withDeadline applies an object's own timeout.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -16,7 +15,8 @@ import (
 )
 
 const (
-	logLines   = 10
+	// logLines is how far back an error is looked for. A dump of all goroutines or threads is long.
+	logLines   = 2000
 	logTimeout = 10 * time.Second
 	// maxLogs bounds the requests for logs when a great many objects fail alike.
 	maxLogs = 200
@@ -87,16 +87,12 @@ func (f *logFetcher) get(key logKey, arrived func()) fetchedLog {
 func (f *logFetcher) fetch(key logKey, log *fetchedLog) {
 	ctx, cancel := context.WithTimeout(f.life, logTimeout)
 	defer cancel()
-	var lines []string
+	var lines excerpt
 	err := f.reader.Read(ctx, key.namespace, key.pod, corev1.PodLogOptions{
 		Container: key.container, Previous: key.previous, TailLines: new(int64(logLines)),
-	}, func(line string) {
-		if strings.TrimSpace(line) != "" {
-			lines = append(lines, line)
-		}
-	})
+	}, lines.add)
 	f.mu.Lock()
-	log.done, log.lines = true, lines
+	log.done, log.lines = true, lines.lines()
 	if err != nil {
 		log.note = "no logs: " + err.Error()
 	}

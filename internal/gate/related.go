@@ -24,9 +24,13 @@ var eventKind = schema.GroupKind{Kind: "Event"}
 type relatedObjects struct {
 	gate     *Gate
 	observer *poller.Observer
+	// asker, if set, is the entry to judge again when an object that it asked for changes state.
+	asker *entry
 	// streams are all that were read, and answered are those that had data.
 	streams, answered []*poller.Stream
 	loading           bool
+	// awaitsIndex means that the verdict saw an empty index. What it then asks for may not be needed.
+	awaitsIndex bool
 }
 
 type selection struct {
@@ -108,6 +112,9 @@ func (s *relatedObjects) lookup(kind schema.GroupKind, namespace string, only se
 }
 
 func (s *relatedObjects) read(query cluster.Query, key poller.Key) ([]*unstructured.Unstructured, bool) {
+	if s.awaitsIndex {
+		return nil, false
+	}
 	resource, stream := query.Resource, s.gate.config.Poller.Stream(query)
 	view := stream.Lookup(key, s.observer)
 	s.streams = append(s.streams, stream)

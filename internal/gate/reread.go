@@ -13,15 +13,15 @@ import (
 	"berth.dev/berth/internal/poller"
 )
 
-// restsOnSilence reports whether a verdict ends an entry's wait only because time
+// needsReread reports whether a verdict ends an entry's wait only because time
 // has passed since its streams were last known to be current, and if so has them
 // read again. A watch that has stalled or lags looks like one with no news, and
 // would let a container settle that has crashed, or fail one that has recovered.
-func (g *Gate) restsOnSilence(e *entry, verdict health.Verdict, view poller.View, around *relatedObjects, now time.Time) bool {
+func (g *Gate) needsReread(e *entry, verdict health.Verdict, view poller.View, related *relatedObjects, now time.Time) bool {
 	if !g.config.Waits || !e.judged || e.status.Verdict.State != health.Pending || verdict.State == health.Pending {
 		return false
 	}
-	streams := around.answered
+	streams := related.answered
 	if !e.Unwritten {
 		streams = append(streams, e.Stream)
 	}
@@ -37,11 +37,11 @@ func (g *Gate) restsOnSilence(e *entry, verdict health.Verdict, view poller.View
 	if g.verdictOf(e, view, &relatedObjects{gate: g}, current).State != health.Pending {
 		return false
 	}
-	if !current.Before(e.doubted) {
-		e.doubted = now
+	if !current.Before(e.rereadSince) {
+		e.rereadSince = now
 	}
 	for _, stream := range streams {
-		if g.rereads.last(stream).Before(e.doubted) {
+		if g.rereads.last(stream).Before(e.rereadSince) {
 			g.rereads.start(stream, &e.own)
 		}
 	}

@@ -37,6 +37,8 @@ type Target struct {
 	// Healing says that the run changed something the object depends on, so
 	// a failure from before gets the grace period to clear.
 	Healing bool
+	// LostBackends is that of [health.Situation].
+	LostBackends *health.Backends
 }
 
 // Status is how a target stands.

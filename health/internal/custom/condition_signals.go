@@ -20,7 +20,8 @@ func (s resource) conditionSignals(conditions []condition, summaryGood bool) []s
 		t := s.conditionTone(c)
 		minor := s.words.polarity(c) == good && !essential && (summaryTrue || summaryGood && !s.words.Essential[last(c.words())])
 		// Some operators leave the condition of every finished step true.
-		if t == busy && c.status == "true" && s.ended() && (summaryTrue || summaryGood) {
+		finished := s.ended() && summaryTrue || s.runsOnce && summaryGood
+		if finished && c.status == "true" && t >= busy && !s.words.Bad[last(c.words())] && !s.endsBadly(c.reason) {
 			continue
 		}
 		if minor && (t == busy || s.words.Aside.hasAny(c.words())) {

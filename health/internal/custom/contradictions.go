@@ -15,13 +15,13 @@ func (s resource) unlessContradicted(reading Reading) Reading {
 	phases := s.phaseSignals(s.status, "")
 	hints := s.hints(s.summaryTrue || has(phases, good))
 	if g, ok := first(slices.Concat(s.conditionContradictions(), s.partContradictions(), s.labelSignals(), hints, s.namedCounts(s.status, "")), bad, busy); ok {
-		return g.inconclusive()
+		return g.reading(Pending)
 	}
 	// Minor conditions become true one by one during a rollout, so the phase is more reliable.
 	essential := func(c condition) bool {
 		return c.status == "true" && (s.words.Essential[c.name()] || s.words.Summary[c.name()])
 	}
-	if len(phases) > 0 && !has(phases, good) && !slices.ContainsFunc(s.conditions, essential) && !has(s.flagSignals(s.status, ""), good) {
+	if reading.State == Ready && len(phases) > 0 && !has(phases, good) && !slices.ContainsFunc(s.conditions, essential) && !has(s.flagSignals(s.status, ""), good) {
 		return phases[0].inconclusive()
 	}
 	return reading
@@ -57,7 +57,7 @@ func (s resource) conditionContradictions() []signal {
 		if c.superseded || s.outdated(c.generation) || s.words.Aside.hasAny(c.words()) {
 			continue
 		}
-		if s.isUnknownAndFalse(c) || s.isFalseBesideSummary(c) || s.gaveUp(c) || s.contradictedByReason(c) || s.namesOngoingWork(c) {
+		if s.isUnknownAndFalse(c) || s.isFalseBesideSummary(c) || s.gaveUp(c) || s.contradictedByReason(c) || !s.runsOnce && s.namesOngoingWork(c) {
 			signals = append(signals, c.signal(busy))
 		}
 	}

@@ -19,7 +19,11 @@ func (s resource) byConvention() Reading {
 		return g.reading(Pending)
 	}
 	if g, ok := first(signals, paused); ok {
-		return g.reading(Paused)
+		if s.pauseRequested() {
+			return g.reading(Paused)
+		}
+		g.message += ", but nothing in its spec or annotations asks for that"
+		return g.reading(Pending)
 	}
 	if g, ok := first(signals, busy); ok {
 		return g.reading(Pending)
@@ -28,7 +32,7 @@ func (s resource) byConvention() Reading {
 		return s.unlessContradicted(g.reading(Ready))
 	}
 	if hints := s.hints(false); len(hints) > 0 && s.rule.Status == noRule {
-		return hints[0].inconclusive()
+		return hints[0].reading(Pending)
 	}
 	return s.withoutEvidence(signals)
 }
@@ -70,11 +74,11 @@ func (s resource) withoutEvidence(signals []signal) Reading {
 	if len(signals) > 0 {
 		g := signals[0]
 		g.message = "nothing in the status says that it is ready: " + g.message
-		reading := g.reading(Pending)
-		if !s.runsOnce {
-			reading.Basis = Inconclusive
+		// An operator that reports conditions has a positive one for the end of its work.
+		if s.runsOnce || slices.ContainsFunc(signals, func(g signal) bool { return g.source != "phase" }) {
+			return g.reading(Pending)
 		}
-		return reading
+		return s.unlessContradicted(g.inconclusive())
 	}
 	if blank(map[string]any(s.status)) {
 		if s.recurs {
@@ -83,7 +87,7 @@ func (s resource) withoutEvidence(signals []signal) Reading {
 		return Reading{State: Pending, Reason: "NoStatus", Message: "no controller has reported", Rule: "convention/no-status", Basis: NoStatus}
 	}
 	if s.unfinished() {
-		return signal{reason: "NotFinished", message: "nothing in the status says that it has finished", source: "work"}.inconclusive()
+		return signal{reason: "NotFinished", message: "nothing in the status says that it has finished", source: "work"}.reading(Pending)
 	}
 	if code, _ := s.status.count("phase", "state", "status"); code != 0 {
 		return Reading{State: Unverified, Reason: "UnknownStatus", Message: "its state is a number, whose meaning is not known", Rule: "convention/phase"}

@@ -147,5 +147,5 @@ func (v *vocabulary) wantedCount(name string, counts map[string]int64) int64 {
 	if words[i] == "available" { // A pool has fewer available than it has in all.
 		return want
 	}
-	return cmp.Or(want, counts["total"+stem], counts[stem+"total"], counts[stem])
+	return cmp.Or(want, counts["total"+stem], counts[stem+"total"], counts["matched"+stem], counts[stem])
 }

@@ -1,6 +1,7 @@
 package custom
 
 import (
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -118,4 +119,18 @@ func blank(value any) bool {
 	}
 	text := scalar(value)
 	return text == "" || text == "0" || text == "false"
+}
+
+// equivalent compares two values as a Go controller would, to which an absent field is a zero one.
+func equivalent(a, b any) bool {
+	switch a := a.(type) {
+	case map[string]any:
+		other, _ := b.(map[string]any)
+		differs := func(name string) bool { return !equivalent(a[name], other[name]) }
+		return !slices.ContainsFunc(slices.Concat(fields(a).names(), fields(other).names()), differs)
+	case []any:
+		other, _ := b.([]any)
+		return slices.EqualFunc(a, other, equivalent)
+	}
+	return blank(a) && blank(b) || fmt.Sprint(a) == fmt.Sprint(b)
 }

@@ -10,6 +10,9 @@ func (s resource) observedGeneration() int64 {
 	n, _ := s.status.count("observedGeneration", "lastObservedGeneration", "reconciledGeneration",
 		"lastReconciledGeneration", "lastEvaluatedGeneration", "observedSpecGeneration", "lastGeneration",
 		"lastAppliedGeneration", "lastSyncedGeneration", "lastProcessedGeneration")
+	if n == 0 {
+		return s.syncedGeneration()
+	}
 	return n
 }
 

@@ -1,6 +1,7 @@
 package custom
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +13,9 @@ import (
 func (s resource) unreached(f field) string {
 	if isPartway(f) || f.name == "initialized" && f.value == false {
 		return " is " + f.text
+	}
+	if problem := s.unreachedRevision(s.status, f, 0); problem != "" {
+		return problem
 	}
 	goal := s.goalOf(f)
 	if f.text == "" || goal == "" || strings.EqualFold(f.text, goal) {
@@ -31,8 +35,46 @@ func (s resource) goalOf(f field) string {
 		return goal
 	}
 	wanted := s.object.child("spec").text("version")
-	if (f.name == "version" || f.name == "currentVersion" || f.name == "runningVersion") && differ(f.text, wanted) {
+	if last(f.words) == "version" && (len(f.words) == 1 || len(f.words) == 2 && s.words.Actual[f.words[0]]) && differ(f.text, wanted) {
 		return wanted
+	}
+	return ""
+}
+
+// unreachedRevision compares sibling objects, such as current and desired, by the revision in each.
+// It also looks into lists, since many operators keep such a pair for each component.
+func (s resource) unreachedRevision(holder fields, f field, depth int) string {
+	if actual := holder.child(f.name); actual != nil && s.words.Actual[f.name] {
+		for _, name := range holder.names() {
+			goal := holder.child(name)
+			if have, want := s.revisionIn(actual, 0), s.revisionIn(goal, 0); s.words.Goal[name] && len(goal) > 0 && have != want {
+				return " is at " + cmp.Or(have, "no revision") + ", and " + name + " at " + cmp.Or(want, "no revision")
+			}
+		}
+	}
+	if depth > 0 || s.words.Past.hasAny(f.words) {
+		return ""
+	}
+	for _, part := range objects(f.value) {
+		for _, inner := range s.hintFields(part) {
+			if problem := s.unreachedRevision(part, inner, depth+1); problem != "" {
+				return "." + inner.name + problem
+			}
+		}
+	}
+	return ""
+}
+
+func (s resource) revisionIn(holder fields, depth int) string {
+	for _, name := range holder.names() {
+		if text := holder.text(name); text != "" && s.words.Revision[fold(name)] {
+			return text
+		}
+		if depth == 0 {
+			if text := s.revisionIn(holder.child(name), depth+1); text != "" {
+				return text
+			}
+		}
 	}
 	return ""
 }

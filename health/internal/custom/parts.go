@@ -20,7 +20,11 @@ type part struct {
 func (s resource) parts() []part {
 	var parts []part
 	for _, name := range []string{"parents", "ancestors", "listeners"} {
-		for _, item := range objects(s.status[name]) {
+		items := objects(s.status[name])
+		if name == "parents" {
+			items = s.currentParents(items)
+		}
+		for _, item := range items {
 			if item["conditions"] != nil {
 				label := cmp.Or(item.text("name"), item.child("parentRef").text("name"), item.child("ancestorRef").text("name"))
 				parts = append(parts, part{item, strings.TrimSpace(strings.TrimSuffix(name, "s") + " " + label)})
@@ -30,10 +34,48 @@ func (s resource) parts() []part {
 	return parts
 }
 
+// currentParents returns a route's status for each parent in its spec, which is empty for one that
+// has not reported. Controllers may leave behind the entry of a parent that the spec has dropped.
+func (s resource) currentParents(entries []fields) []fields {
+	parents := objects(s.object.child("spec")["parentRefs"])
+	if len(parents) == 0 || !slices.ContainsFunc(entries, func(entry fields) bool { return entry["parentRef"] != nil }) {
+		return entries
+	}
+	namespace := s.object.child("metadata").text("namespace")
+	var current []fields
+	for _, parent := range parents {
+		var exact, loose []fields
+		for _, entry := range entries {
+			ref := entry.child("parentRef")
+			// Some controllers leave out the listener, and some add it.
+			agrees := func(field string) bool {
+				return ref.text(field) == parent.text(field) || ref.text(field) == "" || parent.text(field) == ""
+			}
+			switch {
+			case ref.text("name") != parent.text("name"), cmp.Or(ref.text("kind"), "Gateway") != cmp.Or(parent.text("kind"), "Gateway"),
+				namespace != "" && cmp.Or(ref.text("namespace"), namespace) != cmp.Or(parent.text("namespace"), namespace):
+			case ref.text("sectionName") == parent.text("sectionName") && ref.text("port") == parent.text("port"):
+				exact = append(exact, entry)
+			case agrees("sectionName") && agrees("port"):
+				loose = append(loose, entry)
+			}
+		}
+		switch {
+		case len(exact) > 0:
+			current = append(current, exact...)
+		case len(loose) > 0:
+			current = append(current, loose...)
+		default:
+			current = append(current, fields{"parentRef": map[string]any(parent), "conditions": []any{}})
+		}
+	}
+	return current
+}
+
 func (s resource) partSignals(p part) []signal {
 	signals := s.conditionSignals(conditionsOf(p.fields, s.rule.Ignore), false)
 	if len(signals) == 0 {
-		signals = []signal{{tone: busy, reason: "NoConditions", message: "no conditions yet"}}
+		signals = []signal{{tone: busy, reason: "NoConditions", message: "has not reported yet"}}
 	}
 	for i := range signals {
 		signals[i].message, signals[i].source = p.path+": "+signals[i].message, "nested-conditions"
@@ -48,7 +90,8 @@ func (s resource) detailSignals(status fields, path string, depth int) []signal 
 	conditions := conditionsField(status)
 	for _, name := range status.names() {
 		words := split(name)
-		if name == conditions || s.words.Past.hasAny(words) {
+		// parts has read those parents that count.
+		if name == conditions || name == "parents" && depth == 0 && len(s.parts()) > 0 || s.words.Past.hasAny(words) {
 			continue
 		}
 		if phrase, ok := status[name].(string); ok {

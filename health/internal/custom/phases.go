@@ -32,10 +32,10 @@ func (s resource) phraseSignal(holder fields, path, phrase string) signal {
 	switch {
 	case t == neutral && (s.words.Resting[fold(phrase)] || s.recurs && end == "scheduled"):
 		t = good
-	case t == neutral && (s.words.Activity[end] || s.words.Milestone[end] && !s.words.Resting[end]):
+	case t == neutral && (s.words.Activity[end] || s.words.Milestone[end]):
 		t = busy
 	case t == good && s.isStep(phrase):
-		t = neutral
+		t = busy
 	}
 	if t == good && s.runsOnce && path != "result" && !s.words.Done[end] && !s.words.Summary[end] {
 		t = busy
@@ -43,6 +43,13 @@ func (s resource) phraseSignal(holder fields, path, phrase string) signal {
 	message := path + " is " + phrase
 	if detail := holder.text("message", "phaseReason", "statusMessage", "errorMessage", "failureMessage", "reason", "description"); detail != "" {
 		message += ": " + detail
+		// A phase in unknown words goes by its message. A state that is fine seldom needs one.
+		if t == neutral && s.words.toneOf(detail) != good {
+			t = busy
+		}
+	}
+	if t == neutral && len(split(phrase)) > maxStateWords { // A sentence describes a problem.
+		t = busy
 	}
 	reason := camel(phrase)
 	if reason == "" || len(split(phrase)) > 6 {

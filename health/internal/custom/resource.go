@@ -4,13 +4,13 @@ import "k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 // resource is one object while it is being read.
 type resource struct {
-	words      *vocabulary
-	rule       kindRule
-	kind       string
-	object     fields
-	status     fields
-	generation int64
-	conditions []condition
+	words       *vocabulary
+	rule        kindRule
+	group, kind string
+	object      fields
+	status      fields
+	generation  int64
+	conditions  []condition
 	// summaryTrue says that the condition that sums them up is true.
 	summaryTrue bool
 	// runsOnce says that the object is a task that must finish, like a Job.
@@ -33,6 +33,7 @@ func (r *Reader) newResource(obj *unstructured.Unstructured) resource {
 	return resource{
 		words:       rule.vocabulary,
 		rule:        rule,
+		group:       obj.GroupVersionKind().Group,
 		kind:        obj.GetKind(),
 		object:      object,
 		status:      status,
@@ -64,7 +65,10 @@ func (s resource) read() Reading {
 }
 
 func (s resource) reported() Reading {
-	reading, ok := s.firstMatch(s.rule.Checks)
+	reading, ok := s.byOperator()
+	if !ok {
+		reading, ok = s.firstMatch(s.rule.Checks)
+	}
 	if !ok {
 		reading = s.applyRequirements(s.byConvention())
 	}

@@ -44,6 +44,7 @@ type check struct {
 	Reasons   []string
 	Field     string
 	Is        []string
+	Unlike    string
 	Reason    string
 	Message   string
 }
@@ -87,6 +88,9 @@ func (s resource) firstMatch(checks []check) (Reading, bool) {
 }
 
 func (s resource) match(c check) (g signal, ok bool) {
+	if c.Unlike != "" {
+		return s.matchDifference(c)
+	}
 	if c.Field != "" {
 		if g, ok = s.matchField(c); !ok {
 			return g, false
@@ -115,6 +119,19 @@ func (s resource) matchField(c check) (signal, bool) {
 	return signal{}, false
 }
 
+// matchDifference matches if both fields are set and have different values.
+func (s resource) matchDifference(c check) (signal, bool) {
+	a, b := s.object.at(c.Field), s.object.at(c.Unlike)
+	if blank(a) || blank(b) || equivalent(a[0], b[0]) {
+		return signal{}, false
+	}
+	message := c.Unlike + " does not match " + c.Field + " yet"
+	if want, have := scalar(a[0]), scalar(b[0]); want != "" && have != "" {
+		message = c.Unlike + " is " + have + ", and is to become " + want
+	}
+	return signal{reason: "SpecNotObserved", message: message}, true
+}
+
 func (s resource) condition(kind string) (condition, bool) {
 	i := slices.IndexFunc(s.conditions, func(c condition) bool { return c.kind == kind })
 	if i < 0 {
@@ -135,7 +152,7 @@ func (s resource) applyRequirements(reading Reading) Reading {
 	case s.rule.Status == sometimes && unreported:
 		return s.rule.noStatusExpected()
 	case s.rule.Status == routed && unreported:
-		return Reading{State: Pending, Reason: "NoStatus", Message: "no gateway has reported", Rule: reading.Rule, Basis: NoGatewayStatus}
+		return Reading{State: Unverified, Reason: "NoStatus", Message: "no gateway has reported", Rule: reading.Rule, Basis: NoGatewayStatus}
 	case unreported:
 		return Reading{State: Pending, Reason: "NoStatus", Message: "no controller has reported", Rule: reading.Rule, Basis: StatusExpected}
 	case reading.State != Ready && reading.Basis != Inconclusive:

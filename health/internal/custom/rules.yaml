@@ -8,7 +8,8 @@
 #   checks   checks on the status of the current generation. A check names a
 #            condition (and reasons), a field (and what it is), or both. The
 #            first that matches decides; if none does, the conventions do.
-#            It may set the verdict's reason and message.
+#            It may set the verdict's reason and message. With unlike in place
+#            of is, it matches if the two fields are set and differ.
 #   require  conditions that must be true as well.
 #   ignore   conditions that say nothing about the deploy.
 #   words    the operator's own words, added to the sets of words.yaml.
@@ -42,7 +43,7 @@
   ignore: [SupportedVersion]
 - name: Gateway API
   groups: [gateway.networking.k8s.io]
-  kinds: [Gateway]
+  kinds: [Gateway, ListenerSet]
   require: [Accepted, Programmed]
 - name: Gateway API
   groups: [gateway.networking.k8s.io, gateway.networking.x-k8s.io, gateway.envoyproxy.io]
@@ -61,6 +62,8 @@
   require: [Ready]
 - name: Flux
   groups: ["*.toolkit.fluxcd.io"]
+  checks:
+    - {state: pending, field: metadata.annotations.reconcile.fluxcd.io/requestedAt, unlike: status.lastHandledReconcileAt}
   require: [Ready]
   # Ready already takes account of these, and a failed test may be waived.
   ignore: [TestSuccess, Remediated]
@@ -79,7 +82,6 @@
   checks:
     - {state: failed, field: status.phase, is: [Failed, Error]}
     - {state: ready, field: status.phase, is: [Succeeded, Successful]}
-    - {state: paused, field: status.phase, is: [Inconclusive]}
     - {state: pending, field: status.phase, is: ["?*"]}
 - name: Argo Rollouts
   groups: [argoproj.io]
@@ -87,6 +89,7 @@
   checks:
     - {state: pending, condition: InvalidSpec=True} # A missing Service is one, and may yet come.
     - {state: failed, condition: Progressing=False, reasons: [RolloutAborted]}
+    - {state: pending, field: metadata.annotations.rollout.argoproj.io/workload-generation, unlike: status.workloadObservedGeneration}
     - {state: paused, field: status.phase, is: [Paused]}
     - {state: ready, field: status.phase, is: [Healthy]}
     - {state: pending, field: status.phase, is: [Progressing, Degraded]}
@@ -97,8 +100,9 @@
   checks:
     - {state: pending, field: status.conditions.type, is: ["*Error"]}
     - {state: pending, field: status.operationState.phase, is: [Running, Terminating]}
-    - {state: paused, field: status.health.status, is: [Suspended]}
+    - {state: pending, field: operation.sync, is: ["*"], reason: SyncRequested, message: a sync is requested and has not finished}
     - {state: pending, field: status.sync.status, is: [OutOfSync, Unknown]}
+    - {state: paused, field: status.health.status, is: [Suspended]} # One of its own objects is.
     - {state: ready, field: status.health.status, is: [Healthy]}
 - name: Argo CD
   groups: [argoproj.io]
@@ -138,6 +142,8 @@
 - name: Crossplane
   groups: [pkg.crossplane.io]
   kinds: [Provider, Configuration, Function]
+  checks:
+    - {state: pending, field: spec.package, unlike: status.currentIdentifier}
   require: [Installed, Healthy]
 - name: Crossplane
   groups: [apiextensions.crossplane.io]
@@ -153,10 +159,12 @@
   require: [Succeeded]
 - name: Crossplane
   groups: [pkg.crossplane.io, apiextensions.crossplane.io, ops.crossplane.io, protection.crossplane.io]
+  ignore: [RuntimeActive] # A provider is scaled to zero until one of its kinds is used.
 - name: Crossplane
   groups: ["*.crossplane.io", "*.upbound.io"]
   checks:
     - {state: pending, condition: LastAsyncOperation=False}
+    - {state: pending, condition: AsyncOperation=False} # An update is running, while Ready stays true.
   require: [Ready]
 
 - name: Cluster API
@@ -169,6 +177,7 @@
   spec:
     - &pausedByAnnotation {state: paused, field: metadata.annotations.cluster.x-k8s.io/paused, is: ["*"], message: the annotation cluster.x-k8s.io/paused is set}
   checks:
+    - &pausedByCluster {state: paused, condition: Paused=True} # Its Cluster asks for that.
     - &failureMessage {state: failed, field: status.failureMessage, is: ["?*"]}
     - &failureReason {state: failed, field: status.failureReason, is: ["?*"]}
     - {state: pending, field: status.phase, is: [Provisioned], message: the machine has not become a node yet}
@@ -177,6 +186,7 @@
   kinds: [Cluster, MachineSet, MachineDeployment, MachinePool, KubeadmControlPlane]
   spec: [*pausedByAnnotation]
   checks:
+    - *pausedByCluster
     - *failureMessage
     - *failureReason
     - {state: pending, field: status.phase, is: [Provisioned], condition: ControlPlaneReady=False}
@@ -201,6 +211,8 @@
   status: never
 - name: External Secrets
   groups: [external-secrets.io]
+  checks:
+    - {state: pending, condition: Ready=True, reasons: [SecretMissing, SecretDeleted, ResourceMissing, ResourceDeleted]}
   require: [Ready]
 
 - name: KEDA
@@ -243,7 +255,10 @@
     - {state: paused, field: metadata.annotations.cnpg.io/hibernation, is: ["on"], message: the cluster is hibernated}
     - {state: paused, field: metadata.annotations.cnpg.io/reconciliationLoop, is: [disabled], message: reconciliation is disabled}
   checks:
-    - {state: paused, field: status.phase, is: [Waiting for user action]}
+    - {state: paused, field: status.phase, is: [Waiting for user action]} # The spec asks for supervised updates.
+    - {state: failed, field: status.phase, is: ["Cluster is unrecoverable*"]}
+    - {state: pending, field: spec.imageName, unlike: status.image}
+    - {state: pending, field: status.image, unlike: status.pgDataImageInfo.image} # A major upgrade.
   ignore: [LastBackupSucceeded]
 - name: CloudNativePG
   groups: [postgresql.cnpg.io]
@@ -273,13 +288,13 @@
     - {state: paused, field: spec.job.state, is: [suspended], reason: Suspended}
   checks:
     - {state: ready, field: status.jobStatus.state, is: [FINISHED]}
-    - {state: paused, field: status.jobStatus.state, is: [SUSPENDED]}
 
 - name: KubeVirt
   groups: [kubevirt.io]
   kinds: [VirtualMachine]
   checks:
-    - {state: paused, field: status.printableStatus, is: [Stopped, Paused]}
+    - {state: paused, condition: Paused=True, reasons: [PausedByUser]}
+    - {state: paused, condition: Ready=False, field: spec.runStrategy, is: [Manual, Halted]}
   require: [Ready]
   words: {phase: printablestatus, advisory: migratable}
 - name: KubeVirt
@@ -296,6 +311,13 @@
   kinds: [NodeClaim]
   words: {advisory: consolidatable}
 
+- name: GitOps Promoter
+  groups: [promoter.argoproj.io]
+  kinds: [CommitStatus]
+  checks:
+    - {state: ready, condition: Ready=True} # Its phase is that of the check which it reports.
+  require: [Ready]
+
 - name: Keptn
   groups: [metrics.keptn.sh]
   kinds: [KeptnMetric]
@@ -303,8 +325,13 @@
   words: {error: errmsg}
 
 # Configuration that is read, but as a rule not reported on.
+- name: Istio
+  groups: [networking.istio.io, security.istio.io, telemetry.istio.io, extensions.istio.io]
+  status: sometimes
+  checks:
+    - {state: pending, field: status.validationMessages.level, is: [ERROR], reason: ValidationError}
 - name: configuration
-  groups: [networking.istio.io, security.istio.io, telemetry.istio.io, extensions.istio.io, traefik.io, traefik.containo.us, crd.projectcalico.org]
+  groups: [traefik.io, traefik.containo.us, crd.projectcalico.org]
   status: sometimes
 - name: configuration
   groups: [cilium.io]

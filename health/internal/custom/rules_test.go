@@ -31,6 +31,6 @@ func TestRulesAreWellFormed(t *testing.T) {
 
 func wellFormed(c check) bool {
 	return slices.Contains([]State{Ready, Pending, Failed, Paused}, c.State) &&
-		(c.Field == "") == (len(c.Is) == 0) &&
+		(c.Field == "") == (len(c.Is) == 0 && c.Unlike == "") &&
 		(strings.Contains(c.Condition, "=") || c.Condition == "" && c.Field != "")
 }

@@ -21,9 +21,10 @@ func (g signal) reading(state State) Reading {
 	return Reading{State: state, Reason: cmp.Or(g.reason, "Status"), Message: oneLine(g.message), Rule: "convention/" + g.source}
 }
 
-// inconclusive is the reading of a signal that keeps an object pending only for the grace period.
+// inconclusive is the reading of a status whose words are not known. Evidence of a problem or of
+// ongoing work is never inconclusive, since it must not pass by waiting.
 func (g signal) inconclusive() Reading {
-	reading := g.reading(Pending)
+	reading := g.reading(Unverified)
 	reading.Basis = Inconclusive
 	return reading
 }

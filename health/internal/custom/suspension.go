@@ -33,3 +33,26 @@ func (s resource) declared() (Reading, bool) {
 	}
 	return Reading{}, false
 }
+
+// pauseRequested reports whether anything in the spec, the annotations or the labels may have asked
+// for the pause that the status shows. It is lenient, because operators name that switch freely.
+func (s resource) pauseRequested() bool {
+	metadata := s.object.child("metadata")
+	return s.asksToPause(s.object.child("spec"), 0) || s.asksToPause(metadata.child("annotations"), 0) || s.asksToPause(metadata.child("labels"), 0)
+}
+
+func (s resource) asksToPause(holder fields, depth int) bool {
+	for name, value := range holder {
+		words, text := split(name[strings.LastIndex(name, "/")+1:]), fold(scalar(value))
+		off := scalar(value) == "0" || text == "false" || text == "off" || text == "disabled"
+		switch {
+		case s.words.Pause.hasAny(words) && !blank(value) && !off && !s.words.Setting[last(words)],
+			s.words.Switch[last(words)] && off && (depth == 0 || text != "false"),
+			s.words.Paused[text], s.words.Pause[text]:
+			return true
+		case depth < maxDepth && slices.ContainsFunc(objects(value), func(inner fields) bool { return s.asksToPause(inner, depth+1) }):
+			return true
+		}
+	}
+	return false
+}

@@ -36,6 +36,8 @@ type vocabulary struct {
 	Summary, Essential, Advisory                                      wordSet
 	Activity, Alarm, Naming, Ending, Member, Made                     wordSet
 	Resting, Plain, Aside, Up, Reached, Lacking                       wordSet
+	Actual, Goal, Revision                                            wordSet
+	Pause, Setting, Switch                                            wordSet
 	Work, Recurring                                                   wordSet
 	Phase, Flag, Error, Past                                          wordSet
 }

@@ -10,7 +10,7 @@ good: >-
   provisioned created configured enabled exists present connected reachable
   attached allocated assigned issued signed published propagated compliant
   inuse working functional updated upgraded promoted converged consistent
-  satisfied enforced loaded mounted sealed unsealed joined linked listening
+  satisfied enforced loaded mounted unsealed joined linked listening
   streaming watching replicating protected responsive realized realised
   latest asexpected resolvedrefs true good operating inservice
   distributed rolledout idle standby monitoring open leader released delivered
@@ -48,6 +48,9 @@ bad: >-
   recoverable throttled interrupted disrupted pressure duplicate duplicated
   impaired orphan orphaned bad oom fallback unsatisfiable exhausted
   loop poweroff abnormal malformed inconclusive unsupported
+  unresponsive unrecognized drifting diverged deadlock exhaustion leaked overloaded
+  abandoned crashing panic panicked mismatched mismatching erroring
+  inoperable
 # Under way. Any other word in -ing that opens a phase is read the same.
 busy: >-
   progressing progress inprogress reconciling provisioning creating updating
@@ -59,7 +62,7 @@ busy: >-
   synchronizing rebuilding downloading uploading cloning importing loading pulling
   inspecting validating verifying registering attaching detaching expanding
   decommissioning uninstalling suspending reconfiguring redeploying
-  doing reconciliation new init initial yellow unknown false deleted terminated
+  doing reconciliation new init initial yellow unknown false deleted terminated sealed
 # Ongoing work, when a phase ends in one or says that one has begun.
 activity: >-
   initialization initialisation installation creation deletion provision build
@@ -70,8 +73,15 @@ activity: >-
 waiting: >-
   pending waiting wait awaiting queued requested needs partially partial warning
   warn already being almost pre be awaited todo deferred delayed postponed
-# Stopped on purpose.
+  enqueued inqueue incomplete unfinished hold onhold gated starved draft
+# Stopped. That passes only if the spec, an annotation or a label asks for it:
 paused: paused suspended hibernated hibernating hibernation stopped halted
+# with one of these words as a value, or in the name of a field that is set
+pause: pause paused suspend suspended hibernate hibernated hibernation stop stopped halt halted shutdown standby
+# and does not end in one of these,
+setting: timeout seconds period policy signal hook delay
+# or by turning off a field that ends in one of these.
+switch: running enabled enable active online started start replicas size instances power state reconcile reconciliation
 # Reasons for which a condition is false because it does not apply.
 idle: >-
   disabled skipped notrequired notneeded notapplicable notconfigured notenabled
@@ -115,7 +125,7 @@ error: >-
   failurereason lasterror lasterrors lasterrormessage validationerrors
   reconcileerror syncerror problems
 # Beside a good summary, a field with one of these words is ignored.
-aside: last backup backups snapshot snapshots restore job jobs run runs test tests
+aside: last backup backups snapshot snapshots restore job jobs run runs test tests verification
 # A field with one of these words is about the past or about something else.
 past: >-
   history recent previous prev old events related desired target spec config
@@ -135,3 +145,9 @@ lacking: unavailable unready unhealthy
 member: >-
   pod pods replica replicas node nodes member members instance instances
   deployment deployments stateful daemon workload workloads
+# What runs now, as in runningVersion or active: {revision: a},
+actual: active current running installed deployed applied actual
+# what it is to become,
+goal: desired target proposed expected update
+# and the fields by which the two are compared.
+revision: revision version sha commit hash digest image

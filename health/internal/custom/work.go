@@ -9,7 +9,7 @@ import (
 // or of one that is started again and again.
 func (v *vocabulary) workOf(kind string) (once, recurring bool) {
 	words := split(strings.TrimSuffix(kind, "Session"))
-	work, repeated := v.Work[last(words)] || v.Work[fold(kind)], v.Recurring.hasAny(words)
+	work, repeated := v.Work[last(words)] || v.Work[strings.Join(words[max(0, len(words)-2):], "")], v.Recurring.hasAny(words)
 	return work && !repeated, work && repeated
 }
 
