@@ -23,6 +23,8 @@ const (
 	// most repeatedLines in which one object repeats an earlier line.
 	routineLines  = 500
 	repeatedLines = 8
+	// maxPodLogs is how many different container logs one run shows before its report.
+	maxPodLogs = 20
 	// rememberedLines bounds what a long watch keeps of one object's past.
 	rememberedLines = 100
 )
@@ -51,6 +53,8 @@ type lines struct {
 	repeats    map[object.Ref]int
 	routine    int
 	suppressed int
+	// podLogs holds the container logs already shown, with digits removed.
+	podLogs map[string]bool
 }
 
 // NewLines returns a view that writes a line for each change of state or cause.
@@ -61,7 +65,7 @@ func NewLines(out io.Writer) View {
 		PartsOrder:      []string{zerolog.TimestampFieldName, zerolog.MessageFieldName},
 		FormatTimestamp: func(clock any) string { return fmt.Sprint(clock) },
 	}
-	return &lines{out: out, log: zerolog.New(console), logged: map[object.Ref]map[string]bool{}, repeats: map[object.Ref]int{}}
+	return &lines{out: out, log: zerolog.New(console), logged: map[object.Ref]map[string]bool{}, repeats: map[object.Ref]int{}, podLogs: map[string]bool{}}
 }
 
 func (l *lines) write(now time.Time, parts ...string) {
@@ -74,10 +78,25 @@ func (l *lines) event(op *operation, event apply.Event) {
 		if l.shouldLog(o) {
 			l.write(event.Time, op.label, describe(o, op))
 		}
+		l.writePodLogs(event.Time, op, o)
 	case event.Note != "":
 		l.write(event.Time, op.label, event.Note)
 	case event.Phase != apply.Planning && event.Phase != apply.Locking && event.Phase != apply.Done:
 		l.write(event.Time, op.label, string(event.Phase))
+	}
+}
+
+// writePodLogs shows a container's log with its cause, once for all restarts and pods that log the same.
+func (l *lines) writePodLogs(now time.Time, op *operation, o *apply.ObjectResult) {
+	for _, cause := range o.Causes {
+		key := strings.Join(strings.FieldsFunc(strings.Join(cause.Logs, "\n"), unicode.IsDigit), "")
+		if len(cause.Logs) == 0 || l.podLogs[key] || len(l.podLogs) >= maxPodLogs {
+			continue
+		}
+		l.podLogs[key] = true
+		for _, line := range cause.Logs {
+			l.write(now, op.label, cause.Name+"/"+cause.Container+" │ "+line)
+		}
 	}
 }
 
@@ -180,4 +199,5 @@ func (l *lines) end(now time.Time) {
 	l.resetLimits(now)
 	l.heartbeat = heartbeat{}
 	clear(l.logged)
+	clear(l.podLogs)
 }
