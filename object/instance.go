@@ -9,8 +9,17 @@ type Instance struct {
 	// DependsOn names the instances of the same bundle that must pass first.
 	DependsOn []string
 	Source    Source
-	// Values is the CUE text of a module's merged values, secrets included.
+	// Values is the CUE text of a module's merged values, or the JSON text of
+	// those that the user gave a chart, secrets included.
 	Values string
+	// ChartState is what a chart's next render needs to give the same objects.
+	// It is opaque JSON that holds secrets, and each revision stores it.
+	ChartState []byte
+	// ChartCRDs names the CRDs among Objects that come from a chart's crds
+	// directory. They may be shared with other instances, and are not pruned.
+	ChartCRDs []string
+	// Notes is a chart's rendered NOTES.txt, secrets included.
+	Notes string
 	// HealthRules are the user's own rules, kept so that a later status
 	// judges as the apply did.
 	HealthRules []HealthRules
@@ -28,6 +37,7 @@ const (
 	Manifests     SourceKind = "manifests"
 	Kustomization SourceKind = "kustomization"
 	Module        SourceKind = "module"
+	Chart         SourceKind = "chart"
 )
 
 // Source says where an instance came from.
@@ -35,8 +45,10 @@ type Source struct {
 	Kind SourceKind `json:"kind"`
 	// Location is the path or URL as given, without credentials.
 	Location string `json:"location"`
-	// Module, Version and Digest are set for modules only.
+	// Module or Chart is the name of a module or chart. Version and Digest are
+	// set for those only.
 	Module  string `json:"module,omitempty"`
+	Chart   string `json:"chart,omitempty"`
 	Version string `json:"version,omitempty"`
 	Digest  string `json:"digest,omitempty"`
 }

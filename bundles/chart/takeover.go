@@ -1,0 +1,41 @@
+package chart
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"berth.dev/berth/bundles/chart/internal/draw"
+)
+
+// takeOver renders the objects that Helm did, if the chart and values allow it.
+// Otherwise it renders an upgrade that keeps the values that Helm drew.
+func (r *renderer) takeOver(ctx context.Context, from *HelmRelease) (attempt, error) {
+	objects, err := r.parser.objects(from.documents())
+	if err != nil {
+		return attempt{}, errors.Join(fmt.Errorf("cannot read the manifest of revision %d of Helm's release", from.Revision), err)
+	}
+	for _, obj := range objects {
+		r.known.AddSecret(obj.Unstructured)
+		r.helmMembers = append(r.helmMembers, memberOf(obj.Unstructured, r.request.Namespace))
+	}
+	next := r.execution(ctx, release{revision: max(r.request.Revision, from.Revision+1)}, nil)
+	if r.request.Regenerate {
+		result, err := next.templates.Upgrade(draw.Memory{}, time.Now())
+		return attempt{execution: next, Result: result}, err
+	}
+
+	// Helm's first revision saw none of the release's objects and APIs. A later
+	// one saw much what is there now.
+	var before *state
+	if from.Revision == 1 {
+		before = &state{Members: r.helmMembers, AbsentAPIs: definedAPIs(objects)}
+	}
+	same := r.execution(ctx, release{revision: from.Revision, isInstall: from.Revision == 1}, before)
+	if result, equal, err := same.templates.Adopt(objects, false); err == nil && equal && !same.view.edited {
+		return attempt{execution: same, Result: result, repeated: true}, nil
+	}
+	result, _, err := next.templates.Adopt(objects, true)
+	return attempt{execution: next, Result: result}, err
+}
