@@ -50,7 +50,10 @@ func (p *parser) output(files map[string]string, notesFile string) (draw.Output,
 	sum := sha256.New()
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		if !strings.HasSuffix(name, "NOTES.txt") {
-			documents = append(documents, splitDocuments(name, files[name])...)
+			for _, doc := range splitDocuments(name, files[name]) {
+				// Helm adds a line break, which counts in a block scalar at the end.
+				documents = append(documents, document{file: name, text: doc.text + "\n"})
+			}
 			_, _ = fmt.Fprintf(sum, "%d %s", len(files[name]), files[name])
 		}
 	}

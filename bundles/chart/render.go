@@ -56,7 +56,9 @@ func (c *Chart) Render(ctx context.Context, request Request) (Result, error) {
 	defer cancel()
 	r := &renderer{chart: c, request: request, known: secrets.Of(), answers: &answers{cluster: request.Cluster}}
 	result, err := cuelimit.Within(ctx, func() (Result, error) { return r.render(ctx) })
-	if err != nil {
+	if err != nil && ctx.Err() != nil {
+		return Result{}, context.Cause(ctx)
+	} else if err != nil {
 		r.known.Add(c.private(request.Values)...)
 		return Result{}, r.known.Redact(c.explainLimit(err))
 	}

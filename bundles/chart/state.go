@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 
 	"berth.dev/berth/bundles/chart/internal/draw"
@@ -80,8 +81,9 @@ func (p *Previous) values() (map[string]any, error) {
 	if decoder.Decode(&values) != nil {
 		return nil, errors.New("the last revision's values are not those of a chart; give the values without --reuse-values")
 	}
-	typeNumbers(nil, values, s.Integers)
-	return values, nil
+	return withIntegers(nil, values, func(path []string) bool {
+		return slices.ContainsFunc(s.Integers, func(other []string) bool { return slices.Equal(other, path) })
+	}).(map[string]any), nil
 }
 
 // documents returns the release's objects with the names of their templates.

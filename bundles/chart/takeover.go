@@ -32,10 +32,15 @@ func (r *renderer) takeOver(ctx context.Context, from *HelmRelease) (attempt, er
 	if from.Revision == 1 {
 		before = &state{Members: r.helmMembers, AbsentAPIs: definedAPIs(objects)}
 	}
-	same := r.execution(ctx, release{revision: from.Revision, isInstall: from.Revision == 1}, before)
-	if result, equal, err := same.templates.Adopt(objects, false); err == nil && equal && !same.view.edited {
-		return attempt{execution: same, Result: result, repeated: true}, nil
+	// Helm does not store whether a number came from --set, as an integer.
+	given := r.request.Values
+	for _, r.request.Values = range given.readings() {
+		same := r.execution(ctx, release{revision: from.Revision, isInstall: from.Revision == 1}, before)
+		if result, equal, err := same.templates.Adopt(objects, false); err == nil && equal && !same.view.edited {
+			return attempt{execution: same, Result: result, repeated: true}, nil
+		}
 	}
+	r.request.Values = given
 	result, _, err := next.templates.Adopt(objects, true)
 	return attempt{execution: next, Result: result}, err
 }

@@ -213,23 +213,42 @@ func (v Values) integers() (paths [][]string) {
 	return paths
 }
 
-// typeNumbers replaces each [json.Number] by a float, or an integer at those paths.
-func typeNumbers(path []string, value any, integers [][]string) any {
+// readings returns the values as they are and, if that differs, with all whole
+// numbers as integers.
+func (v Values) readings() []Values {
+	other := v
+	other.merged = withIntegers(nil, v.merged, func([]string) bool { return true }).(map[string]any)
+	if len(other.integers()) == len(v.integers()) {
+		return []Values{v}
+	}
+	return []Values{v, other}
+}
+
+// withIntegers returns a copy of value in which the chosen whole numbers are integers.
+func withIntegers(path []string, value any, chosen func(path []string) bool) any {
 	switch value := value.(type) {
 	case map[string]any:
+		copied := make(map[string]any, len(value))
 		for key, item := range value {
-			value[key] = typeNumbers(append(slices.Clip(path), key), item, integers)
+			copied[key] = withIntegers(append(slices.Clip(path), key), item, chosen)
 		}
+		return copied
 	case []any:
+		copied := make([]any, len(value))
 		for i, item := range value {
-			value[i] = typeNumbers(append(slices.Clip(path), strconv.Itoa(i)), item, integers)
+			copied[i] = withIntegers(append(slices.Clip(path), strconv.Itoa(i)), item, chosen)
 		}
+		return copied
 	case json.Number:
-		if n, err := value.Int64(); err == nil && slices.ContainsFunc(integers, func(other []string) bool { return slices.Equal(other, path) }) {
+		if n, err := value.Int64(); err == nil && chosen(path) {
 			return n
 		}
 		n, _ := value.Float64()
 		return n
+	case float64:
+		if n := int64(value); float64(n) == value && chosen(path) {
+			return n
+		}
 	}
 	return value
 }

@@ -34,10 +34,7 @@ func (c *Chart) Adopt(helm []object.Object, upgrade bool) (Result, bool, error) 
 	if err != nil {
 		return Result{}, false, err
 	}
-	memory := Memory{Draws: p.draws, Unnamed: s.unnamed}
-	if len(p.draws) > 0 {
-		memory.Pins = c.choosePins(s, p, old, upgrade)
-	}
+	memory := Memory{Draws: p.draws, Pins: c.choosePins(s, p, old, upgrade), Unnamed: s.unnamed}
 	p.Objects, _ = applyPins(p.Objects, memory)
 	return Result{Output: p.Output, Memory: memory}, reflect.DeepEqual(members(p.Objects), members(helm)), nil
 }
@@ -101,10 +98,13 @@ func (s *survey) cutOut(text, value, old string) string {
 	before, after, _ := strings.Cut(text, value)
 	lines := strings.Split(s.blanker.Replace(before), "\n")
 	after, _, _ = strings.Cut(s.blanker.Replace(after), "\n")
-	pattern := func(literal string) string { return strings.ReplaceAll(regexp.QuoteMeta(literal), blank, `(?s:.+?)`) }
+	const pemBlock = `-----BEGIN[^-]+-----[^-]+-----END[^-]+-----\n`
+	pattern := func(literal string) string {
+		return strings.ReplaceAll(regexp.QuoteMeta(literal), blank, "(?:"+pemBlock+"|.+?)")
+	}
 	capture, end := `(.+?)`, pattern(after)+"$"
 	if strings.HasPrefix(value, "-----BEGIN") {
-		capture, end = `(-----BEGIN[^-]+-----[^-]+-----END[^-]+-----\n)`, ""
+		capture, end = "("+pemBlock+")", ""
 	}
 	for count := 1; count <= len(lines); count++ {
 		start := "^"

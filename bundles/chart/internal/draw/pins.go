@@ -20,18 +20,17 @@ type Pin struct {
 	Value    json.RawMessage `json:"value"`
 }
 
-// choosePins pins the fields of p that differ from old by chance alone.
+// choosePins pins the fields of p that differ from old by chance, or by Helm's version.
 func (c *Chart) choosePins(s *survey, p pass, old fields, upgrade bool) []Pin {
-	altered, ok := c.probe(p, func(Draw) bool { return true })
-	if !ok {
-		return nil
-	}
+	// If the probe fails, it has no objects, and no field counts as random.
+	altered, _ := c.probe(p, func(Draw) bool { return true })
 	current, other := fieldsOf(p.Objects, s.unnamed), fieldsOf(altered.Objects, s.unnamed)
 	var pins []Pin
 	configChanged := slices.ContainsFunc(old.places(), func(place string) bool { return isConfig(place) && current[place].value == nil })
 	for _, place := range current.differing(old) {
-		random := other[place].value != nil && other[place].value != current[place].value
-		if random && !s.shown[place] && sameFrame(current[place], other[place], old[place]) && (!upgrade || !isJobName(place)) {
+		random := other[place].value != nil && other[place].value != current[place].value &&
+			!s.shown[place] && sameFrame(current[place], other[place], old[place])
+		if random && (!upgrade || !isJobName(place)) || sameButForEnd(current[place], old[place]) {
 			value, _ := json.Marshal(old[place].value)
 			pins = append(pins, Pin{Place: place, Rendered: Digest(current[place].value), Value: value})
 		} else if isConfig(place) {
@@ -43,6 +42,14 @@ func (c *Chart) choosePins(s *survey, p pass, old fields, upgrade bool) []Pin {
 		pins = slices.DeleteFunc(pins, func(pin Pin) bool { return strings.Contains(pin.Place, ".metadata.annotations.") })
 	}
 	return pins
+}
+
+// sameButForEnd reports whether two texts differ only in the blank lines at their
+// ends. Helm 3 trimmed those from each document, and Helm 4 keeps them.
+func sameButForEnd(a, b field) bool {
+	x, _ := a.value.(string)
+	y, _ := b.value.(string)
+	return strings.HasSuffix(x, "\n") && strings.HasSuffix(y, "\n") && strings.TrimRight(x, " \n") == strings.TrimRight(y, " \n")
 }
 
 func isConfig(place string) bool {

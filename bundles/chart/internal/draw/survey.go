@@ -151,7 +151,7 @@ func alter(d Draw) []string {
 	switch d.Func {
 	case now:
 		t, _ := time.Parse(time.RFC3339Nano, d.Parts[0])
-		return []string{t.AddDate(1, 1, 1).Add(time.Hour + time.Minute + time.Second).Format(time.RFC3339Nano)}
+		return []string{t.AddDate(1, 1, 1).Add(time.Hour + time.Minute + time.Second + time.Second/9).Format(time.RFC3339Nano)}
 	case "randInt":
 		n, _ := strconv.Atoi(d.Parts[0])
 		return []string{strconv.Itoa(n ^ 1)}
