@@ -7,11 +7,10 @@ import (
 	"maps"
 	"runtime"
 	"slices"
-	"sort"
 	"strings"
+	"unicode"
 
 	"golang.org/x/sync/errgroup"
-	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 	"sigs.k8s.io/yaml"
 
 	"berth.dev/berth/bundles/chart/internal/draw"
@@ -33,13 +32,19 @@ type parser struct {
 	parsed   map[document][]object.Object
 }
 
+// splitDocuments splits where Helm does, at any line that begins with "---".
+// Helm's regular expression takes a sixth of the time of a chart with large CRDs.
 func splitDocuments(file, text string) []document {
-	split := releaseutil.SplitManifests(text)
-	keys := slices.Collect(maps.Keys(split))
-	sort.Sort(releaseutil.BySplitManifestsOrder(keys))
-	documents := make([]document, len(keys))
-	for i, key := range keys {
-		documents[i] = document{file: file, text: split[key]}
+	var documents []document
+	pieces := strings.Split("\n"+strings.TrimLeftFunc(text, unicode.IsSpace), "\n---")
+	for i, piece := range pieces {
+		if piece = strings.TrimLeftFunc(piece, unicode.IsSpace); piece == "" {
+			continue
+		}
+		if i < len(pieces)-1 {
+			piece += "\n"
+		}
+		documents = append(documents, document{file: file, text: piece})
 	}
 	return documents
 }

@@ -111,7 +111,20 @@ func (r *renderer) follow(ctx context.Context, last state) (attempt, error) {
 			return attempt{execution: again, Result: result, repeated: true}, nil
 		}
 	}
-	next := r.execution(ctx, r.nextRelease(last.Revision), nil)
+	next, err := r.upgrade(ctx, last, nil)
+	if err != nil || len(last.Members) == 0 || len(last.Checksums()) == 0 {
+		return next, err
+	}
+	// A helper that draws a password unless it can look one up draws a second one
+	// for the checksum. Finding the Secret would change that, and restart pods.
+	if steady, err := r.upgrade(ctx, last, &last); err == nil && steady.DiffersOnlyInChecksums(next.Output) {
+		return steady, nil
+	}
+	return next, nil
+}
+
+func (r *renderer) upgrade(ctx context.Context, last state, repeat *state) (attempt, error) {
+	next := r.execution(ctx, r.nextRelease(last.Revision), repeat)
 	result, err := next.templates.Upgrade(last.Memory, time.Now())
 	return attempt{execution: next, Result: result}, err
 }

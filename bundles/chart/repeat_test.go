@@ -323,3 +323,18 @@ func TestTakeoverKeepsAnIntegerThatHelmWasGiven(t *testing.T) {
 		}
 	}
 }
+
+func TestAChecksumOverASecondDrawRestartsNothing(t *testing.T) {
+	f := files{
+		"templates/_h.tpl": `{{ define "password" }}{{ .Values.password | default (lookup "v1" "Secret" "prod" "s" | dig "data" "a" (randAlphaNum 16 | b64enc)) }}{{ end }}`,
+		"templates/a.yaml": "{apiVersion: v1, kind: Pod, metadata: {name: p, annotations: {sum: '{{ include \"password\" . | sha256sum }}'}}}\n" +
+			manifest("Secret", "s", `a: {{ include "password" . }}`),
+	}
+	s := &site{t: t}
+	sum := func(assignments ...string) string {
+		return s.apply(f, assignments...).Instance.Objects[0].GetAnnotations()["sum"]
+	}
+	if first := sum(); first != sum("other=1") || first != sum("other=1") || first != sum("other=2") || first == sum("password=bWluZQ==") {
+		t.Error("the checksum does not follow the password")
+	}
+}

@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
-
-	"berth.dev/berth/bundles/chart/internal/draw"
 )
 
 // takeOver renders the objects that Helm did, if the chart and values allow it.
@@ -20,10 +17,9 @@ func (r *renderer) takeOver(ctx context.Context, from *HelmRelease) (attempt, er
 		r.known.AddSecret(obj.Unstructured)
 		r.helmMembers = append(r.helmMembers, memberOf(obj.Unstructured, r.request.Namespace))
 	}
-	next := r.execution(ctx, release{revision: max(r.request.Revision, from.Revision+1)}, nil)
+	r.request.IsUpgrade = true
 	if r.request.Regenerate {
-		result, err := next.templates.Upgrade(draw.Memory{}, time.Now())
-		return attempt{execution: next, Result: result}, err
+		return r.upgrade(ctx, state{Revision: from.Revision}, nil)
 	}
 
 	// Helm's first revision saw none of the release's objects and APIs. A later
@@ -41,6 +37,7 @@ func (r *renderer) takeOver(ctx context.Context, from *HelmRelease) (attempt, er
 		}
 	}
 	r.request.Values = given
+	next := r.execution(ctx, r.nextRelease(from.Revision), nil)
 	result, _, err := next.templates.Adopt(objects, true)
 	return attempt{execution: next, Result: result}, err
 }

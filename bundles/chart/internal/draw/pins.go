@@ -39,7 +39,7 @@ func (c *Chart) choosePins(s *survey, p pass, old fields, upgrade bool) []Pin {
 	}
 	if configChanged {
 		// A checksum may stand for that change, and must then restart its pods.
-		pins = slices.DeleteFunc(pins, func(pin Pin) bool { return strings.Contains(pin.Place, ".metadata.annotations.") })
+		pins = slices.DeleteFunc(pins, func(pin Pin) bool { return isAnnotation(pin.Place) })
 	}
 	return pins
 }
@@ -51,6 +51,8 @@ func sameButForEnd(a, b field) bool {
 	y, _ := b.value.(string)
 	return strings.HasSuffix(x, "\n") && strings.HasSuffix(y, "\n") && strings.TrimRight(x, " \n") == strings.TrimRight(y, " \n")
 }
+
+func isAnnotation(place string) bool { return strings.Contains(place, ".metadata.annotations.") }
 
 func isConfig(place string) bool {
 	return (strings.HasPrefix(place, "Secret ") || strings.HasPrefix(place, "ConfigMap ")) &&

@@ -150,3 +150,22 @@ func (d Draw) namesJob() bool {
 func isJobName(place string) bool {
 	return strings.HasPrefix(place, "Job ") && strings.HasSuffix(place, " .metadata.name")
 }
+
+// Checksums returns the places of the draws that end up in annotations alone.
+func (m Memory) Checksums() []string {
+	var places []string
+	for _, d := range m.Draws {
+		if d.Key != "" && !slices.ContainsFunc(d.Places, func(place string) bool { return !isAnnotation(place) }) {
+			places = append(places, d.Places...)
+		}
+	}
+	return places
+}
+
+// DiffersOnlyInChecksums reports whether other has the same objects, except in
+// the places of [Memory.Checksums].
+func (r Result) DiffersOnlyInChecksums(other Output) bool {
+	a, b := fieldsOf(r.Objects, nil), fieldsOf(other.Objects, nil)
+	checksums := r.Memory.Checksums()
+	return !slices.ContainsFunc(append(a.differing(b), b.differing(a)...), func(place string) bool { return !slices.Contains(checksums, place) })
+}
