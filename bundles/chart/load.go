@@ -19,10 +19,10 @@ import (
 )
 
 // ConfigMediaType is the media type of a chart's configuration in a registry.
-const ConfigMediaType = fetch.ConfigMediaType
+const ConfigMediaType = "application/vnd.cncf.helm.config.v1+json"
 
 // ErrNotChart marks an artifact in a registry that is something else, such as a module.
-var ErrNotChart = fetch.ErrNotChart
+var ErrNotChart = errors.New("not a Helm chart")
 
 // Options configure a [Loader].
 type Options struct {
@@ -96,6 +96,8 @@ func (l *Loader) open(ctx context.Context, ref Reference) (*Chart, error) {
 	archive, err := l.client.Get(ctx, request)
 	if errors.Is(err, fetch.ErrUnknownRepository) {
 		return nil, fmt.Errorf("%q is no file or directory, and there is %w", ref.Chart, err)
+	} else if errors.Is(err, fetch.ErrMediaType) {
+		return nil, fmt.Errorf("%w: %w", ErrNotChart, err)
 	} else if err != nil {
 		return nil, err
 	}

@@ -334,7 +334,10 @@ func TestAChecksumOverASecondDrawRestartsNothing(t *testing.T) {
 	sum := func(assignments ...string) string {
 		return s.apply(f, assignments...).Instance.Objects[0].GetAnnotations()["sum"]
 	}
-	if first := sum(); first != sum("other=1") || first != sum("other=1") || first != sum("other=2") || first == sum("password=bWluZQ==") {
-		t.Error("the checksum does not follow the password")
+	first := sum()
+	for _, assignment := range []string{"other=1", "other=1", "other=2", "password=bWluZQ=="} {
+		if changed := sum(assignment) != first; changed != strings.HasPrefix(assignment, "password") {
+			t.Errorf("with %s, the checksum changed: %v", assignment, changed)
+		}
 	}
 }

@@ -22,6 +22,7 @@ type field struct {
 	object int
 	path   []any
 	value  any
+	hook   bool
 	// text is the value with any layers of base64 taken off, outermost first.
 	text []string
 }
@@ -64,8 +65,9 @@ func identities(objects []object.Object, unnamed []string) []string {
 }
 
 func fieldsOf(objects []object.Object, unnamed []string) fields {
-	all := fields{}
+	all, hooks := fields{}, make([]bool, len(objects))
 	for i, id := range identities(objects, unnamed) {
+		hooks[i] = objects[i].GetAnnotations()[HookAnnotation] != ""
 		for key, value := range objects[i].Object {
 			switch kind := objects[i].GetKind(); {
 			case kind == "CustomResourceDefinition" && key == "spec":
@@ -77,6 +79,12 @@ func fieldsOf(objects []object.Object, unnamed []string) fields {
 			default:
 				all.add(id+" ."+key, i, []any{key}, value)
 			}
+		}
+	}
+	for place, f := range all {
+		if hooks[f.object] {
+			f.hook = true
+			all[place] = f
 		}
 	}
 	return all

@@ -26,14 +26,14 @@ func (c *Chart) choosePins(s *survey, p pass, old fields, upgrade bool) []Pin {
 	altered, _ := c.probe(p, func(Draw) bool { return true })
 	current, other := fieldsOf(p.Objects, s.unnamed), fieldsOf(altered.Objects, s.unnamed)
 	var pins []Pin
-	configChanged := slices.ContainsFunc(old.places(), func(place string) bool { return isConfig(place) && current[place].value == nil })
+	configChanged := slices.ContainsFunc(old.places(), func(place string) bool { return old.isConfig(place) && current[place].value == nil })
 	for _, place := range current.differing(old) {
 		random := other[place].value != nil && other[place].value != current[place].value &&
 			!s.shown[place] && sameFrame(current[place], other[place], old[place])
 		if random && (!upgrade || !isJobName(place)) || sameButForEnd(current[place], old[place]) {
 			value, _ := json.Marshal(old[place].value)
 			pins = append(pins, Pin{Place: place, Rendered: Digest(current[place].value), Value: value})
-		} else if isConfig(place) {
+		} else if current.isConfig(place) {
 			configChanged = true
 		}
 	}
@@ -54,8 +54,9 @@ func sameButForEnd(a, b field) bool {
 
 func isAnnotation(place string) bool { return strings.Contains(place, ".metadata.annotations.") }
 
-func isConfig(place string) bool {
-	return (strings.HasPrefix(place, "Secret ") || strings.HasPrefix(place, "ConfigMap ")) &&
+// isConfig reports whether place is a value that the instance's pods may read.
+func (f fields) isConfig(place string) bool {
+	return !f[place].hook && (strings.HasPrefix(place, "Secret ") || strings.HasPrefix(place, "ConfigMap ")) &&
 		(strings.Contains(place, " .data.") || strings.Contains(place, " .binaryData."))
 }
 

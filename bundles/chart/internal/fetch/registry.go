@@ -19,15 +19,15 @@ import (
 
 // The media types of a chart in a registry.
 const (
-	ConfigMediaType      = "application/vnd.cncf.helm.config.v1+json"
-	LayerMediaType       = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
+	configMediaType      = "application/vnd.cncf.helm.config.v1+json"
+	layerMediaType       = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 	legacyLayerMediaType = "application/tar+gzip"
 
 	userAgent = "berth"
 )
 
-// ErrNotChart marks an artifact of another media type.
-var ErrNotChart = errors.New("not a Helm chart")
+// ErrMediaType marks an artifact that is no chart.
+var ErrMediaType = errors.New("the artifact has another media type")
 
 func (c *Client) fromRegistry(ctx context.Context, request Request) (Archive, error) {
 	repo, err := c.parseReference(&request)
@@ -123,13 +123,13 @@ func chooseTag(ctx context.Context, puller *remote.Puller, repo name.Repository,
 func (c *Client) getLayer(ctx context.Context, puller *remote.Puller, repo name.Repository, raw []byte) ([]byte, error) {
 	manifest, err := v1.ParseManifest(bytes.NewReader(raw))
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrNotChart, err)
+		return nil, fmt.Errorf("%w: %w", ErrMediaType, err)
 	}
 	i := slices.IndexFunc(manifest.Layers, func(layer v1.Descriptor) bool {
-		return layer.MediaType == LayerMediaType || layer.MediaType == legacyLayerMediaType
+		return layer.MediaType == layerMediaType || layer.MediaType == legacyLayerMediaType
 	})
-	if manifest.Config.MediaType != ConfigMediaType || i < 0 {
-		return nil, fmt.Errorf("%w: its media type is %q", ErrNotChart, cmp.Or(manifest.Config.MediaType, manifest.MediaType))
+	if manifest.Config.MediaType != configMediaType || i < 0 {
+		return nil, fmt.Errorf("%w, %q", ErrMediaType, cmp.Or(manifest.Config.MediaType, manifest.MediaType))
 	}
 	digest := manifest.Layers[i].Digest.String()
 	if data, cached := c.readBlob(digest); cached {
