@@ -94,11 +94,12 @@ func (l *Loader) open(ctx context.Context, ref Reference) (*Chart, error) {
 		request.Repository, request.Name = "@"+repo, name
 	}
 	archive, err := l.client.Get(ctx, request)
-	if errors.Is(err, fetch.ErrUnknownRepository) {
+	switch {
+	case errors.Is(err, fetch.ErrUnknownRepository):
 		return nil, fmt.Errorf("%q is no file or directory, and there is %w", ref.Chart, err)
-	} else if errors.Is(err, fetch.ErrMediaType) {
+	case errors.Is(err, fetch.ErrMediaType):
 		return nil, fmt.Errorf("%w: %w", ErrNotChart, err)
-	} else if err != nil {
+	case err != nil:
 		return nil, err
 	}
 	c := &Chart{Source: object.Source{Location: archive.Location, Digest: archive.Digest}}
