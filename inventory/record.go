@@ -84,8 +84,28 @@ type Entry struct {
 	// Done says that the work which Desired describes is over, whatever has the
 	// object's name now. It is neither run nor judged until its input changes.
 	Done bool `json:"done,omitempty"`
+	// OldConfig is set while a workload's pods may hold old values of a ConfigMap or Secret.
+	OldConfig *OldConfig `json:"oldConfig,omitempty"`
+	// LostBackends is set while a change has cut a Service off from its workloads.
+	LostBackends *Backends `json:"lostBackends,omitempty"`
 
 	Adoption
+}
+
+// OldConfig is what the running pods of a workload have read.
+type OldConfig struct {
+	// Template is a hash of the pod template. With another one, the pods have been rolled.
+	Template string `json:"template"`
+	// Values are hashes of what the pods read from each source, by its kind and name.
+	Values map[string]string `json:"values"`
+	// Reason, if set, says why berth does not restart the pods.
+	Reason string `json:"reason,omitempty"`
+}
+
+// Backends is what a Service selected before a change.
+type Backends struct {
+	Selector  map[string]string `json:"selector,omitempty"`
+	Workloads []object.Ref      `json:"workloads,omitempty"`
 }
 
 // Describes reports whether nobody has written an object since the entry was made.

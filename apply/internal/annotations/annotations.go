@@ -38,6 +38,7 @@ type Policy struct {
 	// Unprotected lifts the protection of a Namespace, CRD, PVC or PV.
 	Unprotected bool
 
+	Restart      RestartPolicy
 	Wave         int
 	Timeout      time.Duration
 	Ignored      []fieldset.Path
@@ -46,6 +47,16 @@ type Policy struct {
 	ChangeRules  []ChangeRule
 	Hook         Hook
 }
+
+// RestartPolicy says when a changed ConfigMap or Secret rolls a workload's pods.
+type RestartPolicy int
+
+// The policies. By default pods are rolled if they would never see the change.
+const (
+	RestartIfNeeded RestartPolicy = iota
+	RestartAlways
+	RestartNever
+)
 
 // parser builds a policy. Which tool's hook counts is known only at the end.
 type parser struct {
@@ -63,6 +74,7 @@ var table = map[string]reader{
 	"berth.dev/prune":   oneOf{"disabled": keep, "enabled": unprotected}.strictly,
 	"berth.dev/force":   oneOf{"enabled": recreate, "disabled": nil}.strictly,
 	CreateOnly:          oneOf{"enabled": createOnly, "disabled": nil}.strictly,
+	"berth.dev/restart": oneOf{"enabled": restartAlways, "disabled": restartNever}.strictly,
 	"berth.dev/wave":    readWave,
 	"berth.dev/timeout": readTimeout,
 	Ignore:              readIgnored,

@@ -57,6 +57,9 @@ func (e Executor) converge(ctx context.Context, p *plan.Plan, o *Outcome) error 
 	}
 	var err error
 	o.CriticalPath, err = rollout.Run(ctx, e.Rollout, p, o.Rows.Steps)
+	if late := p.LateRestarts(o.Rows.Steps); late != nil && outcome.State(o.Rows.Steps, err, e.Rollout.Wait.Strict) == health.Ready {
+		err = e.restartLate(ctx, late, o.Rows.Steps)
+	}
 	if err = errors.Join(err, e.clearHooks(ctx, p, o.Rows.Steps)); outcome.State(o.Rows.Steps, err, e.Rollout.Wait.Strict) != health.Ready {
 		return err
 	}
@@ -67,6 +70,16 @@ func (e Executor) converge(ctx context.Context, p *plan.Plan, o *Outcome) error 
 		o.Progress.RecordsRemoved = true
 	}
 	return e.prune(ctx, p, o.Rows)
+}
+
+// restartLate holds every object before the gate once more, and keeps what the rows say was done.
+func (e Executor) restartLate(ctx context.Context, late *plan.Plan, rows []*outcome.Row) error {
+	again := late.Rows().Steps
+	_, err := rollout.Run(ctx, e.Rollout, late, again)
+	for i, row := range rows {
+		row.Entry, row.Verdict, row.Live = again[i].Entry, again[i].Verdict, again[i].Live
+	}
+	return err
 }
 
 // prune deletes the obsolete objects. Those that pods still rely on are left for a

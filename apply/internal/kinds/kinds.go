@@ -32,6 +32,7 @@ var (
 	Deployment     = schema.GroupKind{Group: "apps", Kind: "Deployment"}
 	ReplicaSet     = schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}
 	StatefulSet    = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
+	DaemonSet      = schema.GroupKind{Group: "apps", Kind: "DaemonSet"}
 	HPA            = schema.GroupKind{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}
 	ClusterRole    = schema.GroupKind{Group: RBACGroup, Kind: "ClusterRole"}
 	CRD            = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}

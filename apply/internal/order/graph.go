@@ -101,6 +101,11 @@ func Build(nodes []*Node, absent map[object.Ref]*desired.Object) (*Graph, error)
 	return g, err
 }
 
+// Follows reports whether the node is written after an object that it refers to.
+func (n *Node) Follows(ref object.Ref) bool {
+	return slices.ContainsFunc(n.Needs, func(e Edge) bool { return e.On.Object != nil && e.On.Object.Ref == ref })
+}
+
 // RestsOn reports whether a matching object is among what the node needs, at any
 // depth, for other reasons than a declared order.
 func (n *Node) RestsOn(matches func(object.Ref) bool) bool {

@@ -58,7 +58,8 @@ func (p *Plan) classifyOwn(s Step) Step {
 		s.Action, s.Note = result.Recreated, "its annotations say to replace it on any change"
 	default:
 		s.Action = result.Configured
-		if s.Entry.Fields != "" && s.liveFields() != s.Entry.Fields {
+		// A write that was never confirmed may be what changed it.
+		if s.Entry.Desired != "" && s.Entry.Fields != "" && s.liveFields() != s.Entry.Fields {
 			s.Drift = &result.Drift{By: fieldset.ChangedBy(s.Live, ownership.FieldManager)}
 		}
 	}

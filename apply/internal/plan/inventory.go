@@ -53,7 +53,7 @@ func (p *Plan) Begun(revision int) *Plan {
 	begun.Steps, begun.Obsolete, begun.Removals.All = slices.Clone(p.Steps), slices.Clone(p.Obsolete), slices.Clone(p.Removals.All)
 	for i := range begun.Steps {
 		s := &begun.Steps[i]
-		if s.Action.Changes() {
+		if s.Applies() {
 			s.Entry.Desired, s.Entry.Completed = "", false
 		}
 		switch s.Action { //nolint:exhaustive // the others keep their UID

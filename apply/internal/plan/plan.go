@@ -4,6 +4,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -120,14 +121,17 @@ func (p *Plan) Complete(steps []Step, v *snapshot.View) (*Plan, error) {
 		return nil, err
 	}
 	done.takeIn(v)
+	done.warnOfMissingReferences(v)
+	configErr := done.rollConfiguration(v)
 	request := done.PruneRequest()
 	// A real run asks when it prunes, unless an unchanged input would make a revision only for that.
 	unchanged := p.isRetry() && p.Record.Latest().Outcome == inventory.Ready && !done.ChangesObjects()
 	request.CheckOwned, request.CheckUsers = unchanged || p.Options.DryRun, unchanged && !p.Options.PruneFirst
 	var err error
-	if done.Removals, err = prune.Decide(request, v); err != nil {
-		return nil, err
+	if done.Removals, err = prune.Decide(request, v); err != nil || configErr != nil {
+		return nil, cmp.Or(configErr, err)
 	}
+	done.trackBackends()
 	done.Notes = slices.Concat(p.Notes, done.Takeover.Notes, done.Removals.Notes)
 	if err := done.checkIntent(); err != nil {
 		return nil, err

@@ -33,6 +33,8 @@ type Step struct {
 	Adopts bool
 	// HandOver is a replica count to give to another field manager before the write.
 	HandOver *int64
+	// Restart, if set, rolls the workload's pods once the step is written.
+	Restart *Restart
 	// Deferred says that the server could not try the change beforehand.
 	Deferred bool
 	// Unrestored is why a rollback leaves the object as it is.
@@ -50,6 +52,8 @@ type Step struct {
 	// volatile says that the step rests on something that the inventory cannot
 	// vouch for, so the next run must ask the server again.
 	volatile bool
+	// rollsPods says that the dry run has shown a new pod template.
+	rollsPods bool
 	// overwrites says that an adoption changes more than the object's metadata.
 	overwrites bool
 	// sharesPullSecrets says that the body has the pull secrets that OpenShift added.
@@ -58,6 +62,12 @@ type Step struct {
 
 // Ref returns the reference to the step's object.
 func (s Step) Ref() object.Ref { return s.Entry.Ref }
+
+// HasWork reports whether the step does more than hold its object before the gate.
+func (s Step) HasWork() bool { return s.Action.Changes() || s.Restart != nil && !s.Restart.Late }
+
+// Applies reports whether the step sends its body.
+func (s Step) Applies() bool { return s.Action.Changes() && (s.Restart == nil || !s.Restart.Only) }
 
 // Row reports the step as if it had been carried out.
 func (s Step) Row() *outcome.Row {

@@ -12,6 +12,7 @@ import (
 	"berth.dev/berth/apply/internal/adopt"
 	"berth.dev/berth/apply/internal/desired"
 	"berth.dev/berth/apply/internal/outcome"
+	"berth.dev/berth/apply/internal/restart"
 	"berth.dev/berth/apply/internal/snapshot"
 	"berth.dev/berth/apply/result"
 	"berth.dev/berth/internal/apierr"
@@ -87,6 +88,7 @@ func (val *Validator) accept(s Step, trial snapshot.DryRun, v *snapshot.View) (S
 		}
 		s.overwrites = !reflect.DeepEqual(withoutMetadata(after), withoutMetadata(s.Live))
 	}
+	s.rollsPods = s.Live != nil && s.Action != result.Recreated && s.Object.Ref.Group == "apps" && restart.TemplateHash(after) != restart.TemplateHash(s.Live)
 	return val.withDiff(s, after), nil
 }
 

@@ -62,6 +62,9 @@ func Untried(p *plan.Plan) []Permission {
 	}
 	needed := ForRemovals(p.Removals)
 	for _, s := range p.Steps {
+		if s.Restart != nil && s.Restart.Only && !s.Restart.ByReloader {
+			needed = append(needed, For("patch", s.Object.Resource, s.Ref()))
+		}
 		if hook := s.Object.Policy.Hook; s.Action == result.Recreated || s.Action.Changes() && (hook.DeleteOnSuccess || hook.DeleteOnFailure) {
 			needed = append(needed, For("delete", s.Object.Resource, s.Ref()))
 		}

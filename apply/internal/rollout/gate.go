@@ -22,6 +22,7 @@ const warmUpTime = 15 * time.Second
 
 func (r *rollout) waitConfig() wait.Config {
 	config := r.Wait
+	config.Gate.Input = r.plan.Index()
 	config.Gate.Known, config.Gate.Applied = r.known, r.applied
 	config.Gate.InInput = func(ref object.Ref) bool { return r.plan.Graph.ByRef[ref] != nil }
 	config.Gate.Defined = map[schema.GroupKind]discovery.Resource{}
@@ -54,10 +55,11 @@ func (r *rollout) target(t *task) gate.Target {
 	if !r.plan.Options.Wait && len(t.node.AwaitedBy[order.Ready]) == 0 {
 		target.NoWait = "not waited for (--wait=false)"
 	}
+	// A Deployment that has given up still becomes ready when its pods do, and
+	// what they lack, such as a database, need not be named in it.
+	mayHeal := s.Object.Kind() == kinds.Deployment && (r.changes > 1 || r.changes > 0 && !s.HasWork())
 	if t.row.Written.IsZero() {
-		// A Deployment that has given up still becomes ready when its pods do, and
-		// what they lack, such as a database, need not be named in it.
-		target.Healing = r.changes && s.Object.Kind() == kinds.Deployment || slices.ContainsFunc(t.node.Needs, func(e order.Edge) bool {
+		target.Healing = mayHeal || slices.ContainsFunc(t.node.Needs, func(e order.Edge) bool {
 			needed := r.tasks[e.On].row
 			return needed != nil && !needed.Written.IsZero()
 		})
@@ -65,6 +67,7 @@ func (r *rollout) target(t *task) gate.Target {
 	}
 	if target.Written = r.Wait.Gate.Client.Now(); s.Action != result.Recreated {
 		target.Before = s.Live
+		target.Healing = mayHeal && s.Live != nil && r.plan.Judges.HasFailed(s.Live)
 	}
 	return target
 }

@@ -47,12 +47,11 @@ type rollout struct {
 	tasks    map[*order.Node]*task
 	queue    []*task
 	inFlight int
-	// unwritten counts the changes that have not been confirmed, and changes says that there were any.
-	unwritten int
-	changes   bool
-	written   chan writeResult
-	warm      chan *task
-	errs      []error
+	// unwritten counts those of the changes that have not been confirmed.
+	unwritten, changes int
+	written            chan writeResult
+	warm               chan *task
+	errs               []error
 	// background waits for the deletion of pods that hold StatefulSets up.
 	background sync.WaitGroup
 	// last passed the gate most recently.
@@ -104,7 +103,7 @@ func (r *rollout) start(rows []*outcome.Row) (total int) {
 		if r.tasks[node] = t; node.Object == nil {
 			continue
 		}
-		if t.step, t.row = &r.plan.Steps[i], rows[i]; t.step.Action.Changes() {
+		if t.step, t.row = &r.plan.Steps[i], rows[i]; t.step.HasWork() {
 			r.unwritten++
 		}
 		if t.step.Unrestored == nil {
@@ -112,7 +111,7 @@ func (r *rollout) start(rows []*outcome.Row) (total int) {
 		}
 	}
 	phase := result.Applying
-	if r.changes = r.unwritten > 0; !r.changes {
+	if r.changes = r.unwritten; r.changes == 0 {
 		phase = result.Waiting
 	}
 	r.Wait.Reporter.Phase(phase, len(rows))
@@ -162,7 +161,7 @@ func (r *rollout) release(t *task) {
 		r.reach(t, order.Ready)
 	case (s.Action == result.Created || s.Action == result.Recreated) && health.HasOneChance(s.Object.Kind()):
 		r.watch.Add(t.row, gate.Target{Ref: s.Ref(), Desired: s.Object.Unstructured, Unwritten: true, Timeout: s.Object.Policy.Timeout})
-	case s.Action.Changes():
+	case s.HasWork():
 		r.queue = append(r.queue, t)
 	default:
 		r.enter(t)

@@ -9,6 +9,7 @@ import (
 	"berth.dev/berth/apply/internal/outcome"
 	"berth.dev/berth/apply/internal/ownership"
 	"berth.dev/berth/apply/internal/read"
+	"berth.dev/berth/apply/internal/restart"
 	"berth.dev/berth/apply/internal/snapshot"
 	"berth.dev/berth/apply/internal/wait"
 	"berth.dev/berth/apply/result"
@@ -53,6 +54,11 @@ func (c Checker) Check(ctx context.Context) ([]*outcome.Row, error) {
 			row.SetVerdict(health.Pending, "NotApplied", fmt.Sprintf("revision %d is not known to have been applied to it", revision))
 		} else if row.Verdict.State == health.Failed && c.Reader.Snapshot().Object(row.Ref).Live == nil {
 			row.Verdict.Message = fmt.Sprintf("revision %d stopped before creating it; apply again", revision)
+		}
+	}
+	for _, row := range current {
+		if old := row.Entry.OldConfig; old != nil && old.Reason == "" && row.Verdict.State.Passes() && row.Live != nil && restart.TemplateHash(row.Live) == old.Template {
+			row.SetVerdict(health.Pending, "OldConfiguration", "a run stopped before it restarted these pods for a change of their configuration; apply again")
 		}
 	}
 	return rows, watch.Err(ctx)
@@ -102,7 +108,7 @@ func drift(entry inventory.Entry, known snapshot.Object, v *snapshot.View) *resu
 		// It may have lost the instance's labels.
 		v.Proven(entry.Ref, entry.Version)
 	}
-	if known.Live == nil || entry.Fields == "" || entry.Describes(known.Live) {
+	if known.Live == nil || entry.Desired == "" || entry.Fields == "" || entry.Describes(known.Live) {
 		return nil
 	}
 	if v.Whole(entry.Ref, entry.Version); v.Pending() || fieldset.Hash(known.Live, ownership.FieldManager, annotations.Of(known.Live).Ignored) == entry.Fields {

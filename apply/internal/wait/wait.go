@@ -4,6 +4,7 @@ package wait
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -11,6 +12,7 @@ import (
 	"berth.dev/berth/apply/internal/kinds"
 	"berth.dev/berth/apply/internal/outcome"
 	"berth.dev/berth/apply/internal/progress"
+	"berth.dev/berth/apply/internal/restart"
 	"berth.dev/berth/health"
 	"berth.dev/berth/internal/gate"
 	"berth.dev/berth/internal/lists"
@@ -75,6 +77,7 @@ func Target(row *outcome.Row, stream *poller.Stream) gate.Target {
 	target := gate.Target{
 		Ref: row.Ref, Stream: stream, UID: row.Entry.UID, Completed: row.Entry.Completed,
 		Desired: row.Desired.Unstructured, MustFinish: row.Entry.Hook && row.Ref.GroupKind() == kinds.Pod,
+		LostBackends: (*health.Backends)(row.Entry.LostBackends),
 	}
 	if row.Entry.NoWait {
 		target.NoWait = "an annotation turns waiting off"
@@ -152,6 +155,12 @@ func (w *Watch) take(row *outcome.Row, news gate.Status) {
 		w.config.BeforeCause()
 	}
 	row.Verdict, row.Live, row.ReadErr, row.AsOf = news.Verdict, news.Live, news.ReadErr, news.AsOf
+	old := row.Entry.OldConfig
+	if old == nil || old.Reason == "" || row.Verdict.State != health.Ready || row.Live == nil || restart.TemplateHash(row.Live) != old.Template {
+		return
+	}
+	row.SetVerdict(health.Unverified, "OldConfiguration", old.Reason)
+	row.Verdict.Next = []string{"kubectl", "-n", row.Ref.Namespace, "rollout", "restart", strings.ToLower(row.Ref.Kind) + "/" + row.Ref.Name}
 }
 
 func (w *Watch) count(row *outcome.Row, by int) {
@@ -193,6 +202,9 @@ func (w *Watch) Check(ctx context.Context, expired bool) {
 		news := w.gate.Status(ref)
 		if w.take(row, news); row.Verdict.State != health.Unverified {
 			row.Entry.Completed = news.Completed || row.Entry.Hook && row.Entry.Completed
+		}
+		if row.Verdict.State == health.Ready || row.Verdict.Reason == "NoMatchingPods" {
+			row.Entry.LostBackends = nil
 		}
 	}
 }

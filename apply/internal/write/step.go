@@ -9,6 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"berth.dev/berth/apply/internal/adopt"
 	"berth.dev/berth/apply/internal/desired"
@@ -36,12 +37,19 @@ type stepWriter struct {
 	plan     *plan.Plan
 	step     plan.Step
 	revision int
+	written  *unstructured.Unstructured
 }
 
 // Step makes one object's change, and returns the step as it was carried out.
 func (w Writer) Step(ctx context.Context, p *plan.Plan, s plan.Step, revision int) (plan.Step, error) {
 	sw := &stepWriter{Writer: w, plan: p, step: s, revision: revision}
-	err := sw.write(ctx)
+	var err error
+	if s.Applies() {
+		err = sw.write(ctx)
+	}
+	if err == nil && s.Restart != nil && !s.Restart.Late {
+		err = sw.restart(ctx, sw.written)
+	}
 	return sw.step, err
 }
 
@@ -74,6 +82,7 @@ func (w *stepWriter) write(ctx context.Context) error {
 	if w.step = w.step.Confirmed(written.Object); len(w.step.Warnings) == 0 {
 		w.step.Warnings = written.Warnings
 	}
+	w.written = written.Object
 	w.Reader.Wrote(w.step.Object.Resource, written.Object)
 	return nil
 }

@@ -1,0 +1,155 @@
+// Package restart knows which values of ConfigMaps and Secrets a running pod has
+// read for good, so that only a restart shows it a change.
+package restart
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"berth.dev/berth/apply/internal/kinds"
+	"berth.dev/berth/internal/fieldset"
+	"berth.dev/berth/object"
+)
+
+// Annotation is set in a pod template to roll its pods. Its value is a time, which
+// says nothing about any Secret.
+const Annotation = "berth.dev/restarted-at"
+
+// Usage is how a workload's pods read one ConfigMap or Secret.
+type Usage struct {
+	// Keys are read once, when a container starts. AllKeys says that all are.
+	Keys    []string
+	AllKeys bool
+	// Required are the keys without which a container cannot start.
+	Required []string
+	// Optional says that the pods can start without the object.
+	Optional bool
+}
+
+// UsageOf returns how the pods of a workload use a ConfigMap or Secret.
+func UsageOf(workload *unstructured.Unstructured, source object.Ref) Usage {
+	usage := Usage{Optional: true}
+	for _, reference := range object.References(workload) {
+		if reference.Ref == source && !reference.Optional {
+			if usage.Optional = false; reference.Key != "" {
+				usage.Required = append(usage.Required, reference.Key)
+			}
+		}
+	}
+	var spec corev1.PodSpec
+	content, _ := object.PodSpec(workload)
+	// What is malformed is for the dry run to explain.
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(content, &spec)
+	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
+		usage.addEnvironment(container, source)
+		for _, mount := range container.VolumeMounts {
+			if i := slices.IndexFunc(spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name }); i >= 0 {
+				usage.addMount(mount, projectionsOf(spec.Volumes[i], source))
+			}
+		}
+	}
+	return usage
+}
+
+func (u *Usage) addEnvironment(container corev1.Container, source object.Ref) {
+	isSecret := source.GroupKind() == kinds.Secret
+	for _, from := range container.EnvFrom {
+		u.AllKeys = u.AllKeys || isSecret && from.SecretRef != nil && from.SecretRef.Name == source.Name ||
+			!isSecret && from.ConfigMapRef != nil && from.ConfigMapRef.Name == source.Name
+	}
+	for _, env := range container.Env {
+		switch from := env.ValueFrom; {
+		case from == nil:
+		case isSecret && from.SecretKeyRef != nil && from.SecretKeyRef.Name == source.Name:
+			u.Keys = append(u.Keys, from.SecretKeyRef.Key)
+		case !isSecret && from.ConfigMapKeyRef != nil && from.ConfigMapKeyRef.Name == source.Name:
+			u.Keys = append(u.Keys, from.ConfigMapKeyRef.Key)
+		}
+	}
+}
+
+// addMount notes the files of a subPath, which the kubelet does not update as it does a whole volume.
+func (u *Usage) addMount(mount corev1.VolumeMount, projections [][]corev1.KeyToPath) {
+	for _, items := range projections {
+		switch {
+		case mount.SubPathExpr != "":
+			u.AllKeys = true
+		case mount.SubPath == "":
+		case len(items) == 0:
+			u.Keys, u.Required = append(u.Keys, mount.SubPath), append(u.Required, mount.SubPath)
+		default:
+			for _, item := range items {
+				if item.Path == mount.SubPath || strings.HasPrefix(item.Path, mount.SubPath+"/") {
+					u.Keys = append(u.Keys, item.Key)
+				}
+			}
+		}
+	}
+}
+
+// projectionsOf returns the items of each place where a volume holds the source. No items means every key.
+func projectionsOf(volume corev1.Volume, source object.Ref) (projections [][]corev1.KeyToPath) {
+	add := func(kind schema.GroupKind, name string, items []corev1.KeyToPath) {
+		if kind == source.GroupKind() && name == source.Name {
+			projections = append(projections, items)
+		}
+	}
+	switch {
+	case volume.ConfigMap != nil:
+		add(kinds.ConfigMap, volume.ConfigMap.Name, volume.ConfigMap.Items)
+	case volume.Secret != nil:
+		add(kinds.Secret, volume.Secret.SecretName, volume.Secret.Items)
+	case volume.Projected != nil:
+		for _, one := range volume.Projected.Sources {
+			if one.ConfigMap != nil {
+				add(kinds.ConfigMap, one.ConfigMap.Name, one.ConfigMap.Items)
+			} else if one.Secret != nil {
+				add(kinds.Secret, one.Secret.Name, one.Secret.Items)
+			}
+		}
+	}
+	return projections
+}
+
+// Values are the keys of a ConfigMap or Secret, with their values as the object has them.
+type Values map[string]string
+
+// ValuesOf returns the values of an object, which may be nil.
+func ValuesOf(obj *unstructured.Unstructured) Values {
+	values := Values{}
+	if obj != nil {
+		for _, field := range []string{"data", "binaryData"} {
+			data, _, _ := unstructured.NestedStringMap(obj.Object, field)
+			maps.Copy(values, data)
+		}
+	}
+	return values
+}
+
+// Hash sums up the values that the pods read once.
+func (u Usage) Hash(values Values) string {
+	used := maps.Clone(values)
+	maps.DeleteFunc(used, func(key, _ string) bool { return !u.AllKeys && !slices.Contains(u.Keys, key) })
+	return hash(used)
+}
+
+// TemplateHash tells whether a workload's pods have been rolled since.
+func TemplateHash(workload *unstructured.Unstructured) string {
+	template, _ := fieldset.Path{"spec", "template"}.Get(workload.Object)
+	return hash(template)
+}
+
+func hash[T any](value T) string {
+	sum := sha256.New()
+	// It came from JSON, so it encodes.
+	_ = json.NewEncoder(sum).Encode(value)
+	return fieldset.Short(sum)
+}
