@@ -3,8 +3,10 @@ package bundles
 import (
 	"context"
 	"io"
+	"slices"
 
 	"berth.dev/berth/bundles/internal/secrets"
+	"berth.dev/berth/bundles/manifest"
 	"berth.dev/berth/bundles/module"
 	"berth.dev/berth/bundles/oci"
 	"berth.dev/berth/object"
@@ -53,7 +55,16 @@ func (l *Loader) Load(ctx context.Context, request Request) (object.Instance, er
 	return instance, secrets.Of(request.Secrets...).Redact(err)
 }
 
-// instanceOf completes the objects of a source that yields nothing else.
-func (r Request) instanceOf(objects []object.Object) object.Instance {
-	return object.Instance{Name: r.Name, Namespace: r.Namespace, Source: r.Source.Describe(), Secrets: r.Secrets, Objects: objects}
+// instanceOf completes the objects of a source that yields nothing else. sops
+// encrypts kinds and names too by default, but every report has to show them.
+func (r Request) instanceOf(input manifest.Input) object.Instance {
+	instance := object.Instance{Name: r.Name, Namespace: r.Namespace, Source: r.Source.Describe(), Secrets: r.Secrets, Objects: input.Objects}
+	if len(input.Decrypted) > 0 {
+		names := []string{r.Name, r.Namespace}
+		for _, obj := range input.Objects {
+			names = append(names, obj.GetAPIVersion(), obj.GetKind(), obj.GetNamespace(), obj.GetName())
+		}
+		instance.Secrets = slices.Concat(r.Secrets, secrets.Except(input.Decrypted, names...))
+	}
+	return instance
 }

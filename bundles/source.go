@@ -3,12 +3,14 @@ package bundles
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
+	"berth.dev/berth/bundles/internal/cueval"
+	"berth.dev/berth/bundles/internal/secrets"
 	"berth.dev/berth/bundles/kustomize"
 	"berth.dev/berth/bundles/manifest"
 	"berth.dev/berth/bundles/module"
-	"berth.dev/berth/internal/userfile"
 	"berth.dev/berth/object"
 )
 
@@ -36,8 +38,8 @@ func (m Manifests) Describe() object.Source {
 }
 
 func (m Manifests) load(ctx context.Context, _ *Loader, request Request) (object.Instance, error) {
-	objects, err := manifest.Load(ctx, m.Paths, request.Stdin)
-	return request.instanceOf(objects), err
+	input, err := manifest.Read(ctx, m.Paths, request.Stdin)
+	return request.instanceOf(input), err
 }
 
 // Kustomization is built as kubectl builds it.
@@ -52,8 +54,8 @@ func (k Kustomization) Describe() object.Source {
 }
 
 func (k Kustomization) load(ctx context.Context, _ *Loader, request Request) (object.Instance, error) {
-	objects, err := kustomize.Build(ctx, k.Dir)
-	return request.instanceOf(objects), err
+	input, err := kustomize.Read(ctx, k.Dir)
+	return request.instanceOf(input), err
 }
 
 // Module is a CUE module with its values. The fields are as in [module.Request].
@@ -76,7 +78,8 @@ func (m Module) Describe() object.Source {
 func (m Module) load(ctx context.Context, loader *Loader, request Request) (object.Instance, error) {
 	values, errs := make([]module.ValuesFile, len(m.ValuesPaths)), make([]error, len(m.ValuesPaths))
 	for i, path := range m.ValuesPaths {
-		file, err := userfile.Read(path, request.Stdin)
+		file, decrypted, err := cueval.Read(ctx, path, request.Stdin)
+		request.Secrets = slices.Concat(request.Secrets, secrets.Except(decrypted, request.Name, request.Namespace))
 		values[i], errs[i] = module.ValuesFile{Name: file.Name, Data: file.Data}, err
 	}
 	var kubeVersion string

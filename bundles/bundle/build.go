@@ -3,6 +3,7 @@ package bundle
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
 	"berth.dev/berth/bundles"
@@ -25,13 +26,14 @@ func (b *Bundle) Build(ctx context.Context, cluster Cluster, read Reader, kubeVe
 	defer stop(nil)
 	loader := bundles.NewLoader()
 	defer loader.Close()
-	shared := bundles.Request{Secrets: resolved.secrets, Registry: b.options.Registry, KubeVersion: func(context.Context) (string, error) { return kubeVersion, nil }}
+	shared := bundles.Request{Registry: b.options.Registry, KubeVersion: func(context.Context) (string, error) { return kubeVersion, nil }}
 	instances, errs := make([]object.Instance, len(resolved.instances)), make([]error, len(resolved.instances))
 	var building sync.WaitGroup
 	for i, declared := range resolved.instances {
 		building.Go(func() {
 			request := shared
 			request.Name, request.Namespace, request.Source = declared.Name, declared.Namespace, declared.source
+			request.Secrets = slices.DeleteFunc(slices.Clone(resolved.secrets), func(secret string) bool { return slices.Contains(declared.othersSecrets, secret) })
 			instances[i], errs[i] = loader.Load(ctx, request)
 			instances[i].Bundle, instances[i].DependsOn = declared.Bundle, declared.DependsOn
 			if errors.Is(errs[i], cuelimit.ErrLimit) {

@@ -62,7 +62,7 @@ func Load(ctx context.Context, options Options) (*Bundle, error) {
 	if i := slices.Index(all, userfile.Stdin); i >= 0 && slices.Contains(all[i+1:], userfile.Stdin) {
 		return nil, errors.New("standard input can be read only once; give - for one file")
 	}
-	files, filesErr := readFiles(options.Files, options)
+	files, filesErr := readFiles(ctx, options.Files, options)
 	declared, runtimeErr := loadRuntime(ctx, options)
 	if err := errors.Join(filesErr, runtimeErr); err != nil {
 		return nil, err
@@ -152,13 +152,30 @@ func (b *Bundle) resolve(ctx context.Context, cluster Cluster, read Reader) (*sp
 		if err != nil {
 			return nil, err
 		}
-		known := slices.Concat(given.secrets, b.files.secretsFrom(b.options.Env))
+		decrypted := secrets.Except(slices.Concat(b.files.decrypted, b.runtime.decrypted), namesIn(root)...)
+		known := slices.Concat(given.secrets, b.files.secretsFrom(b.options.Env), decrypted)
 		read, err := b.readRoot(root, given, known)
 		if err != nil {
 			return nil, secrets.Of(known...).Redact(err)
 		}
+		for i := range read.instances {
+			read.instances[i].othersSecrets = cueval.Unused(cueval.At(read.instances[i].value, "values"), decrypted)
+		}
 		return read, nil
 	})
+}
+
+// namesIn returns the strings of a bundle that say what is deployed and where,
+// which every report has to show, even if sops encrypted them with the values.
+func namesIn(root cue.Value) []string {
+	var names []string
+	for path, text := range cueval.Strings(cueval.At(root, "bundle")) {
+		const levelOfValues = 2 // instances.NAME.values
+		if len(path) <= levelOfValues || path[levelOfValues].String() != "values" {
+			names = append(names, text)
+		}
+	}
+	return names
 }
 
 func (b *Bundle) readRoot(root cue.Value, given variables, secrets []string) (*spec, error) {

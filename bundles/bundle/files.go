@@ -2,6 +2,7 @@ package bundle
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -16,6 +17,7 @@ import (
 	"cuelang.org/go/cue/load"
 
 	"berth.dev/berth/bundles/internal/cueval"
+	"berth.dev/berth/bundles/internal/secrets"
 	"berth.dev/berth/bundles/manifest"
 	"berth.dev/berth/internal/userfile"
 	"berth.dev/berth/object"
@@ -27,13 +29,16 @@ type fileSet struct {
 	files      []userfile.File
 	attributes []attribute
 	workdir    string
+	// decrypted are the values that sops decrypted.
+	decrypted []string
 }
 
-func readFiles(paths []string, options Options) (fileSet, error) {
+func readFiles(ctx context.Context, paths []string, options Options) (fileSet, error) {
 	set := fileSet{workdir: options.Workdir}
 	var errs []error
 	for _, path := range paths {
-		read, err := userfile.Read(path, options.Stdin)
+		read, decrypted, err := cueval.Read(ctx, path, options.Stdin)
+		set.decrypted = append(set.decrypted, decrypted...)
 		if err == nil {
 			err = checkNotLost(read)
 		}
@@ -47,7 +52,12 @@ func readFiles(paths []string, options Options) (fileSet, error) {
 			set.attributes = append(set.attributes, attributesIn(syntax)...)
 		}
 	}
-	return set, errors.Join(errs...)
+	return set, set.redact(errors.Join(errs...))
+}
+
+// redact keeps decrypted values out of an error about the files.
+func (s fileSet) redact(err error) error {
+	return secrets.Of(s.decrypted...).Redact(err)
 }
 
 // checkNotLost refuses a file that a failed command has emptied or overwritten.
@@ -116,8 +126,8 @@ func (s fileSet) loadImports(trees []*ast.File) ([]*build.Instance, error) {
 	return loaded.Imports, nil
 }
 
-func (s fileSet) explainer(secrets []string) cueval.Explainer {
-	return cueval.Explainer{File: s.origin(cue.Value{}).File, Secrets: secrets}
+func (s fileSet) explainer(known []string) cueval.Explainer {
+	return cueval.Explainer{File: s.origin(cue.Value{}).File, Secrets: slices.Concat(known, s.decrypted)}
 }
 
 // origin returns where value was written, or else the first file.

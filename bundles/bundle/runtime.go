@@ -10,6 +10,7 @@ import (
 	"cuelang.org/go/cue"
 
 	"berth.dev/berth/bundles/internal/cueval"
+	"berth.dev/berth/bundles/internal/secrets"
 	"berth.dev/berth/internal/cuelimit"
 )
 
@@ -35,17 +36,24 @@ type runtime struct {
 	// clusters are the selected ones.
 	clusters []Cluster
 	lookups  []lookup
+	// decrypted are the values that sops decrypted, but for the clusters' groups and contexts.
+	decrypted []string
 }
 
 func loadRuntime(ctx context.Context, options Options) (runtime, error) {
 	var declared runtime
-	files, err := readFiles(options.RuntimeFiles, options)
+	files, err := readFiles(ctx, options.RuntimeFiles, options)
 	if err == nil && len(options.RuntimeFiles) > 0 {
 		declared, err = cuelimit.Within(ctx, func() (runtime, error) { return readRuntime(files) })
 	}
 	if err != nil {
-		return runtime{}, err
+		return runtime{}, files.redact(err)
 	}
+	var names []string
+	for _, cluster := range declared.clusters {
+		names = append(names, cluster.Name, cluster.Group, cluster.KubeContext)
+	}
+	declared.decrypted = secrets.Except(files.decrypted, names...)
 	if len(declared.clusters) == 0 {
 		declared.clusters = []Cluster{{Name: DefaultCluster, Group: DefaultCluster}}
 	}

@@ -40,6 +40,9 @@ type instanceSpec struct {
 	value  cue.Value
 	origin object.Origin
 	source bundles.Source
+	// othersSecrets are the decrypted values that the instance does not use. Its
+	// secrets are stored in its namespace, where these must not be readable.
+	othersSecrets []string
 }
 
 func readSpec(value cue.Value, secrets []string, modulePackage string) (*spec, error) {

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"berth.dev/berth/bundles/internal/secrets"
+	"berth.dev/berth/bundles/internal/sops"
 	"berth.dev/berth/bundles/manifest"
 	"berth.dev/berth/internal/userfile"
 	"berth.dev/berth/object"
@@ -40,6 +41,8 @@ type disk struct {
 	ctx     context.Context //nolint:containedctx // the methods of a FileSystem take none
 	decoder manifest.Decoder
 	secrets secrets.Known
+	// decrypted are the values that sops decrypted.
+	decrypted []string
 	// roots are the directories of the kustomizations that have been read.
 	roots []string
 	// roles is keyed by real path or URL.
@@ -96,6 +99,10 @@ func isOverLimit(err error) bool { return errors.Is(err, manifest.ErrLimit) }
 // embed stay the same byte for byte.
 func (d *disk) check(path string, data []byte) []byte {
 	role := d.roles[path]
+	data, ok := d.decrypt(path, role, data)
+	if !ok {
+		return nil
+	}
 	if role == roleSecretFile {
 		d.secrets.Add(string(data))
 		if len(data) == 0 {
@@ -126,6 +133,28 @@ func (d *disk) check(path string, data []byte) []byte {
 		}
 	}
 	return text
+}
+
+// decrypt returns a file without sops' encryption, or reports why it cannot.
+func (d *disk) decrypt(path string, use role, data []byte) ([]byte, bool) {
+	var plain sops.Plaintext
+	var err error
+	switch use {
+	case roleConfig, rolePatch, roleResource:
+		if plain.Data, plain.Secrets, err = d.decoder.Decrypt(d.ctx, displayName(path), data); err != nil {
+			d.errs = append(d.errs, err)
+		}
+	default:
+		if plain, err = sops.Decrypt(d.ctx, path, data); err != nil {
+			d.fail(path, err)
+		}
+	}
+	if manifest.IsURL(path) && len(plain.Secrets) > 0 {
+		d.fail(path, errors.New("kustomize downloads this encrypted file itself, so it cannot be decrypted; keep a copy beside the kustomization"))
+	}
+	d.secrets.Add(plain.Secrets...)
+	d.decrypted = append(d.decrypted, plain.Secrets...)
+	return plain.Data, err == nil
 }
 
 func (d *disk) checkResources(path string, text []byte) {

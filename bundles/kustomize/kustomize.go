@@ -22,22 +22,29 @@ import (
 // kustomize cannot be interrupted: when ctx ends, Build returns and leaves it
 // to finish in the background.
 func Build(ctx context.Context, dir string) ([]object.Object, error) {
+	input, err := Read(ctx, dir)
+	return input.Objects, err
+}
+
+// Read is [Build] for a caller that must keep the values that sops decrypted out
+// of its output.
+func Read(ctx context.Context, dir string) (manifest.Input, error) {
 	if err := ctx.Err(); err != nil {
-		return nil, err
+		return manifest.Input{}, err
 	}
-	var objects []object.Object
+	var input manifest.Input
 	done := make(chan error, 1)
 	go func() {
-		var err error
 		disk := newDisk(ctx)
-		objects, err = build(disk, dir)
+		objects, err := build(disk, dir)
+		input = manifest.Input{Objects: objects, Decrypted: disk.decrypted}
 		done <- disk.secrets.Redact(err)
 	}()
 	select {
 	case err := <-done:
-		return objects, err
+		return input, err
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return manifest.Input{}, ctx.Err()
 	}
 }
 

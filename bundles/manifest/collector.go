@@ -38,7 +38,7 @@ func (c *collector) err() error {
 	if len(c.errs) == 0 {
 		return nil
 	}
-	known := secrets.Of()
+	known := secrets.Of(c.decrypted()...)
 	for _, f := range c.files {
 		for _, s := range f.sections {
 			known.AddDocument(s.rejected)
@@ -48,6 +48,14 @@ func (c *collector) err() error {
 		}
 	}
 	return known.Redact(mistakes.Join(c.errs))
+}
+
+func (c *collector) decrypted() []string {
+	var values []string
+	for _, f := range c.files {
+		values = append(values, f.decrypted...)
+	}
+	return values
 }
 
 func (c *collector) addFile(f *file) {

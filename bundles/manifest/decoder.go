@@ -3,6 +3,7 @@ package manifest
 import (
 	"context"
 
+	"berth.dev/berth/internal/userfile"
 	"berth.dev/berth/object"
 )
 
@@ -52,6 +53,25 @@ func (d *Decoder) Documents(name string, data []byte) ([]any, error) {
 		}
 	}
 	return values, all.err()
+}
+
+// Decrypt returns YAML or JSON with the documents decrypted that [Load] would
+// decrypt, and the values that were encrypted. It leaves other errors to
+// [Decoder.Objects] and [Decoder.Documents].
+func (d *Decoder) Decrypt(ctx context.Context, name string, data []byte) (text []byte, decrypted []string, err error) {
+	if !userfile.IsEncrypted(string(data)) {
+		return data, nil, nil
+	}
+	f := d.decode(name, data)
+	if !f.needsDecrypting() {
+		return data, nil, nil
+	}
+	if err := f.decrypt(ctx, &d.limits); err != nil {
+		all := collector{files: []*file{f}}
+		all.fail(object.Origin{File: name}, err)
+		return nil, nil, all.err()
+	}
+	return f.text(), f.decrypted, nil
 }
 
 func (d *Decoder) decode(name string, data []byte) *file {

@@ -25,9 +25,24 @@ import (
 // leaves in a pipe, and deploying the rest would prune what it should have held.
 // Errors are reported together, each as an [*object.InputError]. The objects
 // that come with them are incomplete, and good only for finding further errors.
+//
+// A file that sops has encrypted is decrypted by the sops on PATH.
 func Load(ctx context.Context, sources []string, stdin io.Reader) ([]object.Object, error) {
+	input, err := Read(ctx, sources, stdin)
+	return input.Objects, err
+}
+
+// Input is what was read.
+type Input struct {
+	Objects []object.Object
+	// Decrypted are the values that sops decrypted, for [object.Instance.Secrets].
+	Decrypted []string
+}
+
+// Read is [Load] for a caller that must keep decrypted values out of its output.
+func Read(ctx context.Context, sources []string, stdin io.Reader) (Input, error) {
 	if i := slices.Index(sources, userfile.Stdin); i >= 0 && slices.Contains(sources[i+1:], userfile.Stdin) {
-		return nil, errors.New(`standard input can be read only once; give "-" once`)
+		return Input{}, errors.New(`standard input can be read only once; give "-" once`)
 	}
 	limits := new(budget)
 	files := make([][]*file, len(sources))
@@ -40,10 +55,13 @@ func Load(ctx context.Context, sources []string, stdin io.Reader) ([]object.Obje
 		})
 	}
 	if err := reading.Wait(); err != nil {
-		return nil, err
+		return Input{}, err
 	}
 	if err := decodeAll(ctx, slices.Concat(files...), limits); err != nil {
-		return nil, err
+		return Input{}, err
+	}
+	if err := decryptAll(ctx, slices.Concat(files...), limits); err != nil {
+		return Input{}, err
 	}
 
 	var all collector
@@ -56,7 +74,7 @@ func Load(ctx context.Context, sources []string, stdin io.Reader) ([]object.Obje
 			all.fail(object.Origin{File: Location(source)}, fmt.Errorf("%w; check the path, or the command that wrote this input", ErrNoObjects))
 		}
 	}
-	return all.objects, all.err()
+	return Input{Objects: all.objects, Decrypted: all.decrypted()}, all.err()
 }
 
 // Parse reads the objects in data, which may be none. The file name is used in
@@ -87,6 +105,8 @@ type file struct {
 	tree *tree
 	// ifSkipped is the error to report if a file in a tree holds no manifest.
 	ifSkipped error
+	// decrypted are the values that sops decrypted.
+	decrypted []string
 }
 
 func sectionsOf(data []byte, limits *budget) ([]section, error) {

@@ -16,7 +16,6 @@ import (
 
 	"berth.dev/berth/internal/lint/mistakes"
 	"berth.dev/berth/internal/nearest"
-	"berth.dev/berth/internal/userfile"
 	"berth.dev/berth/object"
 )
 
@@ -143,7 +142,7 @@ func (e explainer) unknownField(path []string) problem {
 		return problem{nil, "a field is unknown to the server"}
 	}
 	if slices.Equal(path, []string{"sops"}) {
-		return problem{path, "the object " + userfile.ErrEncrypted.Error()}
+		return problem{path, "the object is encrypted with sops, and a custom resource is sent as it is; to have it decrypted, encrypt its kind too"}
 	}
 	parent, name := path[:len(path)-1], path[len(path)-1]
 	names := e.schema.at(parent).names()

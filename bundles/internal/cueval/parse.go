@@ -52,7 +52,7 @@ func Parse(name string, data []byte) (*ast.File, error) {
 
 // AsCUE returns a file that [Parse] has read as CUE text.
 func AsCUE(syntax *ast.File, data []byte) ([]byte, error) {
-	if extension := strings.ToLower(filepath.Ext(syntax.Filename)); extension == ".cue" || extension == "" {
+	if isCUE(syntax.Filename) {
 		return textOfFile(syntax.Filename, data)
 	}
 	return format.Node(syntax)

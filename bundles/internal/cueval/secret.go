@@ -139,6 +139,22 @@ func overlaps(text string, secrets []string) bool {
 	})
 }
 
+// Unused returns the secrets that value neither holds nor holds a part of.
+func Unused(value cue.Value, secrets []string) []string {
+	var texts []string
+	if len(secrets) > 0 && value.Exists() {
+		ast.Walk(value.Syntax(cue.Final(), cue.Attributes(false)), nil, func(node ast.Node) {
+			if scalar, ok := node.(*ast.BasicLit); ok {
+				texts = append(texts, textOf(scalar))
+			}
+		})
+	}
+	return slices.DeleteFunc(slices.Clone(secrets), func(secret string) bool {
+		forms := withEncodings([]string{secret})
+		return slices.ContainsFunc(texts, func(text string) bool { return overlaps(text, forms) })
+	})
+}
+
 // Strings yields the concrete strings in value, each with its path below value.
 func Strings(value cue.Value) iter.Seq2[[]cue.Selector, string] {
 	return func(yield func([]cue.Selector, string) bool) { yieldStrings(value, nil, yield) }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"berth.dev/berth/internal/lint/mistakes"
 	"berth.dev/berth/internal/redact"
@@ -24,6 +25,12 @@ func Of(values ...string) Known {
 	known := Known{redact.New()}
 	known.Add(values...)
 	return known
+}
+
+// Except returns values without the names among them, which output has to show.
+// The result is sorted, since it is stored and hashed with the instance.
+func Except(values []string, names ...string) []string {
+	return sets.List(sets.New(values...).Delete(names...))
 }
 
 // AddDocument adds the secrets in a decoded document: a Secret, a List, or a
