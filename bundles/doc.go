@@ -9,6 +9,7 @@
 //   - [berth.dev/berth/bundles/bundle]: timoni's bundles and runtimes
 //   - [berth.dev/berth/bundles/oci]: modules in registries
 //   - [berth.dev/berth/bundles/scaffold]: a new module
+//   - [berth.dev/berth/bundles/schemas]: CUE schemas of Kubernetes kinds, for a module to import
 //   - [berth.dev/berth/bundles/render]: objects printed as manifests
 //
 // An error in the input is an [berth.dev/berth/object.InputError], with its file and line.

@@ -106,32 +106,37 @@ func (b *Builder) Close() {
 
 // Build is like the function [Build].
 func (b *Builder) Build(ctx context.Context, request Request) (object.Instance, error) {
+	return evaluateModule(ctx, b, request, (*evaluation).instance)
+}
+
+// evaluateModule fetches and compiles a module, and runs read within the limits.
+func evaluateModule[T any](ctx context.Context, b *Builder, request Request, read func(*evaluation) (T, error)) (none T, _ error) {
 	dir, source, err := b.fetch(ctx, request)
 	if err != nil {
-		return object.Instance{}, err
+		return none, err
 	}
 	where, err := locate(dir, request)
 	if err != nil {
-		return object.Instance{}, err
+		return none, err
 	}
 	select {
 	case b.cores <- struct{}{}:
 		defer func() { <-b.cores }()
 	case <-ctx.Done():
-		return object.Instance{}, context.Cause(ctx)
+		return none, context.Cause(ctx)
 	}
-	return cuelimit.Within(ctx, func() (object.Instance, error) {
+	return cuelimit.Within(ctx, func() (T, error) {
 		compiled, err := b.program(where)
 		if err != nil {
-			return object.Instance{}, err
+			return none, err
 		}
 		source.Module = compiled.name
 		e := &evaluation{program: compiled, context: compiled.newContext(), request: request, source: source}
-		instance, err := e.instance()
+		result, err := read(e)
 		if err != nil {
 			err = secrets.Of(e.givenSecrets()...).Redact(err)
 		}
-		return instance, err
+		return result, err
 	})
 }
 

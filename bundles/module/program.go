@@ -43,7 +43,7 @@ func compile(where location) (*program, error) {
 		if strings.Contains(err.Error(), "no tag for") {
 			err = fmt.Errorf("%w; a module needs fields with @tag(name) and @tag(namespace)", err)
 		}
-		return nil, err
+		return nil, withMissingSchemas(err, loaded.Err)
 	}
 	compiled := &program{location: where, name: loaded.Module, loaded: loaded}
 	if loaded.ModuleFile != nil {

@@ -46,6 +46,8 @@ type Options struct {
 	Creds string
 	// Insecure allows plain HTTP and unverified certificates.
 	Insecure bool
+	// Verify, if set, makes every pull fail unless the module has such a signature.
+	Verify *Verification
 }
 
 // Client talks to registries. It is safe for concurrent use, and several
@@ -63,11 +65,13 @@ type Client struct {
 	pulling singleflight.Group
 	mu      sync.Mutex
 	pulled  map[string]*Module
+	// verified holds the one check of each repository and digest.
+	verified map[string]func() error
 }
 
 // New returns a client. It does no I/O.
 func New(options Options) *Client {
-	c := &Client{options: options, transport: newTransport(options.Insecure), tagTimeout: 5 * time.Second, pulled: map[string]*Module{}}
+	c := &Client{options: options, transport: newTransport(options.Insecure), tagTimeout: 5 * time.Second, pulled: map[string]*Module{}, verified: map[string]func() error{}}
 	c.puller = sync.OnceValues(func() (*remote.Puller, error) { return remote.NewPuller(c.remoteOptions()...) })
 	return c
 }

@@ -25,7 +25,8 @@ func (m *Module) Unpack(dir string) error { return m.files.writeTo(dir) }
 
 // Pull returns the module at url, unpacked in the cache. An empty version means
 // [Latest]. A digest alone selects the module; beside another version, that tag
-// must point at it. A cached module with a digest needs no registry.
+// must point at it. A cached module with a digest needs no registry, unless its
+// signature is to be verified.
 func (c *Client) Pull(ctx context.Context, url, version, digest string) (*Module, error) {
 	key := fmt.Sprintf("%q %q %q", url, cmp.Or(version, Latest), digest)
 	_, err, _ := c.pulling.Do(key, func() (any, error) {
@@ -75,6 +76,10 @@ func (c *Client) pull(ctx context.Context, url, version, digest string, unpackIn
 	found, err := from.resolve(ctx, cmp.Or(version, Latest), digest)
 	if err != nil {
 		return nil, fmt.Errorf("pulling %s: %w", url, registryError(err, repo))
+	}
+	// The layers are found by their digests in this manifest, so no tag is read again.
+	if err := c.Verify(ctx, url, found.digest.String()); err != nil {
+		return nil, fmt.Errorf("pulling %s: %w", url, err)
 	}
 	files, err := from.files(ctx, found)
 	if err != nil {

@@ -18,6 +18,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"golang.org/x/mod/semver"
 	"golang.org/x/sync/errgroup"
+
+	"berth.dev/berth/bundles/internal/program"
 )
 
 // PushRequest says what to push, and where.
@@ -34,6 +36,8 @@ type PushRequest struct {
 	// ResolveSymlinks packs what links point at. Without it a link is an error.
 	ResolveSymlinks bool
 	Annotations     map[string]string
+	// Sign, if set, has the cosign on PATH sign the module before [Latest] moves.
+	Sign *Signing
 }
 
 // Pushed says where a module went.
@@ -55,6 +59,11 @@ func (c *Client) Push(ctx context.Context, request PushRequest) (Pushed, error) 
 	}
 	if !isVersion(request.Version) {
 		return Pushed{}, fmt.Errorf(`version %q must be like 1.2.3 or 1.2.3-rc.1, with no "v" and no "+build"`, request.Version)
+	}
+	if request.Sign != nil {
+		if err := program.Find(cosign); err != nil {
+			return Pushed{}, fmt.Errorf("cannot sign: %w", err)
+		}
 	}
 	image, err := buildImage(ctx, request)
 	if err != nil {
@@ -90,8 +99,16 @@ func (c *Client) publish(ctx context.Context, repo name.Repository, image v1.Ima
 		return err
 	}
 	// The tag latest moves last, since the registry may refuse to overwrite the version.
-	if err := upload(ctx, pusher, repo.Tag(request.Version), image); err != nil || !request.Latest {
+	if err := upload(ctx, pusher, repo.Tag(request.Version), image); err != nil {
 		return err
+	}
+	if request.Sign != nil {
+		if err := c.sign(ctx, repo.Digest(pushed.Digest), *request.Sign); err != nil {
+			return fmt.Errorf("version %s is published but not signed: %w; correct that and push it again", request.Version, err)
+		}
+	}
+	if !request.Latest {
+		return nil
 	}
 	latest, err := lookUp(ctx, repo.Tag(Latest), session)
 	if err != nil {

@@ -1,6 +1,6 @@
-// Package render prints objects as manifests.
+// Package render prints objects as manifests, and a module's settings.
 //
-// The order and the layout are timoni's to the byte, so that manifests which
+// The order and the layout of manifests are timoni's to the byte, so that manifests which
 // were rendered into Git do not change with the tool. Nothing is masked.
 package render
 

@@ -51,8 +51,12 @@ func (b *bundleFlags) bindSources(cmd *cobra.Command) {
 
 // loadFleet reads the bundle and selects its clusters.
 func (a *app) loadFleet(cmd *cobra.Command, b *bundleFlags) (*fleet.Fleet, error) {
+	registry, err := b.registry.puller()
+	if err != nil {
+		return nil, err
+	}
 	options := b.options
-	options.Stdin, options.Registry = cmd.InOrStdin(), b.registry.client()
+	options.Stdin, options.Registry = cmd.InOrStdin(), registry
 	if b.fromEnv {
 		options.Env = map[string]string{}
 		for _, variable := range os.Environ() {

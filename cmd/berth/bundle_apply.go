@@ -25,6 +25,7 @@ func newBundleDiffCommand(a *app) *cobra.Command {
 func (a *app) deployingBundle(bind func(*applyFlags, *cobra.Command), cmd *cobra.Command) *cobra.Command {
 	source, flags := &bundleFlags{}, &applyFlags{}
 	source.bindSources(cmd)
+	source.registry.verify.bind(cmd.Flags())
 	bind(flags, cmd)
 	a.bindReport(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -69,29 +69,14 @@ func (k *kubeFlags) offlineNamespace() string {
 // connect uses a named context, or the one that the flags choose if the name is empty.
 func (a *app) connect(context string) (conn fleet.Connection, _ error) {
 	loader := a.kube.config(context)
-	raw, err := loader.RawConfig()
+	config, server, err := a.clientConfig(loader, context)
 	if err != nil {
-		return conn, fmt.Errorf("%w; correct the kubeconfig", err)
+		return conn, err
 	}
-	context = cmp.Or(context, a.kube.overrides.CurrentContext, raw.CurrentContext)
-	if context != "" && len(raw.Contexts) > 0 && raw.Contexts[context] == nil {
-		return conn, fmt.Errorf(`the kubeconfig has no context %q%s ("kubectl config get-contexts" lists them)`,
-			context, nearest.Hint(context, slices.Sorted(maps.Keys(raw.Contexts))))
-	}
-	config, err := a.kube.restConfig(raw, context, rest.InClusterConfig)
-	if clientcmd.IsEmptyConfig(err) {
-		return conn, errors.New("no cluster is configured; set KUBECONFIG or pass --kubeconfig")
-	}
-	if err != nil {
-		return conn, fmt.Errorf(`%w; "kubectl config get-contexts" shows what is configured`, err)
-	}
-	server := describeServer(config.Host, context)
 	conn.WrapError = server.explain
 	if conn.Namespace, _, err = loader.Namespace(); err != nil {
 		return conn, err
 	}
-	a.redactor.Add(config.BearerToken, config.Password)
-	config.UserAgent = "berth/" + buildVersion().Version
 	opts := apply.ConnectOptions{QPS: a.kube.qps, OnSecret: a.redactor.AddSecret}
 	if a.output.Debug {
 		opts.Trace = a.printer.Debug
@@ -100,6 +85,29 @@ func (a *app) connect(context string) (conn fleet.Connection, _ error) {
 		return conn, fmt.Errorf("cannot use %s: %w; correct the kubeconfig", server, err)
 	}
 	return conn, nil
+}
+
+// clientConfig returns how to reach the cluster that connect would use.
+func (a *app) clientConfig(loader clientcmd.ClientConfig, context string) (*rest.Config, server, error) {
+	raw, err := loader.RawConfig()
+	if err != nil {
+		return nil, "", fmt.Errorf("%w; correct the kubeconfig", err)
+	}
+	context = cmp.Or(context, a.kube.overrides.CurrentContext, raw.CurrentContext)
+	if context != "" && len(raw.Contexts) > 0 && raw.Contexts[context] == nil {
+		return nil, "", fmt.Errorf(`the kubeconfig has no context %q%s ("kubectl config get-contexts" lists them)`,
+			context, nearest.Hint(context, slices.Sorted(maps.Keys(raw.Contexts))))
+	}
+	config, err := a.kube.restConfig(raw, context, rest.InClusterConfig)
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, "", errors.New("no cluster is configured; set KUBECONFIG or pass --kubeconfig")
+	}
+	if err != nil {
+		return nil, "", fmt.Errorf(`%w; "kubectl config get-contexts" shows what is configured`, err)
+	}
+	a.redactor.Add(config.BearerToken, config.Password)
+	config.UserAgent = "berth/" + buildVersion().Version
+	return config, describeServer(config.Host, context), nil
 }
 
 // restConfig lays the flags over the kubeconfig or, if that names no cluster, over

@@ -16,7 +16,10 @@ func newModCommand(a *app) *cobra.Command {
   berth mod vet ./shop
   berth mod push ./shop oci://registry.example.com/modules/shop -v 1.0.0`,
 	}
-	group.AddCommand(newModInitCommand(a), newModVetCommand(a), newModPushCommand(a), newModPullCommand(a), newModListCommand(a))
+	group.AddCommand(
+		newModInitCommand(a), newModVetCommand(a), newModVendorCommand(a), newModShowCommand(a),
+		newModPushCommand(a), newModPullCommand(a), newModListCommand(a),
+	)
 	return group
 }
 
@@ -33,11 +36,10 @@ func (a *app) atRegistry(run func(ctx context.Context, args []string) error) fun
 	}
 }
 
-// refuseFlags makes each flag an error that gives the reason. A pipeline that
-// asks for a signature must never pass without one.
-func refuseFlags(cmd *cobra.Command, reason string, names ...string) {
-	for _, name := range names {
-		cmd.Flags().Func(name, reason, func(string) error { return errors.New(reason) })
-		cmd.Flags().Lookup(name).Hidden = true
+// moduleArgument returns the module that a command was given, or the current directory.
+func moduleArgument(args []string) string {
+	if len(args) == 0 {
+		return "."
 	}
+	return args[0]
 }

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"errors"
+
 	"github.com/spf13/cobra"
 
 	"berth.dev/berth/bundles/scaffold"
@@ -26,6 +28,9 @@ func newModInitCommand(a *app) *cobra.Command {
 			return a.printer.Text("created " + dir + "; its README.md says what to do next")
 		},
 	}
-	refuseFlags(cmd, "to start from a published module, use 'berth mod pull URL -o DIR'", "blueprint")
+	cmd.Flags().Func("blueprint", "", func(string) error {
+		return errors.New("to start from a published module, use 'berth mod pull URL -o DIR'")
+	})
+	cmd.Flags().Lookup("blueprint").Hidden = true
 	return cmd
 }

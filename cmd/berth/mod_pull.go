@@ -22,12 +22,19 @@ func newModPullCommand(a *app) *cobra.Command {
   berth mod pull oci://registry.example.com/modules/shop -o ./shop
 
   # Unpack one version
-  berth mod pull oci://registry.example.com/modules/shop -v 1.2.0 -o ./shop`,
+  berth mod pull oci://registry.example.com/modules/shop -v 1.2.0 -o ./shop
+
+  # Unpack a module only if it is signed with this key
+  berth mod pull oci://registry.example.com/modules/blog -o ./blog --verify cosign --cosign-key cosign.pub`,
 		// Checked before variables are read: BERTH_OUTPUT names a format, not a directory.
 		Args: cobra.MatchAll(cobra.ExactArgs(1), func(cmd *cobra.Command, _ []string) error { return cmd.ValidateRequiredFlags() }),
 	}
 	cmd.RunE = a.atRegistry(func(ctx context.Context, args []string) error {
-		module, err := registry.client().PullTo(ctx, args[0], version, digest, dir)
+		client, err := registry.puller()
+		if err != nil {
+			return err
+		}
+		module, err := client.PullTo(ctx, args[0], version, digest, dir)
 		if err != nil {
 			return err
 		}
@@ -38,8 +45,7 @@ func newModPullCommand(a *app) *cobra.Command {
 	flags.StringVarP(&digest, "digest", "d", "", "the digest to pull, or that --version must have")
 	flags.StringVarP(&dir, "output", "o", "", "the directory to unpack into (required)")
 	registry.bind(flags)
+	registry.verify.bind(flags)
 	_ = cmd.MarkFlagRequired("output")
-	refuseFlags(cmd, "berth does not verify signatures: run 'cosign verify' on the digest, then pull it with --digest",
-		"verify", "cosign-key", "certificate-identity", "certificate-identity-regexp", "certificate-oidc-issuer", "certificate-oidc-issuer-regexp")
 	return cmd
 }

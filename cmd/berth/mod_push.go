@@ -9,11 +9,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"berth.dev/berth/bundles/oci"
+	"berth.dev/berth/internal/report"
 )
 
 func newModPushCommand(a *app) *cobra.Command {
 	var (
 		registry registryFlags
+		sign     bool
+		signing  oci.Signing
 		request  = oci.PushRequest{Annotations: map[string]string{}}
 	)
 	cmd := &cobra.Command{
@@ -23,11 +26,22 @@ func newModPushCommand(a *app) *cobra.Command {
   berth mod push ./shop oci://registry.example.com/modules/shop -v 1.2.0
 
   # Publish a release candidate, and print its digest for a script
-  berth mod push ./shop oci://registry.example.com/modules/shop -v 2.0.0-rc.1 --latest=false -o json`,
+  berth mod push ./shop oci://registry.example.com/modules/shop -v 2.0.0-rc.1 --latest=false -o json
+
+  # Publish and sign
+  berth mod push ./blog oci://registry.example.com/modules/blog -v 1.2.0 --sign cosign --cosign-key cosign.key`,
 		Args: cobra.ExactArgs(2),
 	}
 	cmd.RunE = a.atRegistry(func(ctx context.Context, args []string) error {
 		request.Dir, request.URL = args[0], args[1]
+		if sign {
+			if signing.Stdin = cmd.InOrStdin(); report.IsTerminal(a.stderr) {
+				signing.Prompts = a.stderr
+			}
+			request.Sign = &signing
+		} else if signing.Key != "" {
+			return usagef("--cosign-key needs --sign cosign")
+		}
 		pushed, err := registry.client().Push(ctx, request)
 		if err != nil {
 			return err
@@ -35,7 +49,11 @@ func newModPushCommand(a *app) *cobra.Command {
 		if pushed.LatestStaysAt != "" {
 			a.printer.Info("the tag latest stays at " + pushed.LatestStaysAt + ", which is higher")
 		}
-		return a.printer.ValueOrText(pushed, fmt.Sprintf("pushed %s%s:%s\ndigest %s", oci.Scheme, pushed.Repository, pushed.Version, pushed.Digest))
+		done := "pushed"
+		if sign {
+			done = "pushed and signed"
+		}
+		return a.printer.ValueOrText(pushed, fmt.Sprintf("%s %s%s:%s\ndigest %s", done, oci.Scheme, pushed.Repository, pushed.Version, pushed.Digest))
 	})
 	flags := cmd.Flags()
 	flags.StringVarP(&request.Version, "version", "v", "", "the version to publish, such as 1.2.0 (required)")
@@ -51,8 +69,9 @@ func newModPushCommand(a *app) *cobra.Command {
 		request.Annotations[key] = value
 		return nil
 	})
+	bindProvider(flags, &sign, "sign", "sign the module with this `PROGRAM`: cosign")
+	flags.StringVar(&signing.Key, "cosign-key", "", "with --sign, the private `KEY`: a file or KMS address (default: sign with your OIDC identity)")
 	registry.bind(flags)
 	_ = cmd.MarkFlagRequired("version")
-	refuseFlags(cmd, "berth does not sign: push, then run 'cosign sign' on the digest", "sign", "cosign-key")
 	return cmd
 }

@@ -63,8 +63,8 @@ func TestModFromInitToPull(t *testing.T) {
 		t.Error("debug_values.cue was pushed")
 	}
 
-	runMod(t, "mod push shop "+url+" -v 3.0.0 --sign cosign", "", true, "does not sign")
-	runMod(t, "mod pull "+url+" -o copy --verify cosign", "", true, "does not verify")
+	runMod(t, "mod push shop "+url+" -v 3.0.0 --cosign-key cosign.key", "", true, "needs --sign")
+	runMod(t, "mod pull "+url+" -o copy --verify cosign", "", true, "needs --cosign-key")
 	runMod(t, "mod psuh", "", true, "psuh")
 	runMod(t, "registry logout "+host, "", false, "logged out")
 

@@ -11,6 +11,7 @@ import (
 	"berth.dev/berth/apply"
 	"berth.dev/berth/bundles"
 	"berth.dev/berth/bundles/oci"
+	"berth.dev/berth/internal/lint"
 	"berth.dev/berth/object"
 )
 
@@ -36,10 +37,7 @@ func newModVetCommand(a *app) *cobra.Command {
 			return cobra.MaximumNArgs(1)(cmd, args)
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			module.URL = "."
-			if len(args) == 1 {
-				module.URL = args[0]
-			}
+			module.URL = moduleArgument(args)
 			if strings.HasPrefix(module.URL, oci.Scheme) {
 				return errors.New("vet checks a directory; unpack the module first with 'berth mod pull'")
 			}
@@ -72,7 +70,7 @@ func (a *app) vetModule(ctx context.Context, request bundles.Request) error {
 	if errors.Is(err, apply.ErrEmpty) {
 		return errors.New("the module builds no object; list its objects under timoni.apply")
 	}
-	if err != nil {
+	if err := errors.Join(err, lint.CheckFields(objects)); err != nil {
 		return err
 	}
 	vetted := vettedModule{Module: instance.Source.Module}

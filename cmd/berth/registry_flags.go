@@ -1,13 +1,19 @@
 package main
 
 import (
+	"strings"
+
 	"github.com/spf13/pflag"
 
 	"berth.dev/berth/bundles/oci"
 )
 
 // registryFlags are the flags of every command that may reach a registry.
-type registryFlags struct{ options oci.Options }
+type registryFlags struct {
+	options oci.Options
+	// verify is bound by the commands that pull.
+	verify verifyFlags
+}
 
 func (f *registryFlags) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&f.options.Creds, "creds", "", "registry credentials, as USER:PASSWORD or a bearer token (default: Docker's)")
@@ -20,3 +26,23 @@ func (f *registryFlags) bindInsecure(flags *pflag.FlagSet) {
 }
 
 func (f *registryFlags) client() *oci.Client { return oci.New(f.options) }
+
+// puller is client for a command that pulls, and so may verify.
+func (f *registryFlags) puller() (*oci.Client, error) {
+	options := f.options
+	var err error
+	if options.Verify, err = f.verify.verification(); err != nil {
+		return nil, err
+	}
+	return oci.New(options), nil
+}
+
+// checkVerifiable refuses --verify for a source that can have no signature. A
+// pipeline that asks for one must never pass without it.
+func (f *registryFlags) checkVerifiable(location string) error {
+	if f.verify.asked && !strings.HasPrefix(location, oci.Scheme) {
+		return usagef("--verify is for oci:// sources; nothing else has a signature")
+	}
+	_, err := f.verify.verification()
+	return err
+}

@@ -25,6 +25,8 @@ var sourceAdvice = []struct {
 	{manifest.ErrKustomization, "give its directory with -k"},
 	{manifest.ErrHelmChart, `pipe the output of helm template to "-f -"`},
 	{module.ErrValueRequired, "set it in a values file or with --set"},
+	{module.ErrNoKubernetesSchemas, "run 'berth mod vendor k8s' in its directory"},
+	{module.ErrNoCRDSchemas, "run 'berth mod vendor crd -f FILE' in its directory, with the file of the CRD"},
 	{oci.ErrNotAModule, "give a module's directory, or start one with 'berth mod init'"},
 	{oci.ErrPublished, "push a new version, or pass --overwrite"},
 	{oci.ErrSymlink, "pass --resolve-symlinks to push what it points at, or list it in timoni.ignore"},

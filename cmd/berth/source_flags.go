@@ -31,6 +31,7 @@ func (s *sourceFlags) bind(cmd *cobra.Command) {
 	flags.StringArrayVar(&s.module.Set, "set", nil, "set a module's values, as in a.b=1,c[0]=x")
 	flags.StringArrayVar(&s.module.SetString, "set-string", nil, "like --set, with every value a string")
 	s.registry.bind(flags)
+	s.registry.verify.bind(flags)
 }
 
 // check refuses a command line that names no source, or two.
@@ -53,14 +54,18 @@ func (s *sourceFlags) check(cmd *cobra.Command, args []string) error {
 			return usagef("--%s is for modules, and none is named", name)
 		}
 	}
-	return nil
+	return s.registry.checkVerifiable(args[len(args)-1])
 }
 
 // load builds the instance. kubeVersion is nil if there is no cluster.
 func (s *sourceFlags) load(ctx context.Context, cmd *cobra.Command, args []string, namespace string, kubeVersion func(context.Context) (string, error)) (object.Instance, error) {
+	registry, err := s.registry.puller()
+	if err != nil {
+		return object.Instance{}, err
+	}
 	return bundles.Load(ctx, bundles.Request{
 		Name: args[0], Namespace: namespace, Source: s.source(args),
-		Stdin: cmd.InOrStdin(), KubeVersion: kubeVersion, Registry: s.registry.client(),
+		Stdin: cmd.InOrStdin(), KubeVersion: kubeVersion, Registry: registry,
 	})
 }
 
