@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [node, peers]
+  build-tags: [node, peers, trust]
 
 linters:
   default: standard
