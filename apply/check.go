@@ -10,7 +10,7 @@ import (
 	"berth.dev/berth/apply/internal/outcome"
 	"berth.dev/berth/apply/internal/ownership"
 	"berth.dev/berth/apply/internal/read"
-	"berth.dev/berth/internal/lint/mistakes"
+	"berth.dev/berth/internal/lint/errlist"
 	"berth.dev/berth/internal/lists"
 	"berth.dev/berth/object"
 )
@@ -37,7 +37,7 @@ func Check(instance object.Instance) ([]object.Object, error) {
 // WithValidationErrors adds to err, if that is about the input, what later checks
 // would find in the instance's objects, so that one round of edits fixes all. It writes nothing.
 func (c *Cluster) WithValidationErrors(ctx context.Context, instance object.Instance, err error) error {
-	if !errors.As(err, new(*object.InputError)) || len(instance.Objects) == 0 || len(mistakes.Split(err)) >= mistakes.Shown {
+	if !errors.As(err, new(*object.InputError)) || len(instance.Objects) == 0 || len(errlist.Split(err)) >= errlist.Shown {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, validationTimeout)

@@ -158,7 +158,7 @@ func (o *operation) shareHistory() {
 		o.history.Do(func() {
 			ctx, cancel := context.WithTimeout(o.session.life, historyTimeout)
 			defer cancel()
-			o.shareRevisions(cluster.With(ctx, cluster.Treatment{Unlimited: true, Once: true}), record.Revisions)
+			o.shareRevisions(cluster.WithOptions(ctx, cluster.RequestOptions{Unlimited: true, NoRetry: true}), record.Revisions)
 		})
 	}
 }

@@ -67,7 +67,7 @@ func (c *check) awaitRun(ctx context.Context) error {
 		err = op.journal.Read(ctx)
 	}
 	if err != nil {
-		return cluster.Plain(ctx, err)
+		return cluster.UnwrapURLError(ctx, err)
 	}
 	if !op.journal.Record.Exists() {
 		return op.notFound(ctx)

@@ -50,7 +50,7 @@ func (l *Lease) writeBlob(ctx context.Context, blob Blob, data []byte) error {
 	chunks, r := slices.Collect(slices.Chunk(data, partSize)), l.record
 	return blob.eachPart(ctx, r, func(ctx context.Context, index int, name string) error {
 		// After a lapse the record may be gone, and nothing would list the part.
-		if err := l.Assure(ctx); err != nil {
+		if err := l.EnsureHeld(ctx); err != nil {
 			return err
 		}
 		_, err := l.store.secrets(r.Namespace).Create(ctx, &corev1.Secret{

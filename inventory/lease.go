@@ -84,9 +84,9 @@ func (l *Lease) abandon(ctx context.Context) {
 // Lost is closed when the lock is known to be lost.
 func (l *Lease) Lost() <-chan struct{} { return l.lost }
 
-// Assure returns once the lock is sure to be held for a write that begins now.
+// EnsureHeld returns once the lock is sure to be held for a write that begins now.
 // After an outage that is when a renewal has got through.
-func (l *Lease) Assure(ctx context.Context) error {
+func (l *Lease) EnsureHeld(ctx context.Context) error {
 	for {
 		select {
 		case <-l.lost:
@@ -185,7 +185,7 @@ func (l *Lease) Erase(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := l.Assure(ctx); err != nil {
+	if err := l.EnsureHeld(ctx); err != nil {
 		return err
 	}
 	blobs := slices.Clone(l.record.stored.loose)
@@ -258,7 +258,7 @@ func (l *Lease) write(ctx context.Context, unlock bool, change func(*Record)) er
 		return ErrLockLost
 	}
 	change(l.record)
-	if lock.Beat++; unlock {
+	if lock.RenewCount++; unlock {
 		l.record.Lock = nil
 	}
 	for {

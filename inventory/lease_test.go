@@ -125,11 +125,11 @@ func (c *contest) acquire(store *Store, record *Record, holder string) *Lease {
 func TestLease(t *testing.T) {
 	for name, test := range map[string]func(*contest){
 		"a live holder keeps the lock": func(c *contest) {
-			_, err := c.rival.AwaitFree(c.Context(), c.stored(), time.Now().Add(4*Lapse))
+			_, err := c.rival.AwaitFree(c.Context(), c.stored(), time.Now().Add(4*LeaseDuration))
 			if held, ok := errors.AsType[*HeldError](err); !ok || held.Lock.Holder != "first" {
 				c.Fatalf("got %v", err)
 			}
-			c.expect(c.lease.Assure(c.Context()), nil)
+			c.expect(c.lease.EnsureHeld(c.Context()), nil)
 		},
 		"an outdated record cannot take the lock": func(c *contest) {
 			outdated := c.stored()
@@ -143,15 +143,15 @@ func TestLease(t *testing.T) {
 			c.link.fail(true, nil)
 			start := time.Now()
 			free, err := c.rival.AwaitFree(c.Context(), c.stored(), start)
-			if c.expect(err, nil); time.Since(start) < Lapse {
+			if c.expect(err, nil); time.Since(start) < LeaseDuration {
 				c.Fatalf("the lock lapsed after %s on the test's clock", time.Since(start))
 			}
 			brief, cancel := context.WithTimeout(c.Context(), time.Second)
 			defer cancel()
-			c.expect(c.lease.Assure(brief), context.DeadlineExceeded)
+			c.expect(c.lease.EnsureHeld(brief), context.DeadlineExceeded)
 			c.acquire(c.rival, free, "second")
 			c.link.fail(false, nil)
-			c.expect(c.lease.Assure(c.Context()), ErrLockLost)
+			c.expect(c.lease.EnsureHeld(c.Context()), ErrLockLost)
 			c.expect(c.lease.Release(c.Context(), c.record), ErrLockLost)
 			if lock := c.stored().Lock; lock == nil || lock.Holder != "second" {
 				c.Fatalf("the lock is %+v", lock)
@@ -166,8 +166,8 @@ func TestLease(t *testing.T) {
 		},
 		"a renewal's lost reply does not cost the lock": func(c *contest) {
 			c.link.fail(false, errNoAnswer)
-			time.Sleep(2 * Lapse)
-			c.expect(c.lease.Assure(c.Context()), nil)
+			time.Sleep(2 * LeaseDuration)
+			c.expect(c.lease.EnsureHeld(c.Context()), nil)
 			c.record.Latest().Outcome = Ready
 			c.expect(c.lease.Release(c.Context(), c.record), nil)
 			if got := c.stored(); got.Lock != nil || got.Latest().Outcome != Ready {

@@ -7,12 +7,12 @@ import (
 )
 
 const (
-	// Lapse is how long a lock must go unrenewed before another run may take it.
-	Lapse = 15 * time.Second
+	// LeaseDuration is how long a lock must go unrenewed before another run may take it.
+	LeaseDuration = 15 * time.Second
 
 	renewInterval = 2 * time.Second
 	// assured is how long after a renewal was sent its holder may begin a
-	// write. The rest of Lapse is for that write to land.
+	// write. The rest of LeaseDuration is for that write to land.
 	assured       = 10 * time.Second
 	watchInterval = 250 * time.Millisecond
 )
@@ -23,14 +23,14 @@ type Lock struct {
 	ID     string    `json:"id"`
 	Holder string    `json:"holder"`
 	Since  time.Time `json:"since"`
-	// Beat goes up with every write of the holder. It is the only sign of
+	// RenewCount goes up with every write of the holder. It is the only sign of
 	// life: times from another machine's clock prove nothing.
-	Beat int `json:"beat"`
+	RenewCount int `json:"beat"`
 }
 
 // Same reports whether both are one run's lock, with no sign of life between them.
 func (l *Lock) Same(other *Lock) bool {
-	return l != nil && other != nil && l.ID == other.ID && l.Beat == other.Beat
+	return l != nil && other != nil && l.ID == other.ID && l.RenewCount == other.RenewCount
 }
 
 // HeldError says that another run, which is alive, holds the instance.
@@ -45,7 +45,7 @@ func (e *HeldError) Error() string {
 }
 
 // AwaitFree returns the record once no live run holds it: its lock has been
-// released, or has stayed the same for [Lapse]. A lock that is seen to be
+// released, or has stayed the same for [LeaseDuration]. A lock that is seen to be
 // renewed after the deadline gives a [HeldError].
 func (s *Store) AwaitFree(ctx context.Context, record *Record, deadline time.Time) (*Record, error) {
 	var silence time.Duration
@@ -53,7 +53,7 @@ func (s *Store) AwaitFree(ctx context.Context, record *Record, deadline time.Tim
 		pause := watchInterval
 		if silence > 2*renewInterval {
 			// The holder is most likely dead, and there is no release to catch.
-			pause = min(renewInterval*3/4, Lapse-silence)
+			pause = min(renewInterval*3/4, LeaseDuration-silence)
 		}
 		select {
 		case <-time.After(pause):
@@ -75,7 +75,7 @@ func (s *Store) AwaitFree(ctx context.Context, record *Record, deadline time.Tim
 		default:
 			silence, lastAsked = 0, time.Now()
 		}
-		if next.Lock != nil && silence < Lapse {
+		if next.Lock != nil && silence < LeaseDuration {
 			record = next
 			continue
 		}

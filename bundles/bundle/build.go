@@ -9,7 +9,7 @@ import (
 	"berth.dev/berth/bundles"
 	"berth.dev/berth/bundles/internal/cueval"
 	"berth.dev/berth/internal/cuelimit"
-	"berth.dev/berth/internal/lint/mistakes"
+	"berth.dev/berth/internal/lint/errlist"
 	"berth.dev/berth/object"
 )
 
@@ -68,7 +68,7 @@ func joinErrors(instances []instanceSpec, errs []error) error {
 // annotate names the instance in each of the errors joined in err.
 func (m instanceSpec) annotate(err error) error {
 	var errs []error
-	for _, one := range mistakes.Split(err) {
+	for _, one := range errlist.Split(err) {
 		origin := m.origin
 		if placed, ok := one.(*object.InputError); ok { //nolint:errorlint // a wrapped error keeps its wrapper's text
 			origin, one = placed.Origin, placed.Err

@@ -18,7 +18,7 @@ import (
 
 	"berth.dev/berth/bundles/chart/internal/draw"
 	"berth.dev/berth/bundles/internal/secrets"
-	"berth.dev/berth/internal/lint/mistakes"
+	"berth.dev/berth/internal/lint/errlist"
 	"berth.dev/berth/object"
 )
 
@@ -59,7 +59,7 @@ func (r *renderer) prepare(ctx context.Context) (err error) {
 	if err != nil {
 		return fmt.Errorf("merging the values with the chart's: %w", err)
 	}
-	if err := mistakes.Join(r.chart.checkSchemas(r.enabled, all, nil, values.layers)); err != nil {
+	if err := errlist.Join(r.chart.checkSchemas(r.enabled, all, nil, values.layers)); err != nil {
 		return err
 	}
 

@@ -15,7 +15,7 @@ import (
 
 	"berth.dev/berth/bundles/chart/internal/draw"
 	"berth.dev/berth/bundles/manifest"
-	"berth.dev/berth/internal/lint/mistakes"
+	"berth.dev/berth/internal/lint/errlist"
 	"berth.dev/berth/object"
 )
 
@@ -88,7 +88,7 @@ func (p *parser) objects(documents []document) ([]object.Object, error) {
 		}
 	}
 	_ = workers.Wait()
-	if err := mistakes.Join(mistakes.Split(errors.Join(errs...))); err != nil {
+	if err := errlist.Join(errlist.Split(errors.Join(errs...))); err != nil {
 		return nil, err
 	}
 	for i, doc := range documents {
@@ -110,7 +110,7 @@ func parseDocument(decoder *manifest.Decoder, file, text string) ([]object.Objec
 		return nil, nil
 	}
 	objects, err := decoder.Objects(file, data)
-	for _, one := range mistakes.Split(err) {
+	for _, one := range errlist.Split(err) {
 		if located, ok := errors.AsType[*object.InputError](one); ok {
 			located.Origin = origin
 		}

@@ -14,7 +14,7 @@ import (
 	"helm.sh/helm/v4/pkg/strvals"
 
 	"berth.dev/berth/bundles/manifest"
-	"berth.dev/berth/internal/lint/mistakes"
+	"berth.dev/berth/internal/lint/errlist"
 	"berth.dev/berth/internal/userfile"
 	"berth.dev/berth/object"
 )
@@ -168,12 +168,12 @@ func (v Values) checkUsable() error {
 		} else if userfile.IsEncrypted(text) && (path[0] != "sops" || len(errs) == 0) {
 			err = userfile.ErrEncrypted
 		}
-		if err != nil && len(errs) <= mistakes.Shown {
+		if err != nil && len(errs) <= errlist.Shown {
 			origin, _ := locate(v.layers, path)
 			errs = append(errs, &object.InputError{Origin: origin, Err: fmt.Errorf("%s %w", formatPath(path), err)})
 		}
 	})
-	return mistakes.Join(errs)
+	return errlist.Join(errs)
 }
 
 // eachScalar visits what is neither a map nor a list, in a fixed order.

@@ -11,7 +11,7 @@ import (
 	"fmt"
 
 	"berth.dev/berth/bundles/manifest"
-	"berth.dev/berth/internal/lint/mistakes"
+	"berth.dev/berth/internal/lint/errlist"
 	"berth.dev/berth/object"
 )
 
@@ -53,7 +53,7 @@ func build(disk *disk, dir string) ([]object.Object, error) {
 	built, err := run(disk, dir)
 	switch {
 	case len(disk.errs) > 0:
-		return nil, mistakes.Join(disk.errs)
+		return nil, errlist.Join(disk.errs)
 	case err != nil:
 		// The cause is not wrapped: its text may hold secrets.
 		return nil, &object.InputError{Origin: whole, Err: errors.New(explain(err, disk.inline))}

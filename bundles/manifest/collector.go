@@ -4,7 +4,7 @@ import (
 	"errors"
 
 	"berth.dev/berth/bundles/internal/secrets"
-	"berth.dev/berth/internal/lint/mistakes"
+	"berth.dev/berth/internal/lint/errlist"
 	"berth.dev/berth/object"
 )
 
@@ -24,7 +24,7 @@ func (c *collector) fail(origin object.Origin, err error) {
 		}
 		c.overLimit = true
 	}
-	if syntax, ok := errors.AsType[*syntaxError](err); ok && len(c.errs) <= mistakes.Shown {
+	if syntax, ok := errors.AsType[*syntaxError](err); ok && len(c.errs) <= errlist.Shown {
 		err = syntax.explain()
 	}
 	if located, ok := errors.AsType[*lineError](err); ok {
@@ -47,7 +47,7 @@ func (c *collector) err() error {
 			}
 		}
 	}
-	return known.Redact(mistakes.Join(c.errs))
+	return known.Redact(errlist.Join(c.errs))
 }
 
 func (c *collector) decrypted() []string {

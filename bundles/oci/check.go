@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"berth.dev/berth/bundles/internal/cueval"
-	"berth.dev/berth/internal/lint/mistakes"
+	"berth.dev/berth/internal/lint/errlist"
 	"berth.dev/berth/object"
 )
 
@@ -38,5 +38,5 @@ func (t tree) check() error {
 		})
 	}
 	_ = checking.Wait() // The errors are in errs.
-	return mistakes.Join(slices.DeleteFunc(errs, func(err error) bool { return err == nil }))
+	return errlist.Join(slices.DeleteFunc(errs, func(err error) bool { return err == nil }))
 }

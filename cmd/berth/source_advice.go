@@ -11,7 +11,7 @@ import (
 	"berth.dev/berth/bundles/module"
 	"berth.dev/berth/bundles/oci"
 	"berth.dev/berth/bundles/render"
-	"berth.dev/berth/internal/lint/mistakes"
+	"berth.dev/berth/internal/lint/errlist"
 	"berth.dev/berth/object"
 )
 
@@ -41,7 +41,7 @@ var sourceAdvice = []struct {
 
 // withSourceAdvice adds advice to each of the errors joined in err.
 func withSourceAdvice(err error) error {
-	errs, advised := mistakes.Split(err), false
+	errs, advised := errlist.Split(err), false
 	for i, one := range errs {
 		advice := adviceFor(one)
 		if advice == "" {

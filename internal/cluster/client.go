@@ -80,9 +80,9 @@ func (c *Client) Version(ctx context.Context) (string, error) {
 	return info.GitVersion, explainNotKubernetes(err)
 }
 
-// Plain strips the method and URL that net/http puts before a transport's
+// UnwrapURLError strips the method and URL that net/http puts before a transport's
 // error, and marks a failure to reach the server as such.
-func Plain(ctx context.Context, err error) error {
+func UnwrapURLError(ctx context.Context, err error) error {
 	var wrapped *url.Error
 	switch {
 	case !errors.As(err, &wrapped):

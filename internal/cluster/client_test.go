@@ -70,7 +70,7 @@ func TestTypedClientAddsNoRetriesOfItsOwn(t *testing.T) {
 		requests.Add(1)
 		panic(http.ErrAbortHandler)
 	})
-	_, err := client.Core().Secrets("a").Get(With(t.Context(), Treatment{Once: true}), "b", metav1.GetOptions{})
+	_, err := client.Core().Secrets("a").Get(WithOptions(t.Context(), RequestOptions{NoRetry: true}), "b", metav1.GetOptions{})
 	if err == nil || requests.Load() != 1 {
 		t.Errorf("%d requests, %v", requests.Load(), err)
 	}

@@ -20,5 +20,5 @@ func (c *Client) Core() typedcorev1.CoreV1Interface { return c.core }
 // Log opens the log of one of a pod's containers.
 func (c *Client) Log(ctx context.Context, namespace, pod string, opts corev1.PodLogOptions) (io.ReadCloser, error) {
 	log, err := c.core.Pods(namespace).GetLogs(pod, &opts).Stream(streaming(ctx))
-	return log, Plain(ctx, err)
+	return log, UnwrapURLError(ctx, err)
 }

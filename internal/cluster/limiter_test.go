@@ -89,7 +89,7 @@ func TestCeilingOnTheRate(t *testing.T) {
 			t.Errorf("a burst of 5 and 50 more took %s", took)
 		}
 		began = time.Now()
-		if _, err := send(With(t.Context(), Treatment{Unlimited: true}), through, http.MethodGet); err != nil || time.Since(began) > 0 {
+		if _, err := send(WithOptions(t.Context(), RequestOptions{Unlimited: true}), through, http.MethodGet); err != nil || time.Since(began) > 0 {
 			t.Errorf("an unlimited request waited %s: %v", time.Since(began), err)
 		}
 	})

@@ -79,7 +79,7 @@ func (c *Client) Watch(ctx context.Context, query Query, version string, handle 
 	req := withParams(c.selecting(query, acceptMetadata), "watch", "true", "allowWatchBookmarks", "true", "resourceVersion", version)
 	body, err := req.MaxRetries(0).Stream(streaming(ctx))
 	if err != nil {
-		return Plain(ctx, err)
+		return UnwrapURLError(ctx, err)
 	}
 	defer func() { _ = body.Close() }()
 	decoder := kjson.NewDecoderCaseSensitivePreserveInts(body)

@@ -32,7 +32,7 @@ func (c *Client) request(method string, resource discovery.Resource, namespace s
 func do(ctx context.Context, req *rest.Request) response {
 	result := req.MaxRetries(0).Do(ctx)
 	if err := result.Error(); err != nil {
-		return response{err: Plain(ctx, err)}
+		return response{err: UnwrapURLError(ctx, err)}
 	}
 	var resp response
 	resp.body, resp.err = result.StatusCode(&resp.status).Raw()

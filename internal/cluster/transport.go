@@ -66,7 +66,7 @@ func (t *transport) markUnreachable(err error) error {
 
 func (t *transport) retry(req *http.Request) (*http.Response, error) {
 	ctx := req.Context()
-	treatment := treatmentOf(ctx)
+	treatment := optionsOf(ctx)
 	var (
 		spent = retryBudgets{}
 		// A write may wait for admission webhooks, which may take 30 s each.
@@ -84,7 +84,7 @@ func (t *transport) retry(req *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 		budget, retryAfter := t.classify(resp, body, err)
-		again := !treatment.Once && spent.allow(budget, time.Now())
+		again := !treatment.NoRetry && spent.allow(budget, time.Now())
 		switch {
 		case shortTimeout && errors.Is(err, errAttemptTimeout) && t.contacted.Load():
 			// The request may be lost or just slow, so the next attempt gets the full timeout.
@@ -144,7 +144,7 @@ func withLastFailure(cause error, resp *http.Response, err error) error {
 
 // attempt sends the request once. Unless the response is a stream, its body is
 // read here, so that a connection that breaks halfway is retried too.
-func (t *transport) attempt(req *http.Request, treatment Treatment, shortTimeout bool) (resp *http.Response, body []byte, err error) {
+func (t *transport) attempt(req *http.Request, treatment RequestOptions, shortTimeout bool) (resp *http.Response, body []byte, err error) {
 	ctx := req.Context()
 	if !treatment.Unlimited {
 		held, cause := t.limiter.acquire(ctx)
@@ -153,8 +153,8 @@ func (t *transport) attempt(req *http.Request, treatment Treatment, shortTimeout
 		}
 		defer func() { t.limiter.release(held, err == nil && isThrottled(resp.StatusCode, body)) }()
 	}
-	if treatment.Guard != nil && req.Method != http.MethodGet {
-		if err := treatment.Guard(ctx); err != nil {
+	if treatment.BeforeWrite != nil && req.Method != http.MethodGet {
+		if err := treatment.BeforeWrite(ctx); err != nil {
 			return nil, nil, unsentError{err}
 		}
 	}

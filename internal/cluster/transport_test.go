@@ -157,7 +157,7 @@ func TestRetries(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				began := time.Now()
-				status, err := send(With(t.Context(), Treatment{Once: tt.once}), newTransport(tt.network, !tt.firstTime), http.MethodGet)
+				status, err := send(WithOptions(t.Context(), RequestOptions{NoRetry: tt.once}), newTransport(tt.network, !tt.firstTime), http.MethodGet)
 				if took := time.Since(began); status != tt.want || took < tt.least || took > tt.most {
 					t.Errorf("got %d, %v after %s; want %d after %s to %s", status, err, took, tt.want, tt.least, tt.most)
 				}
@@ -178,7 +178,7 @@ func TestEachAttemptAtAWriteIsWholeAndGuarded(t *testing.T) {
 			return answers(503, "", "")(req)
 		}, true)
 		lost := errors.New("lock lost")
-		ctx := With(t.Context(), Treatment{Guard: func(context.Context) error {
+		ctx := WithOptions(t.Context(), RequestOptions{BeforeWrite: func(context.Context) error {
 			if len(bodies) == 2 {
 				return lost
 			}

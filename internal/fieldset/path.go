@@ -18,7 +18,7 @@ func (p Path) Within(parent Path) bool {
 // ParsePointer reads a JSON pointer (RFC 6901).
 func ParsePointer(pointer string) (Path, error) {
 	if !strings.HasPrefix(pointer, "/") || pointer == "/" {
-		return nil, fmt.Errorf("%q is no JSON pointer to a field, such as /spec/replicas", pointer)
+		return nil, fmt.Errorf("%q is not a JSON pointer to a field, such as /spec/replicas", pointer)
 	}
 	path := Path(strings.Split(pointer[1:], "/"))
 	unescape := strings.NewReplacer("~1", "/", "~0", "~")

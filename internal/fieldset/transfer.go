@@ -15,8 +15,8 @@ import (
 type Transfer struct {
 	From []string
 	To   string
-	// Spare lists map fields that get no owner, so that the next apply leaves them as they are.
-	Spare []Path
+	// Unowned lists map fields that get no owner, so that the next apply leaves them as they are.
+	Unowned []Path
 }
 
 func (t Transfer) takes(entry metav1.ManagedFieldsEntry) bool {
@@ -59,9 +59,9 @@ func (t Transfer) isTarget(entry metav1.ManagedFieldsEntry) bool {
 	return entry.Manager == t.To && entry.Operation == metav1.ManagedFieldsOperationApply
 }
 
-// Foresee takes the result of a dry run from before the transfer, and returns it without the fields
+// Preview takes the result of a dry run from before the transfer, and returns it without the fields
 // that the same apply will remove after the transfer.
-func (t Transfer) Foresee(dryRun *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+func (t Transfer) Preview(dryRun *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	entries := dryRun.GetManagedFields()
 	previous, err := union(entries, t.takes)
 	if err != nil {
@@ -82,7 +82,7 @@ func (t Transfer) Foresee(dryRun *unstructured.Unstructured) (*unstructured.Unst
 }
 
 func (t Transfer) withoutSpare(set *fieldpath.Set) *fieldpath.Set {
-	for _, path := range t.Spare {
+	for _, path := range t.Unowned {
 		var elements fieldpath.Path
 		for _, name := range path {
 			elements = append(elements, fieldpath.PathElement{FieldName: &name})

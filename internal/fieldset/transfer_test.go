@@ -28,9 +28,9 @@ func TestTransfer(t *testing.T) {
 	if err := yaml.Unmarshal([]byte(sharedByThree), obj); err != nil {
 		t.Fatal(err)
 	}
-	transfer := Transfer{From: []string{"helm"}, To: "berth", Spare: []Path{{"spec", "replicas"}}}
+	transfer := Transfer{From: []string{"helm"}, To: "berth", Unowned: []Path{{"spec", "replicas"}}}
 
-	after, err := transfer.Foresee(obj)
+	after, err := transfer.Preview(obj)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -58,7 +58,7 @@ func TestTransferLeavesOneEntryForTheNewManager(t *testing.T) {
 		"it already owns them all": {From: []string{"berth"}, To: "berth"},
 	} {
 		obj := &unstructured.Unstructured{Object: decode[map[string]any](t, sharedByThree)}
-		transfer.Spare = []Path{{"spec", "both"}}
+		transfer.Unowned = []Path{{"spec", "both"}}
 		entries, err := transfer.Entries(obj)
 		if err != nil {
 			t.Fatal(err)

@@ -34,7 +34,7 @@ func (g *Gate) detectConflicts(e *entry, live *unstructured.Unstructured, now ti
 	if !g.config.Logs {
 		return
 	}
-	if e.Contested && e.conflicts.began.IsZero() {
+	if e.KnownConflict && e.conflicts.began.IsZero() {
 		e.conflicts.suspect(now)
 	}
 	e.conflicts.observe(live, e.NoWait == "" && (e.Written.IsZero() || e.Before != nil), now)
@@ -42,8 +42,8 @@ func (g *Gate) detectConflicts(e *entry, live *unstructured.Unstructured, now ti
 }
 
 func withConflictWarning(e *entry, verdict health.Verdict) health.Verdict {
-	if e.status.Fight = e.conflicts.warning; e.status.Fight != "" && !slices.Contains(verdict.Warnings, e.status.Fight) {
-		verdict.Warnings = append(slices.Clip(verdict.Warnings), e.status.Fight)
+	if e.status.Conflict = e.conflicts.warning; e.status.Conflict != "" && !slices.Contains(verdict.Warnings, e.status.Conflict) {
+		verdict.Warnings = append(slices.Clip(verdict.Warnings), e.status.Conflict)
 	}
 	return verdict
 }

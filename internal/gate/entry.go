@@ -74,7 +74,7 @@ func (e *entry) report() bool {
 
 func sameStatus(a, b Status) bool {
 	a.Verdict.Recheck, b.Verdict.Recheck = time.Time{}, time.Time{}
-	if a.Fight != "" {
+	if a.Conflict != "" {
 		// Each conflicting write may raise the generation that the message names.
 		a.Verdict.Message = b.Verdict.Message
 	}

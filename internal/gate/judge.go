@@ -29,7 +29,7 @@ func (g *Gate) judge(e *entry) {
 		e.healed = now
 	}
 	verdict := g.verdictOf(e, view, related, now)
-	e.healing = verdict.Healing || e.healing && related.loading
+	e.healing = verdict.DependencyChanged || e.healing && related.loading
 	g.detectConflicts(e, view.Object(), now)
 
 	g.setLoading(e, related.loading)
@@ -120,7 +120,7 @@ func (g *Gate) verdictOf(e *entry, view poller.View, related *relatedObjects, no
 		return g.judgeMissing(e, view, related)
 	}
 	verdict := g.assess(e, live, related, now)
-	if healedBy := e.added.Add(g.config.Grace); e.Healing && verdict.State == health.Failed && now.Before(healedBy) && !g.expired {
+	if healedBy := e.added.Add(g.config.Grace); e.DependencyChanged && verdict.State == health.Failed && now.Before(healedBy) && !g.expired {
 		verdict.State, verdict.Recheck = health.Pending, healedBy
 	}
 	return verdict

@@ -28,15 +28,15 @@ type Target struct {
 	Completed bool
 	// MustFinish holds a Pod until it has run to its end, as a Job is held.
 	MustFinish bool
-	// Contested says that another manager is known to want a field of the object.
-	Contested bool
+	// KnownConflict says that another manager is known to want a field of the object.
+	KnownConflict bool
 	// NoWait, if set, is the reason why the object is not waited for.
 	NoWait string
 	// Timeout, if set, fails the object when it is pending for that long.
 	Timeout time.Duration
-	// Healing says that the run changed something the object depends on, so
+	// DependencyChanged says that the run changed something the object depends on, so
 	// a failure from before gets the grace period to clear.
-	Healing bool
+	DependencyChanged bool
 	// LostBackends is that of [health.Situation].
 	LostBackends *health.Backends
 }
@@ -52,7 +52,7 @@ type Status struct {
 	AsOf    time.Time
 	// Completed says that the object has run to its end and passed.
 	Completed bool
-	// Fight, which is among the verdict's warnings too, names managers that
+	// Conflict, which is among the verdict's warnings too, names managers that
 	// keep taking a field from each other.
-	Fight string
+	Conflict string
 }

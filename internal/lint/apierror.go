@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"berth.dev/berth/internal/lint/mistakes"
+	"berth.dev/berth/internal/lint/errlist"
 	"berth.dev/berth/internal/nearest"
 	"berth.dev/berth/object"
 )
@@ -39,7 +39,7 @@ func ExplainRefusal(obj object.Object, err error, crd *unstructured.Unstructured
 		errs[i] = fieldError(obj, f.path, "%w", &reworded{f.text, err})
 	}
 	sortByLine(errs)
-	return mistakes.Join(slices.CompactFunc(errs, func(a, b error) bool { return a.Error() == b.Error() }))
+	return errlist.Join(slices.CompactFunc(errs, func(a, b error) bool { return a.Error() == b.Error() }))
 }
 
 // reworded keeps a cause reachable without showing it.

@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"berth.dev/berth/internal/lint/mistakes"
+	"berth.dev/berth/internal/lint/errlist"
 	"berth.dev/berth/object"
 )
 
@@ -35,7 +35,7 @@ func Clean(objs []object.Object) ([]object.Object, error) {
 		cleaned[i], errs = c.Object, append(errs, c.errs...)
 	}
 	if len(errs) > 0 {
-		return nil, mistakes.Join(errs)
+		return nil, errlist.Join(errs)
 	}
 	return cleaned, nil
 }
@@ -53,7 +53,7 @@ func Duplicates(objs []object.Object) error {
 			first[ref] = obj.Origin
 		}
 	}
-	return mistakes.Join(errs)
+	return errlist.Join(errs)
 }
 
 // cleaner cleans one object. It copies each map before it changes it.

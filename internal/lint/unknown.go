@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"berth.dev/berth/internal/lint/mistakes"
+	"berth.dev/berth/internal/lint/errlist"
 	"berth.dev/berth/object"
 )
 
@@ -28,7 +28,7 @@ func CheckFields(objects []object.Object) error {
 			errs = append(errs, fieldError(obj, found.path, "%s", found.text))
 		}
 	}
-	return mistakes.Join(errs)
+	return errlist.Join(errs)
 }
 
 func (e explainer) unknownFields(value any, s fieldSchema, path []string) []problem {

@@ -28,13 +28,13 @@ var errIdle = errors.New("the watch was silent")
 
 // run lists, then watches from the list's version, for as long as ctx lasts.
 func (s *Stream) run(ctx context.Context) {
-	version, err := s.list(cluster.With(ctx, cluster.Treatment{OnRetry: func() {
+	version, err := s.list(cluster.WithOptions(ctx, cluster.RequestOptions{OnRetry: func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.recordFailure()
 	}}))
 	// Later failures are reported in View.Err, so the transport must not retry them.
-	ctx = cluster.With(ctx, cluster.Treatment{Once: true})
+	ctx = cluster.WithOptions(ctx, cluster.RequestOptions{NoRetry: true})
 	mayWatch := true
 	for failures := 0; ctx.Err() == nil; version, err = s.list(ctx) {
 		if apierrors.IsForbidden(err) && s.isListForbidden() {

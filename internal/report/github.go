@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"berth.dev/berth/internal/lint/mistakes"
+	"berth.dev/berth/internal/lint/errlist"
 	"berth.dev/berth/internal/report/plain"
 	"berth.dev/berth/internal/report/render"
 	"berth.dev/berth/object"
@@ -69,7 +69,7 @@ func (p *Printer) annotate(o outcome, cause error) {
 // annotationsOf gives each input error in a tree of errors its own annotation.
 func annotationsOf(err error) []render.Annotation {
 	var annotations []render.Annotation
-	for _, one := range mistakes.Split(err) {
+	for _, one := range errlist.Split(err) {
 		input, found := errors.AsType[*object.InputError](one)
 		switch inner := errors.Unwrap(one); {
 		case !found:

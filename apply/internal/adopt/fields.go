@@ -51,7 +51,7 @@ func (a Object) transfer() fieldset.Transfer {
 	owner, _ := foreign.OwnerOf(a.Live)
 	transfer.From = slices.Concat(owner.Managers, ownership.DeployTools())
 	// A count that the input leaves out would fall to its default.
-	transfer.Spare = append([]fieldset.Path{ReplicasPath}, a.Desired.Policy.Ignored...)
+	transfer.Unowned = append([]fieldset.Path{ReplicasPath}, a.Desired.Policy.Ignored...)
 	return transfer
 }
 
@@ -130,7 +130,7 @@ func (a Object) Patch(by ownership.Instance) ([]byte, error) {
 // Result returns the object as it will be once it is adopted and applied. The dry
 // run of the apply cannot show the fields that go once they are berth's.
 func (a Object) Result(dryRun *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	after, err := a.transfer().Foresee(dryRun)
+	after, err := a.transfer().Preview(dryRun)
 	if err != nil {
 		return nil, err
 	}

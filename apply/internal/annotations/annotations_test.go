@@ -57,7 +57,7 @@ func TestAnnotationsThatCannotBeHonouredAreErrors(t *testing.T) {
 		`berth.dev/waves: "1"`:                                `did you mean "berth.dev/wave"`,
 		`berth.dev/wave: first`:                               "not an integer",
 		`berth.dev/timeout: "5"`:                              "not a duration",
-		`berth.dev/ignore: spec.replicas`:                     "no JSON pointer",
+		`berth.dev/ignore: spec.replicas`:                     "not a JSON pointer",
 		`kapp.k14s.io/exists: ""`:                             "cannot honour",
 		`kapp.k14s.io/change-rule: upsert after deleting old`: "--prune-first",
 		`config.kubernetes.io/depends-on: /ns/n/Pod/b`:        "names no object",

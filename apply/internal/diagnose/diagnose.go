@@ -67,7 +67,7 @@ func (d Diagnoser) webhookCauses(ctx context.Context, err error) string {
 // Explain turns the failure of a step into an error for the object's author.
 func (d Diagnoser) Explain(ctx context.Context, p *plan.Plan, s plan.Step, err error) error {
 	if conflict := (*plan.ConflictError)(nil); errors.As(err, &conflict) {
-		return s.Refuse("%w", &plan.ConflictError{Contested: conflict.Contested, Detail: d.fightOver(ctx, s)})
+		return s.Refuse("%w", &plan.ConflictError{Contested: conflict.Contested, Detail: d.conflictOver(ctx, s)})
 	}
 	if err == nil || ctx.Err() != nil && !apierr.IsWebhookDown(err) {
 		return err
@@ -75,8 +75,8 @@ func (d Diagnoser) Explain(ctx context.Context, p *plan.Plan, s plan.Step, err e
 	return p.Explain(s, err, d.Reader.Snapshot().View())
 }
 
-// fightOver names the managers that keep taking a field of the object from each other, if any do.
-func (d Diagnoser) fightOver(ctx context.Context, s plan.Step) string {
+// conflictOver names the managers that keep taking a field of the object from each other, if any do.
+func (d Diagnoser) conflictOver(ctx context.Context, s plan.Step) string {
 	stream := d.Reader.Stream(s.Ref())
 	if s.Live == nil || stream == nil {
 		return ""
@@ -86,10 +86,10 @@ func (d Diagnoser) fightOver(ctx context.Context, s plan.Step) string {
 	config := d.Gate
 	config.Waits = false
 	once := gate.New(ctx, config)
-	once.Add(gate.Target{Ref: s.Ref(), Stream: stream, NoWait: "only its managers are of interest", Contested: true})
+	once.Add(gate.Target{Ref: s.Ref(), Stream: stream, NoWait: "only its managers are of interest", KnownConflict: true})
 	once.Finish(ctx, false)
-	if fight := once.Status(s.Ref()).Fight; fight != "" {
-		return " (" + fight + ")"
+	if conflict := once.Status(s.Ref()).Conflict; conflict != "" {
+		return " (" + conflict + ")"
 	}
 	return ""
 }

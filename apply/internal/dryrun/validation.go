@@ -12,7 +12,7 @@ import (
 	"berth.dev/berth/apply/internal/read"
 	"berth.dev/berth/apply/internal/snapshot"
 	"berth.dev/berth/internal/lint"
-	"berth.dev/berth/internal/lint/mistakes"
+	"berth.dev/berth/internal/lint/errlist"
 	"berth.dev/berth/internal/parallel"
 	"berth.dev/berth/object"
 )
@@ -51,5 +51,5 @@ func MoreErrors(ctx context.Context, reader *read.Reader, instance object.Instan
 		}
 		return lint.ExplainRefusal(o.Object, malformed, nil)
 	})
-	return mistakes.Join(mistakes.Split(parallel.Join(slices.Concat(mistakes.Split(err), mistakes.Split(more))...)))
+	return errlist.Join(errlist.Split(parallel.Join(slices.Concat(errlist.Split(err), errlist.Split(more))...)))
 }

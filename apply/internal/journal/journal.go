@@ -43,7 +43,7 @@ func (j *Journal) Read(ctx context.Context) (err error) {
 // ExplainError says which permissions the inventory needs, if err is about those.
 func ExplainError(ctx context.Context, namespace string, err error) error {
 	if !apierr.IsAccessDenial(err) {
-		return cluster.Plain(ctx, err)
+		return cluster.UnwrapURLError(ctx, err)
 	}
 	kind, where := "role", " --namespace="+namespace
 	if namespace == "" {
@@ -57,7 +57,7 @@ func ExplainError(ctx context.Context, namespace string, err error) error {
 func (j *Journal) AwaitFree(ctx context.Context, deadline time.Time) error {
 	lock := *j.Record.Lock
 	j.Reporter.Phase(result.Locking, 0)
-	j.Reporter.Say(fmt.Sprintf("%s holds the instance; a lock that is not renewed lapses after %s", lock.Holder, inventory.Lapse))
+	j.Reporter.Say(fmt.Sprintf("%s holds the instance; a lock that is not renewed lapses after %s", lock.Holder, inventory.LeaseDuration))
 	record, err := j.Store.AwaitFree(ctx, j.Record, deadline)
 	if err != nil && outcome.Expired(ctx) {
 		return fmt.Errorf("%w and a longer --timeout, which ended the wait", &inventory.HeldError{Instance: j.Owner.Name, Lock: lock})
@@ -65,20 +65,20 @@ func (j *Journal) AwaitFree(ctx context.Context, deadline time.Time) error {
 	if err == nil {
 		j.Record = record
 	}
-	return cluster.Plain(ctx, err)
+	return cluster.UnwrapURLError(ctx, err)
 }
 
 // detached runs a write to the inventory. It does not queue behind other requests,
 // and outlasts a timeout or a signal.
 func detached(ctx context.Context, what string, do func(context.Context) error) error {
-	writing, cancel := context.WithCancelCause(cluster.With(context.WithoutCancel(ctx), cluster.Treatment{Unlimited: true}))
+	writing, cancel := context.WithCancelCause(cluster.WithOptions(context.WithoutCancel(ctx), cluster.RequestOptions{Unlimited: true}))
 	defer cancel(nil)
 	defer context.AfterFunc(ctx, func() {
 		_ = cluster.Sleep(writing, writeTimeout)
 		cancel(fmt.Errorf("it took more than a further %s", writeTimeout))
 	})()
 	if err := do(writing); err != nil {
-		return fmt.Errorf("%s: %w", what, cluster.Plain(writing, err))
+		return fmt.Errorf("%s: %w", what, cluster.UnwrapURLError(writing, err))
 	}
 	return nil
 }
@@ -116,7 +116,7 @@ func (j *Journal) Lock(ctx context.Context, record *inventory.Record) (context.C
 func (j *Journal) HasLocked() bool { return j.lease != nil }
 
 // EnsureHeld returns once the lock is sure to be held for a write that begins now.
-func (j *Journal) EnsureHeld(ctx context.Context) error { return j.lease.Assure(ctx) }
+func (j *Journal) EnsureHeld(ctx context.Context) error { return j.lease.EnsureHeld(ctx) }
 
 // Unlock stores the record and gives up the lock.
 func (j *Journal) Unlock(ctx context.Context) error {

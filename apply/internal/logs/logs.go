@@ -143,5 +143,5 @@ func unreadLog(ctx context.Context, source podlog.Source, err error) error {
 	if err == nil || errors.Is(err, podlog.ErrGone) {
 		return nil
 	}
-	return fmt.Errorf("reading the log of %s/%s: %w", source.Pod, source.Container, cluster.Plain(ctx, err))
+	return fmt.Errorf("reading the log of %s/%s: %w", source.Pod, source.Container, cluster.UnwrapURLError(ctx, err))
 }

@@ -17,7 +17,7 @@ import (
 	"berth.dev/berth/internal/apierr"
 	"berth.dev/berth/internal/cluster"
 	"berth.dev/berth/internal/discovery"
-	"berth.dev/berth/internal/lint/mistakes"
+	"berth.dev/berth/internal/lint/errlist"
 	"berth.dev/berth/internal/lists"
 	"berth.dev/berth/internal/parallel"
 )
@@ -61,7 +61,7 @@ func (r Reviewer) Check(ctx context.Context, needed []Permission) error {
 // Summarize replaces the denials in err, which come one for each object, with one
 // list of all that the user lacks.
 func (r Reviewer) Summarize(ctx context.Context, err error, needed []Permission) error {
-	all := mistakes.Split(err)
+	all := errlist.Split(err)
 	others := lists.Filter(all, func(err error) bool { return !apierr.IsAccessDenial(err) && !errors.As(err, new(*missingError)) })
 	if len(others) == len(all) {
 		return err

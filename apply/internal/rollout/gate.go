@@ -59,7 +59,7 @@ func (r *rollout) target(t *task) gate.Target {
 	// what they lack, such as a database, need not be named in it.
 	mayHeal := s.Object.Kind() == kinds.Deployment && (r.changes > 1 || r.changes > 0 && !s.HasWork())
 	if t.row.Written.IsZero() {
-		target.Healing = mayHeal || slices.ContainsFunc(t.node.Needs, func(e order.Edge) bool {
+		target.DependencyChanged = mayHeal || slices.ContainsFunc(t.node.Needs, func(e order.Edge) bool {
 			needed := r.tasks[e.On].row
 			return needed != nil && !needed.Written.IsZero()
 		})
@@ -67,7 +67,7 @@ func (r *rollout) target(t *task) gate.Target {
 	}
 	if target.Written = r.Wait.Gate.Client.Now(); s.Action != result.Recreated {
 		target.Before = s.Live
-		target.Healing = mayHeal && s.Live != nil && r.plan.Judges.HasFailed(s.Live)
+		target.DependencyChanged = mayHeal && s.Live != nil && r.plan.Judges.HasFailed(s.Live)
 	}
 	return target
 }

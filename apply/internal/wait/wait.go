@@ -46,7 +46,7 @@ type Watch struct {
 	rows   map[object.Ref]*outcome.Row
 	// unwritten holds the rows whose verdict says whether they may be written.
 	unwritten map[*outcome.Row]bool
-	fights    map[object.Ref]string
+	conflicts map[object.Ref]string
 	stop      context.CancelFunc
 	tick      *time.Ticker
 
@@ -62,7 +62,7 @@ func New(ctx context.Context, config Config) *Watch {
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	return &Watch{
 		config: config, gate: gate.New(life, config.Gate), stop: stop, tick: time.NewTicker(longWait),
-		rows: map[object.Ref]*outcome.Row{}, unwritten: map[*outcome.Row]bool{}, fights: map[object.Ref]string{},
+		rows: map[object.Ref]*outcome.Row{}, unwritten: map[*outcome.Row]bool{}, conflicts: map[object.Ref]string{},
 	}
 }
 
@@ -138,9 +138,9 @@ func (w *Watch) Update(revise func(row *outcome.Row, before health.Verdict)) []*
 		if w.take(row, news); revise != nil {
 			revise(row, before)
 		}
-		if news.Fight != w.fights[row.Ref] {
-			w.fights[row.Ref] = news.Fight
-			w.config.Reporter.Say(row.Ref.Kind + "/" + row.Ref.Name + ": " + news.Fight)
+		if news.Conflict != w.conflicts[row.Ref] {
+			w.conflicts[row.Ref] = news.Conflict
+			w.config.Reporter.Say(row.Ref.Kind + "/" + row.Ref.Name + ": " + news.Conflict)
 		}
 		if !w.IsCleared(row) {
 			w.count(row, 1)

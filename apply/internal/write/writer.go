@@ -41,7 +41,7 @@ type Writer struct {
 var asBerth = cluster.WriteOptions{Manager: ownership.FieldManager}
 
 func (w Writer) locked(ctx context.Context) context.Context {
-	return cluster.With(ctx, cluster.Treatment{Guard: w.EnsureHeld})
+	return cluster.WithOptions(ctx, cluster.RequestOptions{BeforeWrite: w.EnsureHeld})
 }
 
 func (w Writer) apply(ctx context.Context, resource discovery.Resource, body *unstructured.Unstructured, force bool) (cluster.Written, error) {

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"berth.dev/berth/internal/lint/mistakes"
+	"berth.dev/berth/internal/lint/errlist"
 	"berth.dev/berth/internal/redact"
 	"berth.dev/berth/object"
 )
@@ -63,7 +63,7 @@ func (k Known) Redact(err error) error {
 	if err == nil || k.String(err.Error()) == err.Error() {
 		return err
 	}
-	errs := mistakes.Split(err)
+	errs := errlist.Split(err)
 	for i, one := range errs {
 		if located, ok := one.(*object.InputError); ok { //nolint:errorlint // a wrapped error keeps its wrapper's text
 			errs[i] = &object.InputError{Origin: located.Origin, Err: k.Redact(located.Err)}

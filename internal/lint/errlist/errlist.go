@@ -1,5 +1,5 @@
-// Package mistakes reports the validation errors in a user's input together.
-package mistakes
+// Package errlist reports the validation errors in a user's input together.
+package errlist
 
 import (
 	"errors"

@@ -1,4 +1,4 @@
-package mistakes
+package errlist
 
 import (
 	"errors"
