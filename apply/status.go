@@ -26,7 +26,7 @@ func (c *Cluster) Status(ctx context.Context, namespace, name string, opts Optio
 type check struct {
 	op *operation
 	// detailed adds drift and logs, which cost requests for single objects.
-	detailed bool
+	detailed, watched bool
 
 	checker status.Checker
 	rows    []*outcome.Row
@@ -47,7 +47,11 @@ func (c *check) run(ctx context.Context) {
 	if op.judges, c.err = outcome.NewJudges(op.journal.Record.Contents.HealthRules); c.err != nil {
 		return
 	}
-	c.checker = status.Checker{Reader: op.newReader(selector), Wait: op.waitConfig(), Record: op.journal.Record}
+	c.checker = status.Checker{Reader: op.newReader(selector), Wait: op.waitConfig(), Record: op.journal.Record, ShareSecrets: func() {
+		if op.session.opts.OnInput != nil && (c.detailed || c.watched) {
+			op.shareRevisions(ctx, status.Deployed(op.journal.Record))
+		}
+	}}
 	c.checker.Wait.Gate.Waits, c.checker.Wait.Gate.Logs = op.session.opts.Wait, c.detailed
 	c.rows, c.err = c.checker.Check(ctx)
 }

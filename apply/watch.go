@@ -42,7 +42,7 @@ func (c *Cluster) watchRun(ctx context.Context, namespace, name string, opts Opt
 	silent.OnEvent = nil
 	reading, s, end := c.begin(ctx, silent, name)
 	defer end()
-	one := &check{op: s.newOperation(OpStatus, namespace, name)}
+	one := &check{op: s.newOperation(OpStatus, namespace, name), watched: true}
 	if one.err = one.op.openAny(reading); one.err == nil {
 		one.run(reading)
 	}

@@ -93,7 +93,7 @@ func withFindings(v Verdict, found []finding, s Situation) Verdict {
 		if v.State != Pending {
 			break
 		}
-		v.DependencyChanged = v.DependencyChanged || f.healing
+		v.Healing = v.Healing || f.healing
 		if !f.recheck.IsZero() {
 			v = recheckBy(v, f.recheck)
 		}

@@ -141,7 +141,7 @@ func TestCatalog(t *testing.T) {
 		}
 	}
 	if !catalog.Unavailable("metrics") || catalog.Unavailable("shop") {
-		t.Errorf("broken: %v", catalog.broken)
+		t.Error("only the group metrics should be unavailable")
 	}
 	for range 3 {
 		if _, err := client.Rediscover(t.Context(), catalog); err != nil {

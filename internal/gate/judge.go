@@ -29,7 +29,7 @@ func (g *Gate) judge(e *entry) {
 		e.healed = now
 	}
 	verdict := g.verdictOf(e, view, related, now)
-	e.healing = verdict.DependencyChanged || e.healing && related.loading
+	e.healing = verdict.Healing || e.healing && related.loading
 	g.detectConflicts(e, view.Object(), now)
 
 	g.setLoading(e, related.loading)

@@ -4,8 +4,11 @@ package status
 import (
 	"context"
 	"fmt"
+	"slices"
+	"sync"
 
 	"berth.dev/berth/apply/internal/annotations"
+	"berth.dev/berth/apply/internal/kinds"
 	"berth.dev/berth/apply/internal/outcome"
 	"berth.dev/berth/apply/internal/ownership"
 	"berth.dev/berth/apply/internal/read"
@@ -17,6 +20,7 @@ import (
 	"berth.dev/berth/internal/fieldset"
 	"berth.dev/berth/internal/lists"
 	"berth.dev/berth/inventory"
+	"berth.dev/berth/object"
 )
 
 // Checker is what a check of one instance works with.
@@ -24,13 +28,17 @@ type Checker struct {
 	Reader *read.Reader
 	Wait   wait.Config
 	Record *inventory.Record
+	// ShareSecrets runs while the objects are read, whose status may quote a Secret.
+	ShareSecrets func()
 }
 
 // Check returns a row for each of the instance's objects. The gate's config says
 // whether to wait, and with Logs whether to add drift and other costly detail.
 func (c Checker) Check(ctx context.Context) ([]*outcome.Row, error) {
+	var sharing sync.WaitGroup
+	sharing.Go(c.ShareSecrets)
 	rows, err := read.For(ctx, c.Reader, func(v *snapshot.View) ([]*outcome.Row, error) { return members(c.Record, c.Wait.Gate.Logs, v) })
-	if err != nil {
+	if sharing.Wait(); err != nil {
 		return nil, err
 	}
 	current := lists.Filter(rows, func(row *outcome.Row) bool { return !row.Entry.Stale })
@@ -144,4 +152,17 @@ func (c Checker) Follow(ctx context.Context, rows []*outcome.Row) {
 		case <-ctx.Done():
 		}
 	}
+}
+
+// Deployed returns the revisions that the live objects may come from, if those may hold secrets.
+func Deployed(record *inventory.Record) []inventory.Revision {
+	latest := record.Latest()
+	if !record.Exists() || latest.Source.Kind == object.Manifests &&
+		!slices.ContainsFunc(record.Contents.Entries, func(entry inventory.Entry) bool { return entry.GroupKind() == kinds.Secret }) {
+		return nil
+	}
+	if passed := record.LastPassed(latest.Number); passed != nil && !latest.Outcome.Passed() {
+		return []inventory.Revision{*latest, *passed}
+	}
+	return []inventory.Revision{*latest}
 }
