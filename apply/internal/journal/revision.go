@@ -130,7 +130,7 @@ func (j *Journal) note(p *plan.Plan, ending Ending) {
 	ending.Progress.Passed = ending.Outcome.Passed()
 	latest := j.Record.Latest()
 	latest.Outcome, latest.Message, latest.Finished = ending.Outcome, ending.Message, now()
-	latest.Completed, j.Record.Contents = plan.CompletedWork(ending.Rows.Steps), p.Contents(ending.Rows, ending.Progress)
+	latest.Completed, j.Record.Contents = p.CompletedWork(ending.Rows.Steps), p.Contents(ending.Rows, ending.Progress)
 }
 
 // Amend follows a run that had nothing to write. It touches the inventory only to

@@ -44,7 +44,7 @@ func (p *Plan) doneWork(s Step) *outcome.Row {
 	}
 	row, target := s.Row(), p.Record.Revision(p.RollbackTo)
 	switch {
-	case s.Entry.Done && s.sameInput(), s.Live == nil && !s.Object.Generated && p.hasCompleted(s):
+	case s.Entry.Done && s.sameInput(), !s.Object.Generated && p.isCurrentWork(s):
 	case target == nil || !target.Outcome.Passed():
 		return nil
 	case target.Outcome == inventory.Ready || target.Baseline || p.hasEverCompleted(s):
@@ -60,8 +60,22 @@ func (p *Plan) doneWork(s Step) *outcome.Row {
 	return row
 }
 
-// hasCompleted reports whether a Job or Pod has completed for this input, with no
-// other input deployed since but by a rollback.
+// isCurrentWork reports whether a Job has completed, and no apply without it has passed since.
+func (p *Plan) isCurrentWork(s Step) bool {
+	for _, r := range slices.Backward(p.Record.Revisions) {
+		if slices.Contains(r.Completed, s.Object.Hash) {
+			return true
+		}
+		// A rollback hook may have undone the work.
+		if r.RanHooks || r.Outcome.Passed() && r.RollbackTo == 0 {
+			break
+		}
+	}
+	return s.Entry.Completed && s.sameInput()
+}
+
+// hasCompleted reports whether a hook has completed for this input, with no other
+// input deployed since but by a rollback.
 func (p *Plan) hasCompleted(s Step) bool {
 	if s.Entry.Completed && s.sameInput() && p.wasCutShort() {
 		return true
@@ -71,7 +85,7 @@ func (p *Plan) hasCompleted(s Step) bool {
 		switch {
 		case r.Digest == p.Desired.Digest && r.RollbackTo == p.RollbackTo:
 			// A rollback undoes what a post hook did, and after an upgrade that passed comes a new one.
-			if rolledBack && hook.Is && (hook.After != 0 || r.Outcome.Passed()) {
+			if rolledBack && (hook.After != 0 || r.Outcome.Passed()) {
 				return false
 			}
 			if slices.Contains(r.Completed, s.Object.Hash) {
@@ -91,12 +105,17 @@ func (p *Plan) hasEverCompleted(s Step) bool {
 	return slices.ContainsFunc(p.Record.Revisions, func(r inventory.Revision) bool { return slices.Contains(r.Completed, s.Object.Hash) })
 }
 
-// CompletedWork returns the hashes of the Jobs and Pods among rows that have completed.
-func CompletedWork(rows []*outcome.Row) []string {
+// CompletedWork returns the hashes of the input's Jobs and Pods that have completed, given the rows of the steps.
+func (p *Plan) CompletedWork(rows []*outcome.Row) []string {
 	completed := lists.Filter(rows, func(r *outcome.Row) bool {
 		return kinds.RunsToEnd(r.Ref.GroupKind()) && !r.Entry.Stale && r.Entry.Desired != "" &&
 			(r.Entry.Completed && r.Verdict.State == health.Ready || r.Live != nil && fieldset.Text(r.Live, "status", "phase") == "Succeeded")
 	})
+	for i, r := range p.Dormant {
+		if r.Entry.Done && !r.Leaves && r.Verdict.State == "" {
+			completed = append(completed, &p.Dormant[i])
+		}
+	}
 	return lists.Map(completed, func(r *outcome.Row) string { return r.Entry.Desired })
 }
 

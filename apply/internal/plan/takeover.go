@@ -8,6 +8,7 @@ import (
 	"berth.dev/berth/apply/internal/adopt"
 	"berth.dev/berth/apply/internal/desired"
 	"berth.dev/berth/apply/internal/kinds"
+	"berth.dev/berth/apply/internal/ownership"
 	"berth.dev/berth/apply/internal/prune"
 	"berth.dev/berth/apply/internal/snapshot"
 	"berth.dev/berth/internal/lists"
@@ -116,7 +117,8 @@ func (p *Plan) NeedsBaseline() bool {
 		slices.ContainsFunc(p.Steps, func(s Step) bool { return s.Entry.Provisional && s.Live != nil && !s.Adopts }) {
 		return false
 	}
-	return p.takesOver(adopted) || p.Record.Contents.Installed && slices.ContainsFunc(adopted, func(s Step) bool { return s.overwrites })
+	// What comes from another instance is in the history of that one.
+	return p.takesOver(adopted) || p.Record.Contents.Installed && slices.ContainsFunc(adopted, func(s Step) bool { return s.overwrites && ownership.IsUnlabelled(s.Live) })
 }
 
 // Baseline returns what runs now as an input: the instance's own last good one, and the adopted objects as they are.
