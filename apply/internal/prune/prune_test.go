@@ -176,6 +176,44 @@ func TestEveryRule(t *testing.T) {
 	}
 }
 
+func TestOnlyAMissingPermissionExcusesTheCheckForPVCs(t *testing.T) {
+	broken := apierrors.NewInternalError(errors.New("conversion webhook for example.com/v1 failed"))
+	forbidden := apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("no"))
+	web := fixture.Live(kinds.Deployment, "web", "")
+	pvc := fixture.Live(kinds.PVC, "data", "metadata: {ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, uid: s}, {apiVersion: example.com/v1, kind: Widget, uid: w}]}")
+	for name, tt := range map[string]struct {
+		refused map[schema.GroupKind]error
+		want    error
+	}{
+		"PVCs":                     {map[schema.GroupKind]error{kinds.PVC: broken}, broken},
+		"an owner":                 {map[schema.GroupKind]error{fixture.Widget: broken}, broken},
+		"an owner, after a denial": {map[schema.GroupKind]error{kinds.StatefulSet: forbidden, fixture.Widget: broken}, broken},
+		"a denial alone":           {map[schema.GroupKind]error{fixture.Widget: forbidden}, nil},
+	} {
+		request := Request{Owner: fixture.Owner, CheckOwned: true, Candidates: []Candidate{{Entry: inventory.Entry{Ref: object.RefOf(web)}}}}
+		cluster := &fixture.Cluster{Objects: []*unstructured.Unstructured{web, pvc}, Refused: tt.refused}
+		if _, err := fixture.For(cluster, func(v *snapshot.View) (Decisions, error) { return Decide(request, v) }); !errors.Is(err, tt.want) {
+			t.Errorf("%s: got the error %v, want %v", name, err, tt.want)
+		}
+	}
+}
+
+func TestAPVCProtectsItsOwnersAtAnyDepth(t *testing.T) {
+	ownedBy := func(uid string) string {
+		return "metadata: {ownerReferences: [{apiVersion: example.com/v1, kind: Widget, uid: " + uid + "}]}"
+	}
+	// The object owns w8 and is owned by w1, so the chain is also a cycle.
+	changes := []change{with(kinds.PVC, "data", ownedBy("w1")), with(fixture.Widget, "w8", ownedBy("a")), func(s *scene) {
+		s.live.SetOwnerReferences(s.Objects[1].GetOwnerReferences())
+	}}
+	for i := 1; i < 8; i++ {
+		changes = append(changes, with(fixture.Widget, fmt.Sprint("w", i), ownedBy(fmt.Sprint("w", i+1))))
+	}
+	if got, _ := decide(t, fixture.Widget, changes...); got.Verdict != Keep || !strings.Contains(got.Reason, "PVC data") {
+		t.Errorf("got verdict %d (%s), want it kept for its PVC", got.Verdict, got.Reason)
+	}
+}
+
 func TestUsersAreCheckedWithoutOwnedPVCs(t *testing.T) {
 	for name, deletes := range map[string]bool{"prune": false, "delete": true} {
 		t.Run(name, func(t *testing.T) {

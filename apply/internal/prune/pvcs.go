@@ -19,18 +19,15 @@ import (
 	"berth.dev/berth/object"
 )
 
-const (
-	// maxOwners allows for an operator's object above another above a StatefulSet, and ends a cycle.
-	maxOwners = 5
-	// manyNamespaces is how many are worth trying one list of the whole cluster for.
-	manyNamespaces = 16
-)
+// manyNamespaces is how many are worth trying one list of the whole cluster for.
+const manyNamespaces = 16
 
 // ownedPVCs are the PVCs that the garbage collector deletes with an object, by the object's UID.
 type ownedPVCs struct {
 	byOwner map[types.UID][]*unstructured.Unstructured
-	// incomplete is a refusal that kept berth from knowing them all.
-	incomplete error
+	// forbidden is a list that the user may not read, which a deletion can do without.
+	// failed is any other failure, after which nothing may be deleted.
+	forbidden, failed error
 }
 
 // scopes returns the namespaces in which what is deleted may own a PVC, with "" for all.
@@ -48,7 +45,7 @@ func (d Decisions) scopes() map[string]bool {
 // to list them comes with those that were found.
 func OwnedPVCs(live *unstructured.Unstructured, v *snapshot.View) ([]*unstructured.Unstructured, error) {
 	owned, err := findOwnedPVCs(map[string]bool{live.GetNamespace(): true}, v)
-	return owned.byOwner[live.GetUID()], cmp.Or(err, owned.incomplete)
+	return owned.byOwner[live.GetUID()], cmp.Or(err, owned.forbidden)
 }
 
 func findOwnedPVCs(namespaces map[string]bool, v *snapshot.View) (ownedPVCs, error) {
@@ -62,40 +59,47 @@ func findOwnedPVCs(namespaces map[string]bool, v *snapshot.View) (ownedPVCs, err
 			queries = []snapshot.Query{in("")}
 		}
 	}
-	pvcs, err := v.ListAll(queries...)
-	errs := []error{err}
-	for _, pvc := range pvcs {
-		errs = append(errs, owned.climb(pvc, pvc, maxOwners, v))
+	for _, query := range queries {
+		for _, pvc := range owned.list(query, v) {
+			owned.climb(pvc, pvc, v)
+		}
 	}
 	if v.Pending() {
 		return owned, snapshot.ErrPending
 	}
-	owned.incomplete = cmp.Or(errs...)
-	return owned, nil
+	return owned, owned.failed
 }
 
-// climb stops at a Pod, whose PVCs are ephemeral volumes.
-func (o ownedPVCs) climb(pvc, dependent *unstructured.Unstructured, depth int, v *snapshot.View) (first error) {
+func (o *ownedPVCs) list(query snapshot.Query, v *snapshot.View) []*unstructured.Unstructured {
+	objs, err := v.List(query)
+	if apierrors.IsForbidden(err) {
+		o.forbidden = cmp.Or(o.forbidden, err)
+	} else {
+		o.failed = cmp.Or(o.failed, err)
+	}
+	return objs
+}
+
+// climb stops at a Pod, whose PVCs are ephemeral volumes, and at an owner that it has seen, which ends a cycle.
+func (o *ownedPVCs) climb(pvc, dependent *unstructured.Unstructured, v *snapshot.View) {
 	for _, owner := range dependent.GetOwnerReferences() {
 		kind := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind)
-		if kind.GroupKind() == kinds.Pod || depth == 0 || slices.Contains(o.byOwner[owner.UID], pvc) {
+		if kind.GroupKind() == kinds.Pod || slices.Contains(o.byOwner[owner.UID], pvc) {
 			continue
 		}
 		o.byOwner[owner.UID] = append(o.byOwner[owner.UID], pvc)
-		candidates, err := v.List(snapshot.Query{Kind: kind.GroupKind(), Version: kind.Version, Namespace: pvc.GetNamespace(), MetadataOnly: true})
+		candidates := o.list(snapshot.Query{Kind: kind.GroupKind(), Version: kind.Version, Namespace: pvc.GetNamespace(), MetadataOnly: true}, v)
 		if i := slices.IndexFunc(candidates, func(c *unstructured.Unstructured) bool { return c.GetUID() == owner.UID }); i >= 0 {
-			err = o.climb(pvc, candidates[i], depth-1, v)
+			o.climb(pvc, candidates[i], v)
 		}
-		first = cmp.Or(first, err)
 	}
-	return first
 }
 
 // retainPVCOwners protects an object like the PVCs that it owns.
 func (r Request) retainPVCOwners(deleted []*Decision, owned ownedPVCs) (notes []string) {
 	for _, d := range deleted {
 		kind := d.Entry.GroupKind()
-		if owned.incomplete != nil && (kinds.IsCustom(kind) || kind == kinds.StatefulSet) {
+		if owned.forbidden != nil && (kinds.IsCustom(kind) || kind == kinds.StatefulSet) {
 			notes = []string{"PVCs could not be checked, so a deleted object may take one along; that needs the permission to list PVCs and their owners"}
 		}
 		if pvcs := owned.byOwner[d.Live.GetUID()]; len(pvcs) > 0 {
