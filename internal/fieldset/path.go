@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 // Path leads to a field by map keys and list indexes.
@@ -96,4 +98,10 @@ func isNamed(name any) func(any) bool {
 func hasDuplicateName(list []any, name any) bool {
 	first := slices.IndexFunc(list, isNamed(name))
 	return slices.ContainsFunc(list[first+1:], isNamed(name))
+}
+
+// Text returns the string at a path, or "".
+func Text(obj *unstructured.Unstructured, path ...string) string {
+	value, _, _ := unstructured.NestedString(obj.Object, path...)
+	return value
 }

@@ -7,9 +7,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"berth.dev/berth/internal/cluster"
 	"berth.dev/berth/internal/discovery"
@@ -102,4 +109,62 @@ func (r *Reader) learnSecrets(ctx context.Context, redactor *redact.Redactor, na
 		}
 	}
 	return firstErr
+}
+
+// Follow passes each line of a container's log to emit as it is written. If the stream breaks while
+// running reports true, as when a proxy closes an idle one, it resumes after the last line.
+func (r *Reader) Follow(ctx context.Context, namespace, pod string, opts corev1.PodLogOptions, running func() bool, emit func(string)) error {
+	opts.Follow, opts.Timestamps = true, true
+	var last time.Time
+	for breaks := 1; ; breaks++ {
+		shown := last
+		err := r.Read(ctx, namespace, pod, opts, func(line string) {
+			stamp, text, _ := strings.Cut(line, " ")
+			written, err := time.Parse(time.RFC3339Nano, stamp)
+			switch {
+			case err != nil:
+				emit(line) // the kubelet's own remarks have no time
+			case written.After(shown):
+				last, breaks = written, 1
+				emit(text)
+			}
+		})
+		if err != nil && last.IsZero() {
+			return err
+		}
+		// The pause also gives the watch time to report that the container has ended.
+		if cluster.Sleep(ctx, max(cluster.Backoff(breaks), time.Second)) != nil || !running() {
+			return nil //nolint:nilerr // the log has ended
+		}
+		if !last.IsZero() {
+			opts.TailLines, opts.SinceTime = nil, &metav1.Time{Time: last}
+		}
+	}
+}
+
+// Source is one run of one container, which has a log of its own.
+type Source struct {
+	Namespace, Pod, Container string
+	UID                       types.UID
+	Restarts                  int32
+}
+
+// Sources returns the latest run of each container that has started, init containers first, and those
+// of them that are still running.
+func Sources(pod *unstructured.Unstructured) (all, running []Source) {
+	var status corev1.PodStatus
+	content, _ := pod.Object["status"].(map[string]any)
+	// The server has checked its shape.
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(content, &status)
+	for _, c := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses) {
+		source := Source{Namespace: pod.GetNamespace(), Pod: pod.GetName(), Container: c.Name, UID: pod.GetUID(), Restarts: c.RestartCount}
+		if c.State.Running != nil {
+			running = append(running, source)
+		}
+		// Between two runs the kubelet serves the log of the last.
+		if c.State.Running != nil || c.State.Terminated != nil || c.LastTerminationState.Terminated != nil {
+			all = append(all, source)
+		}
+	}
+	return all, running
 }

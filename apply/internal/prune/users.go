@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"berth.dev/berth/apply/internal/desired"
 	"berth.dev/berth/apply/internal/kinds"
 	"berth.dev/berth/apply/internal/snapshot"
 	"berth.dev/berth/internal/fieldset"
@@ -71,4 +73,36 @@ func isActive(user *unstructured.Unstructured) bool {
 	}
 	replicas, _, _ := unstructured.NestedInt64(user.Object, "spec", "replicas")
 	return replicas > 0
+}
+
+// Referrers names, for each object that an input refers to, one that does.
+type Referrers map[object.Ref]string
+
+// anyGroup stands in where a custom resource names only a kind.
+const anyGroup = "*"
+
+// Add notes what objects refer to.
+func (r Referrers) Add(objs []*desired.Object) {
+	for _, o := range objs {
+		name := o.Ref.Kind + "/" + o.Ref.Name
+		for _, reference := range object.References(o.Unstructured) {
+			// An HPA acts on its target and a binding on its subjects: neither needs them.
+			if o.Kind() != kinds.HPA && (o.Ref.Group != kinds.RBACGroup || reference.Group == kinds.RBACGroup) {
+				r[reference.Ref] = name
+			}
+		}
+		o.VisitNamedRefs(func(field string, ref object.Ref) {
+			for _, kind := range []schema.GroupKind{kinds.Secret, kinds.ConfigMap, kinds.ServiceAccount} {
+				if ref.Kind == "" && strings.Contains(strings.ToLower(field), strings.ToLower(kind.Kind)) {
+					ref.Kind = kind.Kind
+				}
+			}
+			ref.Group, ref.Namespace = anyGroup, cmp.Or(ref.Namespace, o.Ref.Namespace)
+			r[ref] = name
+		})
+	}
+}
+
+func (r Referrers) of(ref object.Ref) string {
+	return cmp.Or(r[ref], r[object.Ref{Group: anyGroup, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}])
 }
