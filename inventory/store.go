@@ -5,12 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"berth.dev/berth/internal/parallel"
 )
 
 const (
@@ -132,12 +133,7 @@ func (s *Store) List(ctx context.Context, namespace, bundle string) ([]Listed, e
 			break
 		}
 	}
-	listed := make([]Listed, len(secrets))
-	var opening sync.WaitGroup
-	for i := range secrets {
-		opening.Go(func() { listed[i] = s.open(ctx, &secrets[i]) })
-	}
-	opening.Wait()
+	listed, _ := parallel.Map(secrets, func(secret corev1.Secret) (Listed, error) { return s.open(ctx, &secret), nil })
 	return slices.DeleteFunc(listed, func(l Listed) bool { return l.Err == nil && !l.Record.Exists() }), nil
 }
 

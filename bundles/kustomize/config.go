@@ -3,7 +3,6 @@ package kustomize
 import (
 	"bufio"
 	"errors"
-	"iter"
 	"path"
 	"path/filepath"
 	"slices"
@@ -93,9 +92,13 @@ func (d *disk) noteKustomization(file string, text []byte) {
 	for _, replacement := range k.Replacements {
 		d.note(root, replacement.Path, roleConfig)
 	}
-	for kind, generator := range generatorsOf(&k) {
-		d.sources.addGenerated(kind, generator, displayName(file))
-		d.noteGenerator(root, kind, generator)
+	for _, generator := range k.ConfigMapGenerator {
+		d.sources.addGenerated("ConfigMap", generator.GeneratorArgs, displayName(file))
+		d.noteGenerator(root, "ConfigMap", generator.GeneratorArgs)
+	}
+	for _, generator := range k.SecretGenerator {
+		d.sources.addGenerated("Secret", generator.GeneratorArgs, displayName(file))
+		d.noteGenerator(root, "Secret", generator.GeneratorArgs)
 	}
 }
 
@@ -152,22 +155,6 @@ func (d *disk) checkURL(url string, use role) {
 		d.fail(url, err)
 	}
 	// Any other URL may be a Git repository, which kustomize clones and reads from disk.
-}
-
-// generatorsOf yields each generator with the kind that it makes.
-func generatorsOf(k *types.Kustomization) iter.Seq2[string, types.GeneratorArgs] {
-	return func(yield func(string, types.GeneratorArgs) bool) {
-		for _, generator := range k.ConfigMapGenerator {
-			if !yield("ConfigMap", generator.GeneratorArgs) {
-				return
-			}
-		}
-		for _, generator := range k.SecretGenerator {
-			if !yield("Secret", generator.GeneratorArgs) {
-				return
-			}
-		}
-	}
 }
 
 // checkEnvFile refuses the lines that kustomize would misread. It takes a line

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
 	k8sjson "sigs.k8s.io/json"
@@ -74,11 +75,7 @@ func tooDeep(value any, depth int) bool {
 			}
 		}
 	case []any:
-		for _, item := range value {
-			if tooDeep(item, depth+1) {
-				return true
-			}
-		}
+		return slices.ContainsFunc(value, func(item any) bool { return tooDeep(item, depth+1) })
 	}
 	return false
 }

@@ -3,8 +3,6 @@ package oci
 import (
 	"bytes"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"io/fs"
 	"maps"
@@ -49,8 +47,8 @@ func (c cache) close() {
 }
 
 func digestOf(data []byte) v1.Hash {
-	sum := sha256.Sum256(data)
-	return v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(sum[:])}
+	digest, _, _ := v1.SHA256(bytes.NewReader(data)) // Reading from memory cannot fail.
+	return digest
 }
 
 // read returns a blob, unless it is missing or damaged.

@@ -152,10 +152,8 @@ func pauseAfter(failures int, retryAfter string) time.Duration {
 
 // Sleep waits for d, or until ctx ends and then returns its cause.
 func Sleep(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
 	select {
-	case <-timer.C:
+	case <-time.After(d):
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)

@@ -25,9 +25,7 @@ func fieldError(obj object.Object, path []string, format string, args ...any) *o
 
 func nameOf(obj object.Object) string {
 	ref := object.RefOf(obj.Unstructured)
-	if ref.Name == "" {
-		ref.Name = obj.GetGenerateName()
-	}
+	ref.Name = cmp.Or(ref.Name, obj.GetGenerateName())
 	// Quoting keeps control characters out of the message.
 	quoted := strconv.Quote(ref.String())
 	return quoted[1 : len(quoted)-1]

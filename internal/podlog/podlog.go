@@ -3,6 +3,7 @@ package podlog
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -102,11 +103,8 @@ func (r *Reader) learnSecrets(ctx context.Context, redactor *redact.Redactor, na
 		}
 		seen[reference.Name] = true
 		secret, err := r.client.Get(ctx, discovery.Secrets, namespace, reference.Name)
-		if secret != nil {
-			redactor.AddSecret(secret)
-		} else if firstErr == nil {
-			firstErr = err
-		}
+		redactor.AddSecret(secret)
+		firstErr = cmp.Or(firstErr, err)
 	}
 	return firstErr
 }

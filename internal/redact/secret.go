@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"berth.dev/berth/internal/lists"
 )
 
 // entry is one value of a Secret, as it was written.
@@ -71,12 +73,7 @@ func (e entry) isPlainName(value string) bool {
 
 // Values returns the plain values of a Secret, sorted, and none for another kind.
 func Values(obj *unstructured.Unstructured) []string {
-	var values []string
-	for _, entry := range entriesOf(obj) {
-		values = append(values, entry.plain())
-	}
-	slices.Sort(values)
-	return values
+	return slices.Sorted(slices.Values(lists.Map(entriesOf(obj), entry.plain)))
 }
 
 // ByKey returns the plain values of a Secret as the server would store them.
@@ -124,11 +121,7 @@ func (r *Redactor) maskValue(value any) any {
 	case string:
 		return r.String(value)
 	case []any:
-		masked := make([]any, len(value))
-		for i, inner := range value {
-			masked[i] = r.maskValue(inner)
-		}
-		return masked
+		return lists.Map(value, r.maskValue)
 	case map[string]any:
 		masked := make(map[string]any, len(value))
 		for key, inner := range value {

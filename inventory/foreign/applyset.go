@@ -41,7 +41,7 @@ func ReadApplySet(parent *unstructured.Unstructured) (*ApplySetParent, error) {
 	ref, notes := object.RefOf(parent), parent.GetAnnotations()
 	sum := sha256.Sum256([]byte(strings.Join([]string{ref.Name, ref.Namespace, ref.Kind, ref.Group}, ".")))
 	id := "applyset-" + base64.RawURLEncoding.EncodeToString(sum[:]) + "-v1"
-	// A copy of a parent must not claim the members of the original.
+	// A copy of a parent must not take the members of the original.
 	if parent.GetLabels()[applySetID] != id {
 		return nil, unreadable(ApplySet, parent, fmt.Errorf("its label %s is not %s", applySetID, id))
 	}

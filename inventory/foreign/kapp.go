@@ -17,7 +17,7 @@ import (
 // KappSelector selects the ConfigMaps of kapp's apps.
 const KappSelector = "kapp.k14s.io/is-app"
 
-// The labels that kapp puts on objects, and also into pod templates, claim
+// The labels that kapp puts on objects, and also into pod templates, PVC
 // templates and (the first only) selectors, where they have to stay.
 const (
 	KappAppLabel         = "kapp.k14s.io/app"

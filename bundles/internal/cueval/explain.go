@@ -15,6 +15,7 @@ import (
 	"cuelang.org/go/cue/token"
 
 	"berth.dev/berth/bundles/internal/secrets"
+	"berth.dev/berth/internal/lists"
 	"berth.dev/berth/internal/redact"
 	"berth.dev/berth/object"
 )
@@ -48,11 +49,7 @@ type Problem struct {
 
 // Explain returns an [object.InputError] for each of err's problems.
 func (e Explainer) Explain(err error) error {
-	var explained []error
-	for _, problem := range Problems(err) {
-		explained = append(explained, e.Describe(problem))
-	}
-	return Join(explained)
+	return Join(lists.Map(Problems(err), e.Describe))
 }
 
 // Join joins the first few distinct errors, and counts the rest.
