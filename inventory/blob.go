@@ -36,7 +36,7 @@ func newBlob(data []byte) Blob {
 // eachPart calls do with the index and Secret name of every part.
 func (b Blob) eachPart(ctx context.Context, r *Record, do func(ctx context.Context, index int, name string) error) error {
 	if b.Parts < 0 || b.Parts > maxParts {
-		return fmt.Errorf("%d parts are more than the %d that a record may have", b.Parts, maxParts)
+		return fmt.Errorf("%d parts are more than the %d that an inventory may have", b.Parts, maxParts)
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(partsAtOnce)

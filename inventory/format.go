@@ -26,7 +26,7 @@ const (
 	partType     = "berth.dev/part"
 
 	// These labels differ from those on deployed objects, so that a list of an
-	// instance's Secrets does not carry its record along.
+	// instance's Secrets does not carry its inventory along.
 	recordLabel = "berth.dev/record"
 	partLabel   = "berth.dev/part-of"
 	bundleLabel = "berth.dev/bundle"
@@ -41,7 +41,7 @@ const (
 	maxUnpacked = 512 << 20
 )
 
-var errTooLarge = errors.New("it is larger than the 512 MiB that berth records; split the instance")
+var errTooLarge = errors.New("it is larger than the 512 MiB that an inventory may hold; split the instance")
 
 // storedState is what a write needs to know about the Secret it replaces.
 type storedState struct {
@@ -53,7 +53,7 @@ type storedState struct {
 	loose []Blob
 }
 
-// head is the small part of a record, which is stored as plain JSON.
+// head is the small part of an inventory, which is stored as plain JSON.
 type head struct {
 	*Record
 
@@ -61,21 +61,21 @@ type head struct {
 	Loose        []Blob `json:"loose,omitempty"`
 }
 
-// NewerFormatError is a record that a later berth wrote.
+// NewerFormatError is an inventory that a later berth wrote.
 type NewerFormatError struct{ Found int }
 
 func (e *NewerFormatError) Error() string {
 	return fmt.Sprintf("it has format %d and this berth knows up to %d; upgrade berth", e.Found, Format)
 }
 
-// foreignSecretError is the type of a Secret that only has a record's name.
+// foreignSecretError is the type of a Secret that only has an inventory's name.
 type foreignSecretError corev1.SecretType
 
 func (e foreignSecretError) Error() string {
 	return fmt.Sprintf("it has type %q, so it is not berth's; choose another instance name", string(e))
 }
 
-// SecretName returns the name of the Secret that records an instance.
+// SecretName returns the name of the Secret that holds an instance's inventory.
 func SecretName(instance string) string { return namePrefix + instance }
 
 // InstanceName is the reverse of [SecretName].

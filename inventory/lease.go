@@ -17,11 +17,11 @@ import (
 // inlineLimit keeps the Secret that every renewal rewrites small.
 const inlineLimit = 128 << 10
 
-// ErrLockLost says that another run took the instance over, or that its record
+// ErrLockLost says that another run took the instance over, or that its inventory
 // was removed, while this run held it.
 var ErrLockLost = errors.New("this run lost its lock on the instance and has stopped")
 
-// Lease is a held lock, and the only way to change what a record lists.
+// Lease is a held lock, and the only way to change what an inventory lists.
 type Lease struct {
 	store        *Store
 	stopRenewing context.CancelFunc
@@ -34,8 +34,8 @@ type Lease struct {
 	record *Record
 }
 
-// Acquire takes the lock and stores the record as the caller has changed it,
-// in one guarded write unless its contents are large. The record must come
+// Acquire takes the lock and stores the inventory as the caller has changed it,
+// in one guarded write unless its contents are large. The inventory must come
 // from [Store.AwaitFree]; if the stored one has moved on, the error is
 // [ErrChanged]. Renewals carry the values of ctx but outlast it, until the
 // lease is released.
@@ -71,7 +71,7 @@ func (s *Store) newLease(ctx context.Context, record *Record, holder string) *Le
 	return lease
 }
 
-// abandon spares the next run the wait for a lapse, if the server lets it.
+// abandon spares the next run the wait for the lease to expire, if the server lets it.
 func (l *Lease) abandon(ctx context.Context) {
 	defer l.stopRenewing()
 	if !l.assuredUntil.Load().IsZero() {
@@ -105,7 +105,7 @@ func (l *Lease) EnsureHeld(ctx context.Context) error {
 	}
 }
 
-// StoreManifests writes the input of a revision that the record already lists,
+// StoreManifests writes the input of a revision that the inventory already lists,
 // and deletes the parts that nothing needs any more.
 func (l *Lease) StoreManifests(ctx context.Context, packed Packed) error {
 	var sweeping sync.WaitGroup
@@ -115,7 +115,7 @@ func (l *Lease) StoreManifests(ctx context.Context, packed Packed) error {
 }
 
 // DropRevision drops the oldest revision that is not needed, from the stored
-// record and from the caller's, and reports whether there was one. Its Secrets go
+// inventory and from the caller's, and reports whether there was one. Its Secrets go
 // with the next call of StoreManifests.
 func (l *Lease) DropRevision(ctx context.Context, record *Record) (dropped bool, err error) {
 	err = l.write(ctx, false, func(r *Record) {
@@ -162,7 +162,7 @@ func (l *Lease) forget(blobs ...Blob) {
 	l.record.stored.loose = slices.DeleteFunc(slices.Clone(l.record.stored.loose), func(b Blob) bool { return slices.Contains(blobs, b) })
 }
 
-// Release stores the record and gives up the lock in the same write.
+// Release stores the inventory and gives up the lock in the same write.
 func (l *Lease) Release(ctx context.Context, record *Record) error {
 	defer l.abandon(ctx)
 	replaced := l.record.stored.parts
@@ -176,11 +176,11 @@ func (l *Lease) Release(ctx context.Context, record *Record) error {
 	return nil
 }
 
-// Erase deletes the record with all its parts, which also ends the lock.
+// Erase deletes the inventory with all its parts, which also ends the lock.
 func (l *Lease) Erase(ctx context.Context) error {
 	defer l.abandon(ctx)
 	if l.record.stored.parts != nil {
-		// A record whose contents are missing could not be opened again.
+		// An inventory whose contents are missing could not be opened again.
 		if err := l.save(ctx, &Record{Bundle: l.record.Bundle, Revisions: l.record.Revisions}, false); err != nil {
 			return err
 		}
@@ -219,7 +219,7 @@ func (l *Lease) Erase(ctx context.Context) error {
 	}
 }
 
-// save stores a record's contents and revisions. Large contents go to parts,
+// save stores an inventory's contents and revisions. Large contents go to parts,
 // which are listed as loose before they are written, so none is ever orphaned.
 func (l *Lease) save(ctx context.Context, record *Record, unlock bool) error {
 	data, err := pack(record.Contents)
@@ -294,7 +294,7 @@ func (l *Lease) catchUp(ctx context.Context, lockID string) (*Record, error) {
 	return current, nil
 }
 
-// sameOutcome reports whether the stored record holds how ours ended.
+// sameOutcome reports whether the stored inventory holds how ours ended.
 func sameOutcome(stored, ours *Record) bool {
 	latest := ours.Latest()
 	if latest == nil {

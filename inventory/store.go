@@ -19,10 +19,10 @@ const (
 	listPage     = 200
 )
 
-// ErrChanged is a write to a record that someone else has changed since it was read.
-var ErrChanged = errors.New("the record was changed by another run")
+// ErrChanged is a write to an inventory that someone else has changed since it was read.
+var ErrChanged = errors.New("the inventory was changed by another run")
 
-// Store reads and writes records.
+// Store reads and writes inventories.
 type Store struct {
 	secrets func(namespace string) SecretClient
 }
@@ -41,7 +41,7 @@ func NewStore[C SecretClient](core interface{ Secrets(namespace string) C }) *St
 	return &Store{secrets: func(namespace string) SecretClient { return core.Secrets(namespace) }}
 }
 
-// Get returns an instance's record. For an instance that has none it returns
+// Get returns an instance's inventory. For an instance that has none it returns
 // an empty one, of which Exists is false.
 func (s *Store) Get(ctx context.Context, namespace, name string) (*Record, error) {
 	record, err := s.getHead(ctx, namespace, name)
@@ -64,7 +64,7 @@ func (s *Store) getHead(ctx context.Context, namespace, name string) (*Record, e
 	return record, unusable(namespace, name, err)
 }
 
-// withContents completes a record. It returns a later one if a run has replaced
+// withContents completes an inventory. It returns a later one if a run has replaced
 // the parts meanwhile.
 func (s *Store) withContents(ctx context.Context, record *Record) (*Record, error) {
 	for record.Exists() {
@@ -97,17 +97,17 @@ func unusable(namespace, name string, err error) error {
 	case !errors.As(err, new(*NewerFormatError)) && !errors.As(err, new(foreignSecretError)):
 		err = fmt.Errorf("%w; restore it from a backup, or delete it and apply again, which takes the input's objects back", err)
 	}
-	return fmt.Errorf("cannot use the record in Secret %s/%s: %w", namespace, SecretName(name), err)
+	return fmt.Errorf("cannot use the inventory in Secret %s/%s: %w", namespace, SecretName(name), err)
 }
 
-// Listed is one instance of a list. One record that cannot be read does not
+// Listed is one instance of a list. One inventory that cannot be read does not
 // hide the others: it has Err set, and only its names in Record.
 type Listed struct {
 	Record *Record
 	Err    error
 }
 
-// List returns the records of a namespace, or of all when it is empty, in the
+// List returns the inventories of a namespace, or of all when it is empty, in the
 // order of namespace and name. A bundle, if named, keeps only its members.
 func (s *Store) List(ctx context.Context, namespace, bundle string) ([]Listed, error) {
 	wanted := labels.Set{recordLabel: "instance"}
@@ -148,7 +148,7 @@ func (s *Store) open(ctx context.Context, secret *corev1.Secret) Listed {
 	return Listed{Record: record, Err: err}
 }
 
-// Amend stores a record for a run that changed no object, and returns
+// Amend stores an inventory for a run that changed no object, and returns
 // ErrChanged if another run has. It takes no lock unless it must write parts.
 func (s *Store) Amend(ctx context.Context, record *Record) error {
 	err := s.newLease(ctx, record, "a run that is recording its verdict").Release(ctx, record)
@@ -158,7 +158,7 @@ func (s *Store) Amend(ctx context.Context, record *Record) error {
 	return err
 }
 
-// swap writes the Secret if it is still the version that the record came from.
+// swap writes the Secret if it is still the version that the inventory came from.
 func (s *Store) swap(ctx context.Context, record *Record) error {
 	secret, err := encodeSecret(record)
 	if err != nil {
