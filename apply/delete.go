@@ -74,7 +74,7 @@ func (d *deletion) run(ctx context.Context) error {
 		remove.KeepPending(d.rows, "the deletions before it did not finish")
 		return errors.Join(err, d.op.journal.Unlock(held))
 	}
-	if err := d.op.journal.Erase(held); err != nil && (len(homeRows) == 0 || !errors.Is(err, inventory.ErrLockLost)) {
+	if err := d.op.journal.Erase(held); err != nil && (len(homeRows) == 0 || homeRows[0].Action != Pruned || !errors.Is(err, inventory.ErrLockLost)) {
 		return err
 	}
 	d.op.journal.Recorded = true

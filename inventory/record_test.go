@@ -20,7 +20,7 @@ func TestAppendKeepsWhatARollbackNeedsAndLosesNoBlob(t *testing.T) {
 			record.Append(revision)
 
 			for n := 1; n <= number; n++ {
-				want := n > number-10 || n == lastPassed || n == lastReady || n == revision.RollbackTo
+				want := n > number-10 || slices.Contains([]int{lastPassed, lastReady, revision.RollbackTo}, n)
 				kept, loose := record.Revision(n) != nil, slices.Contains(record.stored.loose, Blob{ID: fmt.Sprint(n)})
 				if kept != want || loose == want {
 					t.Fatalf("after %d, revision %d: kept = %t and loose = %t, want kept = %t", number, n, kept, loose, want)
@@ -30,7 +30,7 @@ func TestAppendKeepsWhatARollbackNeedsAndLosesNoBlob(t *testing.T) {
 				}
 			}
 			outcome := rapid.SampledFrom([]Outcome{Failed, Applying, Pending, Errored, Interrupted, Ready, Unverified}).Draw(t, "outcome")
-			if record.Latest().Outcome = outcome; outcome == Ready || outcome == Unverified {
+			if record.Latest().Outcome = outcome; outcome.Passed() {
 				lastPassed = number
 			}
 			if outcome == Ready {

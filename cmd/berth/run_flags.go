@@ -17,7 +17,7 @@ func bindPlan(cmd *cobra.Command, opts *apply.Options) {
 	flags.BoolVar(&opts.OverwriteOwnership, "overwrite-ownership", false, "adopt objects that exist and belong to nobody, or to another tool or instance")
 	flags.BoolVar(&opts.Prune, "prune", opts.Prune, "delete what has left the input, once the rest is ready")
 	flags.BoolVar(&opts.PruneFirst, "prune-first", false, "prune before applying, for an old object that conflicts with a new one")
-	flags.BoolVar(&opts.PruneAll, "prune-all", false, "allow a run that keeps none of the instance's objects and prunes a running workload")
+	flags.BoolVar(&opts.PruneAll, "prune-all", false, "allow a run that prunes a running workload and keeps nothing of the instance, or moves all its workloads to another namespace")
 	bindProtected(cmd, opts)
 }
 

@@ -29,10 +29,6 @@ const (
 	kappSuffix   = ".apps.k14s.io"
 )
 
-// KappConfigMapNames returns the names that an app's ConfigMap may have, in the
-// order that kapp tries them.
-func KappConfigMapNames(app string) []string { return []string{app + kappSuffix, app} }
-
 // KappApp is kapp's record of an app. It lists no objects: its members are
 // those that Selector finds and that [App.Owns] accepts.
 type KappApp struct {

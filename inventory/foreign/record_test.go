@@ -166,7 +166,7 @@ func TestReadKapp(t *testing.T) {
 	}
 
 	done := load(t, "kapp-done", "")[0]
-	done.SetName(KappConfigMapNames("shop")[0])
+	done.SetName("shop" + kappSuffix)
 	got, err = ReadKapp(done)
 	must(t, err)
 	equal(t, []string{got.Name, got.Unfinished}, []string{"shop", ""})

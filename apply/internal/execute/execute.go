@@ -40,6 +40,7 @@ type Outcome struct {
 func (e Executor) Run(ctx context.Context, p *plan.Plan) (Outcome, error) {
 	o := Outcome{Rows: p.Rows()}
 	err := e.converge(ctx, p, &o)
+	remove.KeepPending(lists.Filter(o.Rows.Removals, func(row *outcome.Row) bool { return row.Action == result.Skipped }), "it is released once a run passes")
 	remove.KeepPending(o.Rows.Removals, "it is pruned once a run passes")
 	o.Progress.Passed = outcome.State(o.Rows.All(), err, e.Rollout.Wait.Strict) == health.Ready
 	return o, err
@@ -124,7 +125,7 @@ func (e Executor) clearHooks(ctx context.Context, p *plan.Plan, rows []*outcome.
 	if len(spent) == 0 || ctx.Err() != nil {
 		return nil
 	}
-	request := prune.Request{Owner: p.Desired.Owner, Judges: p.Judges, IncludeProtected: p.Options.IncludeProtected}
+	request := prune.Request{Owner: p.Desired.Owner, Judges: p.Judges, IncludeProtected: p.Options.IncludeProtected, CheckOwned: true}
 	// Copies, so that the result keeps each hook's action and verdict.
 	copies := lists.Map(spent, func(row *outcome.Row) *outcome.Row {
 		known := snapshot.Object{Presence: snapshot.MetadataOnly, Resource: p.Graph.ByRef[row.Ref].Object.Resource, Live: row.Live}
