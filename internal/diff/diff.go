@@ -93,9 +93,13 @@ func restarts(before, after *unstructured.Unstructured) bool {
 	default:
 		return false
 	}
-	held := spec(after, "paused") == true || spec(after, "updateStrategy", "type") == "OnDelete"
 	idle := spec(before, "replicas") == int64(0) || spec(after, "replicas") == int64(0)
-	return !held && !idle && !reflect.DeepEqual(spec(before, "template"), spec(after, "template"))
+	return ReplacesPods(after) && !idle && !reflect.DeepEqual(spec(before, "template"), spec(after, "template"))
+}
+
+// ReplacesPods reports whether a workload's controller acts on a new pod template by itself.
+func ReplacesPods(workload *unstructured.Unstructured) bool {
+	return spec(workload, "paused") != true && spec(workload, "updateStrategy", "type") != "OnDelete"
 }
 
 func spec(obj *unstructured.Unstructured, path ...string) any {

@@ -40,7 +40,7 @@ func (p *Plan) withBody(s Step, v *snapshot.View) (Step, error) {
 		s.Body = s.Body.DeepCopy()
 		ssautils.RemoveCABundleFromCRD(s.Body)
 	}
-	if s.Live == nil {
+	if s = s.withoutEmptyAnnotations(); s.Live == nil {
 		return s, nil
 	}
 	s = p.leaveIgnored(s).keepGeneratedPullSecrets()
@@ -48,6 +48,18 @@ func (p *Plan) withBody(s Step, v *snapshot.View) (Step, error) {
 		s = s.keepPVCSize()
 	}
 	return p.leaveReplicas(s, v)
+}
+
+// withoutEmptyAnnotations keeps berth from owning an empty map. It would lose that to
+// the first annotation of a controller or a restart, which would look like drift.
+func (s Step) withoutEmptyAnnotations() Step {
+	for _, path := range []fieldset.Path{{"metadata", "annotations"}, {"spec", "template", "metadata", "annotations"}} {
+		value, has := path.Get(s.Body.Object)
+		if annotations, isMap := value.(map[string]any); has && (value == nil || isMap && len(annotations) == 0) && (len(path) == 2 || s.Ref().Group == "apps") {
+			s = s.edit(path, nil)
+		}
+	}
+	return s
 }
 
 var caBundlePath = fieldset.Path{"spec", "conversion", "webhook", "clientConfig", "caBundle"}

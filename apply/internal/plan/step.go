@@ -52,8 +52,8 @@ type Step struct {
 	// volatile says that the step rests on something that the inventory cannot
 	// vouch for, so the next run must ask the server again.
 	volatile bool
-	// rollsPods says that the dry run has shown a new pod template.
-	rollsPods bool
+	// newTemplate is the hash of the pod template, if the dry run has shown a new one.
+	newTemplate string
 	// overwrites says that an adoption changes more than the object's metadata.
 	overwrites bool
 	// sharesPullSecrets says that the body has the pull secrets that OpenShift added.

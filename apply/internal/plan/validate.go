@@ -88,7 +88,9 @@ func (val *Validator) accept(s Step, trial snapshot.DryRun, v *snapshot.View) (S
 		}
 		s.overwrites = !reflect.DeepEqual(withoutMetadata(after), withoutMetadata(s.Live))
 	}
-	s.rollsPods = s.Live != nil && s.Action != result.Recreated && s.Object.Ref.Group == "apps" && restart.TemplateHash(after) != restart.TemplateHash(s.Live)
+	if s.Live != nil && s.Action != result.Recreated && s.Object.Ref.Group == "apps" && restart.TemplateHash(after) != restart.TemplateHash(s.Live) {
+		s.newTemplate = restart.TemplateHash(after)
+	}
 	return val.withDiff(s, after), nil
 }
 

@@ -3,28 +3,30 @@ package restart
 import (
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
+
+	"berth.dev/berth/internal/lists"
 )
 
-// LeftToReloader reports whether Stakater's Reloader is told to roll a workload when a source changes.
+// LeftToReloader reports whether Stakater's Reloader is told to roll a workload when a
+// source is updated. It follows ShouldReload in https://github.com/stakater/Reloader.
 func LeftToReloader(workload, source *unstructured.Unstructured) bool {
-	const suffix = "reloader.stakater.com/"
-	// Reloader looks at the pod template if the workload itself says nothing.
-	marks, _, _ := unstructured.NestedStringMap(workload.Object, "spec", "template", "metadata", "annotations")
-	marks = labels.Merge(marks, workload.GetAnnotations())
-	kind, own := strings.ToLower(source.GetKind()), source.GetAnnotations()
-	names := func(key string) bool {
-		return slices.ContainsFunc(strings.Split(marks[key], ","), func(pattern string) bool {
-			matches, _ := regexp.MatchString("^"+strings.TrimSpace(pattern)+"$", source.GetName())
-			return matches
-		})
-	}
-	if own[suffix+"ignore"] == "true" || names(kind+"s.exclude."+suffix+"reload") {
+	const domain = "reloader.stakater.com/"
+	kind, name := strings.ToLower(source.GetKind()), source.GetName()
+	auto, kindAuto, named, search := domain+"auto", kind+"."+domain+"auto", kind+"."+domain+"reload", domain+"search"
+	annotations := workload.GetAnnotations()
+	items := func(key string) []string { return lists.Map(strings.Split(annotations[key], ","), strings.TrimSpace) }
+	if source.GetAnnotations()[domain+"ignore"] == "true" || slices.Contains(items(kind+"s.exclude."+domain+"reload"), name) {
 		return false
 	}
-	return marks[suffix+"auto"] == "true" || marks[kind+"."+suffix+"auto"] == "true" || names(kind+"."+suffix+"reload") ||
-		marks[suffix+"search"] == "true" && own[suffix+"match"] == "true"
+	if !slices.ContainsFunc([]string{auto, kindAuto, named, search}, func(key string) bool { _, has := annotations[key]; return has }) {
+		annotations, _, _ = unstructured.NestedStringMap(workload.Object, "spec", "template", "metadata", "annotations")
+	}
+	isOn := func(key string) bool { on, _ := strconv.ParseBool(annotations[key]); return on }
+	matches := func(pattern string) bool { found, _ := regexp.MatchString("^"+pattern+"$", name); return found }
+	return isOn(auto) || isOn(kindAuto) || slices.ContainsFunc(items(named), matches) ||
+		annotations[search] == "true" && source.GetAnnotations()[domain+"match"] == "true"
 }

@@ -32,11 +32,14 @@ type Usage struct {
 	Required []string
 	// Optional says that the pods can start without the object.
 	Optional bool
+
+	// immutable says that the kubelet does not watch the object, and so updates no volume.
+	immutable bool
 }
 
-// UsageOf returns how the pods of a workload use a ConfigMap or Secret.
-func UsageOf(workload *unstructured.Unstructured, source object.Ref) Usage {
-	usage := Usage{Optional: true}
+// UsageOf returns how the pods of a workload use a ConfigMap or Secret, which may be immutable.
+func UsageOf(workload *unstructured.Unstructured, source object.Ref, immutable bool) Usage {
+	usage := Usage{Optional: true, immutable: immutable}
 	for _, reference := range object.References(workload) {
 		if reference.Ref == source && !reference.Optional {
 			if usage.Optional = false; reference.Key != "" {
@@ -80,14 +83,16 @@ func (u *Usage) addEnvironment(container corev1.Container, source object.Ref) {
 func (u *Usage) addMount(mount corev1.VolumeMount, projections [][]corev1.KeyToPath) {
 	for _, items := range projections {
 		switch {
-		case mount.SubPathExpr != "":
+		case mount.SubPath == "" && mount.SubPathExpr == "" && !u.immutable:
+		case mount.SubPath == "" && len(items) == 0:
 			u.AllKeys = true
-		case mount.SubPath == "":
 		case len(items) == 0:
-			u.Keys, u.Required = append(u.Keys, mount.SubPath), append(u.Required, mount.SubPath)
+			if u.Keys = append(u.Keys, mount.SubPath); !u.Optional {
+				u.Required = append(u.Required, mount.SubPath)
+			}
 		default:
 			for _, item := range items {
-				if item.Path == mount.SubPath || strings.HasPrefix(item.Path, mount.SubPath+"/") {
+				if mount.SubPath == "" || item.Path == mount.SubPath || strings.HasPrefix(item.Path, mount.SubPath+"/") {
 					u.Keys = append(u.Keys, item.Key)
 				}
 			}
@@ -145,6 +150,15 @@ func (u Usage) Hash(values Values) string {
 func TemplateHash(workload *unstructured.Unstructured) string {
 	template, _ := fieldset.Path{"spec", "template"}.Get(workload.Object)
 	return hash(template)
+}
+
+// IsMidRollout reports whether pods of an earlier template still run.
+func IsMidRollout(workload *unstructured.Unstructured) bool {
+	count := func(field string) int64 {
+		n, _, _ := unstructured.NestedInt64(workload.Object, "status", field)
+		return n
+	}
+	return count("updatedReplicas") < count("replicas") || count("updatedNumberScheduled") < count("currentNumberScheduled")
 }
 
 func hash[T any](value T) string {

@@ -206,6 +206,9 @@ func (w *Watch) Check(ctx context.Context, expired bool) {
 		if row.Verdict.State == health.Ready || row.Verdict.Reason == "NoMatchingPods" {
 			row.Entry.LostBackends = nil
 		}
+		if old := row.Entry.OldConfig; old != nil && row.Verdict.State == health.Ready && row.Live != nil && restart.TemplateHash(row.Live) != old.Template {
+			row.Entry.OldConfig = nil
+		}
 	}
 }
 

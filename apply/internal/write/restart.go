@@ -21,10 +21,14 @@ const (
 )
 
 // restart rolls the pods of a workload, unless its template has changed since the plan was made.
-func (w *stepWriter) restart(ctx context.Context, written *unstructured.Unstructured) (err error) {
+func (w *stepWriter) restart(ctx context.Context, written *unstructured.Unstructured) error {
 	s, resource := &w.step, w.step.Object.Resource
 	live := cmp.Or(written, s.Live)
-	rolled := func() bool { return restart.TemplateHash(live) != restart.TemplateHash(s.Live) }
+	stale := restart.TemplateHash(s.Live)
+	if s.Restart.Returns {
+		stale = restart.TemplateHash(live)
+	}
+	rolled := func() bool { return restart.TemplateHash(live) != stale }
 	for start := time.Now(); s.Restart.ByReloader && w.plan.Options.Wait && !rolled() && time.Since(start) < reloaderTime; {
 		if err := cluster.Sleep(ctx, 4*cluster.Backoff(1)); err != nil {
 			return err

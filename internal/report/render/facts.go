@@ -28,12 +28,7 @@ func actionFacts(r *apply.Result) []fact {
 		objects := filter(r, func(o *apply.ObjectResult) bool {
 			return o.Action == action && o.Diff == nil && !isStillDeleting(o) && (action != apply.Skipped || o.Note == "")
 		})
-		text := names(objects, r.Namespace)
-		// Next to blockers, the names of ready objects could be mistaken for more blockers.
-		if !succeeded(r) && (action == apply.Created || action == apply.Configured) {
-			text = objectCount(len(objects))
-		}
-		found = append(found, fact{actionLabel(r, action), text})
+		found = append(found, fact{actionLabel(r, action), names(objects, r.Namespace)})
 	}
 	if _, actions := count(r); !isDry(r) {
 		found = append(found, fact{"unchanged", objectCount(actions[apply.Unchanged])})

@@ -38,11 +38,22 @@ func outcomeOf(r *apply.Result) string {
 	case r.Operation == apply.OpDelete:
 		return when(!succeeded(r), "not ") + "deleted"
 	case r.Operation == apply.OpRollback:
-		return "rolled back, " + when(!succeeded(r), "not ") + "ready"
-	case r.State == health.Unverified:
-		return "unverified"
+		return "rolled back, " + readiness(r)
 	}
-	return when(!succeeded(r), "not ") + "ready"
+	return readiness(r)
+}
+
+// readiness does not call an instance ready that has passed with no ready object.
+func readiness(r *apply.Result) string {
+	switch counts, _ := count(r); {
+	case !succeeded(r):
+		return "not ready"
+	case r.State == health.Unverified, counts[health.Ready] == 0 && counts[health.Unverified] > 0:
+		return "unverified"
+	case counts[health.Ready] == 0 && counts[health.Paused] > 0:
+		return "paused"
+	}
+	return "ready"
 }
 
 func tally(r *apply.Result) string {

@@ -69,6 +69,10 @@ func (d *document) addResult(r *apply.Result, failure string) {
 		d.add(detailLimit, "- **"+f.label+"** "+escape(f.text)+"\n"+when(i == len(all)-1, "\n"))
 	}
 	for _, o := range withDiff(r) {
+		if o.Diff.Unified == "" {
+			d.add(detailLimit, escape(diffTitle(r, o))+"\n\n")
+			continue
+		}
 		d.add(detailLimit, "<details><summary>"+escape(diffTitle(r, o))+"</summary>\n\n"+fencedDiff(o.Diff.Unified)+"</details>\n\n")
 	}
 }
