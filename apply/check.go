@@ -9,6 +9,7 @@ import (
 	"berth.dev/berth/apply/internal/dryrun"
 	"berth.dev/berth/apply/internal/outcome"
 	"berth.dev/berth/apply/internal/ownership"
+	"berth.dev/berth/apply/internal/plan"
 	"berth.dev/berth/apply/internal/read"
 	"berth.dev/berth/internal/lint/errlist"
 	"berth.dev/berth/internal/lists"
@@ -30,7 +31,10 @@ func Check(instance object.Instance) ([]object.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, err = desired.Resolve(cleaned, desired.Scope{})
+	set, err := desired.Resolve(cleaned, desired.Scope{})
+	if err == nil {
+		err = plan.CheckCycles(set)
+	}
 	return cleaned.Objects, err
 }
 

@@ -21,7 +21,7 @@ func TestPodsThatAreRefusedFailTheirOwner(t *testing.T) {
 		"sets":    {given: "{apiVersion: v1, kind: ResourceQuota, metadata: {name: q}, spec: {hard: {count/replicasets.apps: 0}}}", kind: "Deployment", want: "quota"},
 		"account": {given: "{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot}}", kind: "StatefulSet", podSpec: "serviceAccountName: robto,", want: `did you mean "robot"`},
 		"security": {
-			given: "{apiVersion: v1, kind: Namespace, metadata: {name: $NS, labels: {pod-security.kubernetes.io/enforce: restricted}}}",
+			given: "{apiVersion: v1, kind: Namespace, metadata: {name: $NS, labels: {pod-security.kubernetes.io/enforce: restricted, pod-security.kubernetes.io/warn: privileged}}}",
 			kind:  "DaemonSet", want: "violates PodSecurity",
 		},
 	}

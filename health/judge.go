@@ -54,7 +54,7 @@ func (j *Judge) Assess(obj *unstructured.Unstructured, s Situation) Verdict {
 	if s.Cluster == nil {
 		s.Cluster = noCluster{}
 	}
-	v := j.assess(obj, s)
+	v := assessExpansion(obj, j.assess(obj, s), s)
 	if v.State.Passes() {
 		return v
 	}

@@ -44,6 +44,8 @@ type Situation struct {
 	// LostBackends is set for a Service that a change of the input has disconnected, in this run
 	// or in an earlier one that did not pass. It comes from [LostBackends].
 	LostBackends *Backends
+	// Expanding is set for a StatefulSet whose volumeClaimTemplates have grown, so that its PVCs are judged too.
+	Expanding bool
 }
 
 // Instance gives what the caller knows of the other objects of a run. Asking costs no request.

@@ -88,6 +88,10 @@ type Entry struct {
 	OldConfig *OldConfig `json:"oldConfig,omitempty"`
 	// LostBackends is set while a change has cut a Service off from its workloads.
 	LostBackends *Backends `json:"lostBackends,omitempty"`
+	// Kept is set while a StatefulSet is being replaced around its pods.
+	Kept *Kept `json:"kept,omitempty"`
+	// Expanding says that a StatefulSet's PVCs have yet to be seen at their new size.
+	Expanding bool `json:"expanding,omitempty"`
 
 	Adoption
 }
@@ -293,4 +297,12 @@ func (r *Record) Clone() *Record {
 	clone := *r
 	clone.Revisions = slices.Clone(r.Revisions)
 	return &clone
+}
+
+// Kept is what others have set in a StatefulSet, which its replacement must have
+// too if its pods are to stay. The labels and annotations are the pod template's.
+type Kept struct {
+	Labels      map[string]string `json:"labels,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
+	Replicas    *int64            `json:"replicas,omitempty"`
 }

@@ -75,7 +75,7 @@ func faults() map[string]fault {
 		"no room":   {app: app{container: "resources: {requests: {cpu: 999}},"}, says: "Insufficient cpu", heals: true},
 		"quota":     {given: "{apiVersion: v1, kind: ResourceQuota, metadata: {name: q}, spec: {hard: {pods: 0}}}", says: "cannot create pods: .*quota"},
 		"pod security": {
-			given: "{apiVersion: v1, kind: Namespace, metadata: {name: $NS, labels: {pod-security.kubernetes.io/enforce: restricted}}}",
+			given: "{apiVersion: v1, kind: Namespace, metadata: {name: $NS, labels: {pod-security.kubernetes.io/enforce: restricted, pod-security.kubernetes.io/warn: privileged}}}",
 			says:  "cannot create pods: violates PodSecurity",
 		},
 		"storage class": {app: app{pod: mountClaim, beside: fmt.Sprintf(claim, "golden")}, says: `StorageClass "golden" does not exist`, heals: true},

@@ -158,7 +158,7 @@ func (g *Gate) situation(e *entry, related *relatedObjects, now time.Time) healt
 	return health.Situation{
 		Now: now, Written: e.Written, Before: e.Before, Progress: g.progressFor(e), Passed: g.config.Passed,
 		Grace: g.config.Grace, Settle: g.config.Settle, Expired: g.expired, Cluster: related,
-		Instance: related, LostBackends: e.LostBackends,
+		Instance: related, LostBackends: e.LostBackends, Expanding: e.Expanding,
 	}
 }
 

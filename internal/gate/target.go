@@ -37,8 +37,9 @@ type Target struct {
 	// DependencyChanged says that the run changed something the object depends on, so
 	// a failure from before gets the grace period to clear.
 	DependencyChanged bool
-	// LostBackends is that of [health.Situation].
+	// LostBackends and Expanding are those of [health.Situation].
 	LostBackends *health.Backends
+	Expanding    bool
 }
 
 // Status is how a target stands.

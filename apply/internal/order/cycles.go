@@ -1,12 +1,16 @@
 package order
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
 	"berth.dev/berth/apply/internal/kinds"
 	"berth.dev/berth/internal/lists"
 )
+
+// ErrCycle says that the order which the user declared is impossible.
+var ErrCycle = errors.New("waves and depends-on form a cycle")
 
 // breakCycles returns the nodes in an order that respects every edge. Where
 // implied edges close a cycle it drops them, first those that go against the
@@ -28,7 +32,7 @@ func (g *Graph) breakCycles() ([]*Node, error) {
 		return sorted, nil
 	}
 	names := lists.Map(cycle[:min(len(cycle), 5)], func(n *Node) string { return n.Object.Ref.String() })
-	return nil, cycle[0].Object.Errorf("waves and depends-on form a cycle, in which these objects wait for each other: %s", strings.Join(names, ", "))
+	return nil, cycle[0].Object.Errorf("%w, in which these objects wait for each other: %s", ErrCycle, strings.Join(names, ", "))
 }
 
 func (n *Node) predecessors() []*Node { return lists.Map(n.Needs, func(e Edge) *Node { return e.On }) }

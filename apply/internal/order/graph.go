@@ -2,6 +2,7 @@
 package order
 
 import (
+	"cmp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -86,9 +87,7 @@ func Build(nodes []*Node, absent map[object.Ref]*desired.Object) (*Graph, error)
 	}
 	g.linkStages(nodes)
 	linkChangeRules(nodes)
-	if err := g.linkDependsOn(nodes, absent); err != nil {
-		return nil, err
-	}
+	missing := g.linkDependsOn(nodes, absent)
 	g.linkImplied(nodes)
 	sorted, err := g.breakCycles()
 	for _, n := range sorted {
@@ -98,7 +97,22 @@ func Build(nodes []*Node, absent map[object.Ref]*desired.Object) (*Graph, error)
 			}
 		}
 	}
-	return g, err
+	return g, cmp.Or(err, missing)
+}
+
+// AwaitsReadiness reports whether the node is written only after another is ready, directly or not.
+func (n *Node) AwaitsReadiness(other *Node) bool {
+	seen := map[*Node]bool{}
+	for queue := []*Node{n}; len(queue) > 0; queue = queue[1:] {
+		for _, e := range queue[0].Needs {
+			if e.On == other && e.Until == Ready {
+				return true
+			} else if !seen[e.On] {
+				seen[e.On], queue = true, append(queue, e.On)
+			}
+		}
+	}
+	return false
 }
 
 // Follows reports whether the node is written after an object that it refers to.

@@ -43,9 +43,11 @@ func (p *Plan) withBody(s Step, v *snapshot.View) (Step, error) {
 	if s = s.withoutEmptyAnnotations(); s.Live == nil {
 		return s, nil
 	}
-	s = p.leaveIgnored(s).keepGeneratedPullSecrets()
+	s = p.leaveIgnored(s).keepGeneratedPullSecrets().resetServiceAccount()
 	if p.RollbackTo != 0 && s.Object.Kind() == kinds.PVC {
 		s = s.keepPVCSize()
+	} else if p.RollbackTo != 0 {
+		s = s.keepTemplateSizes()
 	}
 	return p.leaveReplicas(s, v)
 }

@@ -96,7 +96,7 @@ func Draft(in Input, v *snapshot.View) (*Plan, error) {
 	if err := p.schedule(); err != nil {
 		return nil, err
 	}
-	nodes := lists.Map(p.Steps, func(s Step) *order.Node { return &order.Node{Object: s.Object, Stage: s.stage} })
+	nodes := p.nodes()
 	var err error
 	if p.Graph, err = order.Build(nodes, desired.Index(p.Desired.Objects)); err != nil {
 		return nil, err
@@ -122,7 +122,7 @@ func (p *Plan) Complete(steps []Step, v *snapshot.View) (*Plan, error) {
 	}
 	done.takeIn(v)
 	done.warnOfMissingReferences(v)
-	configErr := done.rollConfiguration(v)
+	configErr := cmp.Or(done.checkDeadlocks(v), done.rollConfiguration(v))
 	request := done.PruneRequest()
 	// A real run asks when it prunes, unless an unchanged input would make a revision only for that.
 	unchanged := p.isRetry() && p.Record.Latest().Outcome == inventory.Ready && !done.ChangesObjects()

@@ -28,6 +28,11 @@ import (
 // recreate decides whether a change to immutable fields may be made by deleting
 // the object and creating it again.
 func (p *Plan) recreate(s Step, immutable []string) (Step, error) {
+	if s.Object.Kind() == kinds.StatefulSet {
+		if changed := s.changedFields(); len(changed) > 0 {
+			immutable = changed
+		}
+	}
 	names := strings.Join(immutable, ", ")
 	switch {
 	case kinds.IsProtected(s.Object.Kind()):
@@ -35,7 +40,7 @@ func (p *Plan) recreate(s Step, immutable []string) (Step, error) {
 	case s.Action == result.Adopted:
 		return s, s.Refuse("%s cannot be changed, and berth does not recreate what it is adopting; adopt it as it is, then change it", names)
 	case !p.Options.Force && !s.Object.Policy.Recreate && !annotations.Of(s.Live).Recreate:
-		return s, s.Refuse("%s cannot be changed; pass --force to delete the object and create it again", names)
+		return s, s.Refuse("%s cannot be changed; pass --force to delete the object and create it again%s", names, s.whatForceKeeps())
 	}
 	s.Action, s.Note = result.Recreated, names+" cannot be changed in place"
 	return s, nil
@@ -46,15 +51,17 @@ func (p *Plan) recreate(s Step, immutable []string) (Step, error) {
 // name taken, so "already exists" is the good answer. So is a quota, the last of
 // the checks, that lacks only the place which the old object holds.
 func (p *Plan) tryReplacement(s Step, mayOwnPVCs bool, v *snapshot.View) (Step, snapshot.DryRun, error) {
+	s, aroundErr := p.aroundPods(s, v)
 	s.HandOver = nil
-	err := v.Try(snapshot.Create, s.Object.Resource, s.withoutOwnAllocations()).Err
+	trial := v.Try(snapshot.Create, s.Object.Resource, s.withoutOwnAllocations())
+	err := trial.Err
 	if apierrors.IsAlreadyExists(err) || apierr.IsCountQuotaFull(s.Object.Resource, err) {
 		err = nil
 	}
 	if mayOwnPVCs {
 		err = cmp.Or(s.checkOwnedPVCs(v), err)
 	}
-	return s, snapshot.DryRun{Object: s.Body}, err
+	return s, snapshot.DryRun{Object: s.WithKept(s.Body), Warnings: trial.Warnings}, cmp.Or(aroundErr, err)
 }
 
 // checkOwnedPVCs refuses a recreation that would take a PVC with it.

@@ -35,6 +35,8 @@ type Step struct {
 	HandOver *int64
 	// Restart, if set, rolls the workload's pods once the step is written.
 	Restart *Restart
+	// Expansions are made before a StatefulSet is written.
+	Expansions []Expansion
 	// Deferred says that the server could not try the change beforehand.
 	Deferred bool
 	// Unrestored is why a rollback leaves the object as it is.
@@ -90,6 +92,7 @@ func (s Step) confirmed(live *unstructured.Unstructured, fields string) Step {
 	if s.volatile {
 		fields = ""
 	}
+	s.Entry.Kept = nil
 	s.Entry.UID, s.Entry.ResourceVersion, s.Entry.Desired, s.Entry.Fields = live.GetUID(), live.GetResourceVersion(), s.Object.Hash, fields
 	return s
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"berth.dev/berth/apply/internal/adopt"
@@ -20,11 +21,29 @@ func (p *Plan) Try(s Step, v *snapshot.View) (Step, snapshot.DryRun, error) {
 	if s.Action == result.Recreated {
 		return p.tryReplacement(s, s.Object.Policy.Replace, v)
 	}
+	if held, grown := s.withLiveSizes(1); len(grown) > 0 && s.Action != result.Adopted {
+		return p.tryGrowth(s, held, grown, v)
+	}
+	if s, err = p.aroundPods(s, v); err != nil {
+		return s, snapshot.DryRun{}, err
+	}
+	return p.tryInPlace(s, v)
+}
+
+func (p *Plan) tryInPlace(s Step, v *snapshot.View) (_ Step, _ snapshot.DryRun, err error) {
 	trial := p.tryApply(s, v)
 	if field := s.StrategyToClear(trial.Err); field != "" {
 		trial = p.tryWithoutStrategy(s, field, v)
 	}
-	if immutable := apierr.ImmutableFields(trial.Err); len(immutable) > 0 && s.Live != nil {
+	immutable := apierr.ImmutableFields(trial.Err)
+	if s.Action == result.Adopted && len(immutable) == 0 && apierrors.IsInvalid(trial.Err) {
+		trial = s.tryAsAdopted(v)
+		immutable = apierr.ImmutableFields(trial.Err)
+	}
+	if trial.Err == nil && s.staysHeadless(trial.Object) {
+		immutable = []string{clusterIPPath.Dotted()}
+	}
+	if len(immutable) > 0 && s.Live != nil {
 		if s, err = p.recreate(s, immutable); err != nil {
 			return s, trial, err
 		}
@@ -34,8 +53,9 @@ func (p *Plan) Try(s Step, v *snapshot.View) (Step, snapshot.DryRun, error) {
 		return p.tryReplacement(s, true, v)
 	}
 	if trial.Err != nil {
-		return s, trial, trial.Err
+		return s, trial, s.explainStoredVersions(trial.Err)
 	}
+	trial.Object = s.WithKept(trial.Object)
 	if s.HandOver != nil {
 		// The dry run comes before the handover, and so lets the count fall.
 		adopt.ReplicasPath.Set(trial.Object.Object, *s.HandOver)
@@ -43,7 +63,24 @@ func (p *Plan) Try(s Step, v *snapshot.View) (Step, snapshot.DryRun, error) {
 	if s.Live == nil && !trial.Created {
 		return s, trial, nil
 	}
-	return s, trial, p.CheckLabels(s, trial.Object)
+	if err := p.CheckLabels(s, trial.Object); err != nil {
+		return s, trial, err
+	}
+	return s, trial, s.checkEffect(trial.Object, v)
+}
+
+// tryAsAdopted validates an object without the old tool's fields, which a dry run of the apply still has.
+func (s Step) tryAsAdopted(v *snapshot.View) snapshot.DryRun {
+	merged, err := adopt.Object{Desired: s.Object, Live: s.Live}.Merged(s.Body)
+	if err != nil {
+		return snapshot.DryRun{Err: err}
+	}
+	trial := v.Try(snapshot.Replace, s.Object.Resource, merged)
+	if trial.Err == nil {
+		// They still name the old tool for fields that the input has too.
+		trial.Object.SetManagedFields(nil)
+	}
+	return trial
 }
 
 func (p *Plan) tryApply(s Step, v *snapshot.View) snapshot.DryRun {

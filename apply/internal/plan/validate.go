@@ -91,7 +91,10 @@ func (val *Validator) accept(s Step, trial snapshot.DryRun, v *snapshot.View) (S
 	if s.Live != nil && s.Action != result.Recreated && s.Object.Ref.Group == "apps" && restart.TemplateHash(after) != restart.TemplateHash(s.Live) {
 		s.newTemplate = restart.TemplateHash(after)
 	}
-	return val.withDiff(s, after), nil
+	if err := val.checkPodSecurity(s, after, v); err != nil {
+		return s, err
+	}
+	return val.plan.checkDroppedFields(val.withDiff(s, after), after, v)
 }
 
 func withoutMetadata(obj *unstructured.Unstructured) map[string]any {

@@ -77,7 +77,7 @@ func Target(row *outcome.Row, stream *poller.Stream) gate.Target {
 	target := gate.Target{
 		Ref: row.Ref, Stream: stream, UID: row.Entry.UID, Completed: row.Entry.Completed,
 		Desired: row.Desired.Unstructured, MustFinish: row.Entry.Hook && row.Ref.GroupKind() == kinds.Pod,
-		LostBackends: (*health.Backends)(row.Entry.LostBackends),
+		LostBackends: (*health.Backends)(row.Entry.LostBackends), Expanding: row.Entry.Expanding,
 	}
 	if row.Entry.NoWait {
 		target.NoWait = "an annotation turns waiting off"
@@ -204,7 +204,7 @@ func (w *Watch) Check(ctx context.Context, expired bool) {
 			row.Entry.Completed = news.Completed || row.Entry.Hook && row.Entry.Completed
 		}
 		if row.Verdict.State == health.Ready || row.Verdict.Reason == "NoMatchingPods" {
-			row.Entry.LostBackends = nil
+			row.Entry.LostBackends, row.Entry.Expanding = nil, false
 		}
 		if old := row.Entry.OldConfig; old != nil && row.Verdict.State == health.Ready && row.Live != nil && restart.TemplateHash(row.Live) != old.Template {
 			row.Entry.OldConfig = nil

@@ -59,17 +59,21 @@ func (w *stepWriter) write(ctx context.Context) error {
 	}
 	var written cluster.Written
 	err := w.retrying(ctx, func() (err error) {
-		if w.step.Action == result.Created || w.step.Action == result.Recreated {
+		creates, keeps := w.step.Action == result.Created || w.step.Action == result.Recreated, w.step.KeptFields() != nil
+		if creates {
 			written, err = w.create(ctx)
-		} else {
+		} else if !keeps {
 			written, err = w.update(ctx)
+		}
+		if err == nil && keeps {
+			written, err = w.handOverKept(ctx)
 		}
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	if err := w.plan.CheckLabels(w.step, written.Object); err != nil {
+	if err := w.plan.CheckWritten(w.step, written.Object); err != nil {
 		if !written.Created {
 			return err
 		}
@@ -100,6 +104,9 @@ func (w *stepWriter) prepare(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := w.expandPVCs(ctx); err != nil {
+		return err
+	}
 	if w.step.Action == result.Recreated {
 		return w.deleteOld(ctx)
 	}
@@ -120,7 +127,7 @@ func (w *stepWriter) revise(ctx context.Context, decide func(*snapshot.View) (pl
 // create writes an object that must not exist yet. An apply that names a version
 // creates the object if there is none, and is otherwise refused as out of date.
 func (w *stepWriter) create(ctx context.Context) (cluster.Written, error) {
-	resource, body := w.step.Object.Resource, desired.Editable(w.step.Body)
+	resource, body := w.step.Object.Resource, desired.Editable(w.step.WithKept(w.step.Body))
 	body.SetResourceVersion("1")
 	written, err := w.apply(ctx, resource, body, true)
 	if !apierrors.IsConflict(err) {
@@ -140,6 +147,10 @@ func (w *stepWriter) create(ctx context.Context) (cluster.Written, error) {
 		if err := w.Adopt(ctx, adopted); err != nil {
 			return written, err
 		}
+	}
+	if w.step.KeptFields() != nil {
+		// The body is applied once the kept fields are safe from it.
+		return written, nil
 	}
 	return w.update(ctx)
 }
