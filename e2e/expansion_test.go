@@ -125,7 +125,6 @@ func TestKilledGrowthIsFinishedByTheNextRun(t *testing.T) {
 			if name == "deleted" {
 				e.AwaitGone(setRef)
 			}
-			e.Berth("unlock", "app").Exits(0)
 
 			report := applyAndReport(e, 0, setWithDisks("2Gi", ""), "--grace=0s", "--settle=0s")
 			wantVerdict(t, report, "StatefulSet/web", "unverified NoResizer: PVC data-web-0 has 1Gi of the 2Gi")
