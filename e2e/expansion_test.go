@@ -92,6 +92,11 @@ func TestGrowthThatCannotSucceedIsRefusedFirst(t *testing.T) {
 	})
 }
 
+func writesSetOrPVC(r proxy.Request) bool {
+	return r.Method != http.MethodGet && !r.URL.Query().Has("dryRun") &&
+		(strings.Contains(r.URL.Path, "/statefulsets/") || strings.Contains(r.URL.Path, "/persistentvolumeclaims/"))
+}
+
 func TestKilledGrowthIsFinishedByTheNextRun(t *testing.T) {
 	for i, name := range []string{"expanded", "deleted", "created", "handed over", "applied"} {
 		t.Run(name, func(t *testing.T) {
@@ -107,7 +112,7 @@ func TestKilledGrowthIsFinishedByTheNextRun(t *testing.T) {
 				if writes > i {
 					return proxy.Hang
 				}
-				if r.Method != http.MethodGet && !r.URL.Query().Has("dryRun") && (strings.Contains(r.URL.Path, "/statefulsets/") || strings.Contains(r.URL.Path, "/persistentvolumeclaims/")) {
+				if writesSetOrPVC(r) {
 					if writes++; writes > i {
 						return cutAt(proxy.Request{Request: r.Request})
 					}

@@ -25,7 +25,7 @@ func assessExpansion(set *unstructured.Unstructured, v Verdict, s Situation) Ver
 	}
 	for i := range podsWanted(set) {
 		for _, template := range spec.VolumeClaimTemplates {
-			inUse[fmt.Sprintf("%s-%s-%d", template.Name, set.GetName(), first+int64(i))] = true
+			inUse[fmt.Sprintf("%s-%s-%d", template.Name, set.GetName(), first+i)] = true
 		}
 	}
 	severity := func(v Verdict) int { return slices.Index([]State{Ready, Paused, Unverified, Pending, Failed}, v.State) }
