@@ -2,6 +2,7 @@ package plan
 
 import (
 	"errors"
+	"slices"
 
 	"berth.dev/berth/apply/internal/desired"
 	"berth.dev/berth/apply/internal/kinds"
@@ -64,7 +65,8 @@ func (p *Plan) checkDeadlocks(v *snapshot.View) error {
 
 // lackOf names what a pod cannot start without and the run has yet to write, or returns "".
 func (p *Plan) lackOf(reference object.Reference, v *snapshot.View) string {
-	source, kind, name := p.step(reference.Ref), reference.GroupKind(), reference.Kind+"/"+reference.Name
+	source := p.Steps[slices.IndexFunc(p.Steps, func(s Step) bool { return s.Ref() == reference.Ref })]
+	kind, name := reference.GroupKind(), reference.Kind+"/"+reference.Name
 	switch {
 	case kind.Group != "", kind == kinds.Service, kind == kinds.ServiceAccount && reference.Name == "default":
 	case source.Action == result.Created:
