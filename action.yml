@@ -17,6 +17,8 @@ inputs:
     description: The directory of a kustomization
   module:
     description: The path or oci:// URL of a CUE module
+  plan:
+    description: For apply, the plan that a diff put out. Other changes are refused.
   flags:
     description: Further flags, one a line, as in --timeout=10m. No shell reads them.
   working-directory:
@@ -30,6 +32,9 @@ outputs:
   markdown:
     description: The path of the report as Markdown
     value: ${{ steps.berth.outputs.markdown }}
+  plan:
+    description: The digest of a diff's changes
+    value: ${{ steps.berth.outputs.plan }}
 
 runs:
   using: composite
@@ -54,6 +59,7 @@ runs:
         INPUT_FILES: ${{ inputs.files }}
         INPUT_KUSTOMIZE: ${{ inputs.kustomize }}
         INPUT_MODULE: ${{ inputs.module }}
+        INPUT_PLAN: ${{ inputs.plan }}
         INPUT_FLAGS: ${{ inputs.flags }}
       run: |
         case "$INPUT_COMMAND" in
@@ -73,7 +79,13 @@ runs:
         add --namespace= "$INPUT_NAMESPACE"
         add --file= "$INPUT_FILES"
         add --kustomize= "$INPUT_KUSTOMIZE"
+        add --expect-plan= "$INPUT_PLAN"
         add "" "$INPUT_FLAGS"
         args+=(-- "$INPUT_NAME")
         add "" "$INPUT_MODULE"
-        berth "${args[@]}"
+        status=0
+        berth "${args[@]}" || status=$?
+        if [[ -f "$reports/report.json" ]]; then
+          sed -n 's/^  "plan": "\([0-9a-f]*\)".*/plan=\1/p' "$reports/report.json" >>"$GITHUB_OUTPUT"
+        fi
+        exit "$status"

@@ -50,7 +50,10 @@ func (c *Cluster) applyAll(ctx context.Context, instances []object.Instance, opt
 	for i, indexes := range dependencies {
 		members[i].earlier = lists.Map(indexes, func(j int) *member { return members[j] })
 	}
-	if err = planAll(timed, members, err); err == nil && !opts.DryRun {
+	if err = planAll(timed, members, err); err == nil {
+		err = reviewAll(members, opts)
+	}
+	if err == nil && !opts.DryRun {
 		executeAll(ctx, timed, members)
 	}
 	errs := []error{err}
@@ -97,6 +100,9 @@ func planAll(ctx context.Context, members []*member, err error) error {
 	planOf := func(m *member) *plan.Plan { return m.deployment.plan }
 	drafts := lists.Map(members, planOf)
 	shared, err := plan.Share(drafts...)
+	if first := members[0].deployment.op; err == nil {
+		err = shared.AddRest(drafts, first.session.opts.RestOfBundle, first.apis)
+	}
 	if err != nil {
 		return err
 	}

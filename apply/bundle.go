@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"berth.dev/berth/internal/lists"
+	"berth.dev/berth/internal/nearest"
 	"berth.dev/berth/internal/parallel"
 	"berth.dev/berth/inventory"
 	"berth.dev/berth/object"
@@ -22,6 +23,9 @@ import (
 func (c *Cluster) ApplyBundle(ctx context.Context, instances []object.Instance, opts Options) ([]*Result, error) {
 	if len(instances) == 0 {
 		return nil, errors.New(`the bundle has no instances; to remove them all, use "berth bundle delete"`)
+	}
+	if opts.RestOfBundle != nil {
+		return c.applyAll(ctx, instances, opts)
 	}
 	var (
 		listing  sync.WaitGroup
@@ -54,6 +58,8 @@ type BundleSelector struct {
 	// Instances are as the bundle's files declare them, and only their namespaces
 	// are selected. Only Name, Namespace and DependsOn are read.
 	Instances []object.Instance
+	// Only, if set, names the instances to select. Each must be deployed.
+	Only []string
 }
 
 // AmbiguousBundleError says that a bundle which was selected by name alone is deployed more than once.
@@ -89,6 +95,9 @@ func (s BundleSelector) find(ctx context.Context, list lister) ([]inventory.List
 		}
 		return nil, fmt.Errorf(`no instance%s belongs to the bundle %q; "berth list -A" shows what is deployed`, where, s.Name)
 	}
+	if found, err = s.keepOnly(found); err != nil {
+		return nil, err
+	}
 	slices.SortFunc(found, func(a, b inventory.Listed) int {
 		return cmp.Or(a.Record.Created.Compare(b.Record.Created), compareNames(a, b))
 	})
@@ -96,6 +105,18 @@ func (s BundleSelector) find(ctx context.Context, list lister) ([]inventory.List
 		return nil, err
 	}
 	return found, nil
+}
+
+func (s BundleSelector) keepOnly(found []inventory.Listed) ([]inventory.Listed, error) {
+	deployed := lists.Map(found, func(listed inventory.Listed) string { return listed.Record.Name })
+	for _, name := range s.Only {
+		if !slices.Contains(deployed, name) {
+			return nil, fmt.Errorf("the bundle %q has no deployed instance %q%s", s.Name, name, nearest.Hint(name, deployed))
+		}
+	}
+	return lists.Filter(found, func(listed inventory.Listed) bool {
+		return len(s.Only) == 0 || slices.Contains(s.Only, listed.Record.Name)
+	}), nil
 }
 
 // manyNamespaces is how many are worth trying one list of the whole cluster for.

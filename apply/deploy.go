@@ -20,6 +20,7 @@ import (
 	"berth.dev/berth/apply/internal/plan"
 	"berth.dev/berth/apply/internal/rbac"
 	"berth.dev/berth/apply/internal/read"
+	"berth.dev/berth/apply/internal/review"
 	"berth.dev/berth/apply/internal/rollout"
 	"berth.dev/berth/apply/internal/snapshot"
 	"berth.dev/berth/apply/internal/write"
@@ -45,6 +46,8 @@ type deployment struct {
 
 	reader *read.Reader
 	plan   *plan.Plan
+	// reviewed sums up the first plan, in a diff or a run that expects one.
+	reviewed *review.Plan
 	// outcome is nil until the run gets as far as the gate or its first write.
 	outcome *execute.Outcome
 }
@@ -138,9 +141,13 @@ func (d *deployment) replan(ctx context.Context) error {
 			return err
 		}
 		if d.op.apis.Serves(postponed...) || time.Since(start) > read.CatchUpTime || cluster.Sleep(ctx, cluster.Backoff(1)) != nil {
-			return d.planAlone(ctx)
+			break
 		}
 	}
+	if err := d.planAlone(ctx); err != nil || d.reviewed == nil {
+		return err
+	}
+	return d.reviewed.CheckAgain(review.Of(d.plan))
 }
 
 // execute carries out the plan.
@@ -212,6 +219,9 @@ func (d *deployment) result(err error) *Result {
 	}
 	r := d.op.result(rows, err)
 	r.CriticalPath, r.Bundle, r.Source = path, d.instance.Bundle, &d.instance.Source
+	if d.reviewed != nil && err == nil {
+		r.Plan = d.reviewed.Digest()
+	}
 	if r.State == health.Ready && !opts.Wait {
 		r.State = health.Unverified
 	}

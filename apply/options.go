@@ -50,6 +50,13 @@ type Options struct {
 	// so cannot be kept out of it. It suits a terminal, not a stored log.
 	UncheckedLogs bool
 
+	// ExpectPlan, if set, is the Result.Plan of a diff. An apply that would make
+	// other changes ends with [result.ErrPlanChanged] before it writes.
+	ExpectPlan string
+	// RestOfBundle says that only some instances of a bundle are applied, and returns
+	// the others. It is called before a prune, which spares what those have or need.
+	RestOfBundle func() ([]object.Instance, error)
+
 	// Actor is recorded with the revision, and named to those who meet the lock.
 	Actor Actor
 	// OnEvent, if set, receives progress.
@@ -75,5 +82,6 @@ func (o Options) forPlan() plan.Options {
 	return plan.Options{
 		DryRun: o.DryRun, Diff: o.Diff, Wait: o.Wait, Force: o.Force, ForceConflicts: o.ForceConflicts, OverwriteOwnership: o.OverwriteOwnership,
 		Prune: o.Prune, PruneFirst: o.PruneFirst, PruneAll: o.PruneAll, IncludeProtected: o.IncludeProtected,
+		Review: o.DryRun && o.Diff || o.ExpectPlan != "",
 	}
 }

@@ -120,4 +120,10 @@ func TestTheActionTakesItsInputsAsText(t *testing.T) {
 	holdToSchema(t, schema.Result, e.Read(report))
 	e.Shell(script, "INPUT_NAME=--help").Exits(2).Says(`no valid instance name`)
 	e.Shell(script, "INPUT_COMMAND=version").Exits(2).Says(`command must be`)
+
+	e.Write("more.yaml", strings.Replace(plainSettings, "settings", "other", 1))
+	e.Shell(script, "INPUT_COMMAND=diff", "INPUT_FLAGS=--exit-code").Exits(5)
+	_, plan, _ := strings.Cut(e.Read("outputs"), "plan=")
+	e.Shell(script, "INPUT_PLAN="+plan, "INPUT_FILES=more.yaml").Exits(1).Says("not those of the expected plan")
+	e.Shell(script, "INPUT_PLAN="+plan).Exits(0)
 }

@@ -26,6 +26,9 @@ type Instance struct {
 	// Secrets are values that no output may show, beyond those of the Secrets
 	// among Objects: runtime values that were read from Secrets, for one.
 	Secrets []string
+	// Credentials are those of the Values whose names look like a credential's.
+	// They count as Secrets unless they name an object.
+	Credentials []string
 	Objects []Object
 }
 

@@ -15,6 +15,9 @@ type Object struct {
 	// Set orders objects: those of a lower set are ready before a higher one
 	// is written. A module's apply sets count from 0; manifests are all in 0.
 	Set int
+	// Random holds the paths of the fields that would differ if the input were
+	// loaded again, as do those that a chart has just drawn a value for.
+	Random [][]string
 	// LineOf, when the source offers it, gives the line of the field at path
 	// (map keys and list indexes), or of the nearest parent that is there.
 	LineOf func(path ...string) int

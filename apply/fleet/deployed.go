@@ -31,14 +31,7 @@ func (f *Fleet) Status(ctx context.Context, selector Selector, opts apply.Option
 	if err != nil {
 		return nil, err
 	}
-	if onEvent := opts.OnEvent; onEvent != nil {
-		var mu sync.Mutex
-		opts.OnEvent = func(event apply.Event) {
-			mu.Lock()
-			defer mu.Unlock()
-			onEvent(event)
-		}
-	}
+	opts = serialized(opts)
 	results, errs := make([][]*apply.Result, len(f.clusters)), make([]error, len(f.clusters))
 	var running sync.WaitGroup
 	for i := range f.clusters {
@@ -79,12 +72,13 @@ func (f *Fleet) prepare(ctx context.Context, op operation, selector Selector, op
 		if resolved[i], err = f.resolve(evaluating, c, selector); err != nil {
 			return nil, c.wrap(err)
 		}
+		resolved[i].Only = f.bundle.Only()
 	}
 	return func(i int, opts apply.Options) ([]*apply.Result, error) {
 		return f.clusters[i].run(opts, func(conn Connection, opts apply.Options) ([]*apply.Result, error) {
 			results, err := op(conn.Cluster, ctx, resolved[i], opts)
 			if len(results) == 0 && apierrors.IsForbidden(err) && selector.Name != "" && selector.Namespace == "" {
-				return op(conn.Cluster, ctx, apply.BundleSelector{Name: selector.Name, Namespace: conn.Namespace}, opts)
+				return op(conn.Cluster, ctx, apply.BundleSelector{Name: selector.Name, Namespace: conn.Namespace, Only: resolved[i].Only}, opts)
 			}
 			return results, err
 		})

@@ -28,6 +28,9 @@ type Connection struct {
 
 // Fleet is a bundle and its clusters.
 type Fleet struct {
+	// Parallel is how many clusters of one group [Fleet.Apply] deploys to at once. 0 counts as 1.
+	Parallel int
+
 	bundle   *bundle.Bundle
 	clusters []cluster
 }
@@ -83,6 +86,24 @@ func begin(ctx context.Context, opts *apply.Options) (context.Context, context.C
 		opts.Deadline = time.Now().Add(opts.Timeout)
 	}
 	return context.WithDeadlineCause(ctx, opts.Deadline, fmt.Errorf("no answer within the timeout of %s", opts.Timeout))
+}
+
+// serialized returns options whose callbacks are called one at a time, from whichever cluster.
+func serialized(opts apply.Options) apply.Options {
+	var mu sync.Mutex
+	opts.OnEvent, opts.OnInput = locked(&mu, opts.OnEvent), locked(&mu, opts.OnInput)
+	return opts
+}
+
+func locked[T any](mu *sync.Mutex, callback func(T)) func(T) {
+	if callback == nil {
+		return nil
+	}
+	return func(value T) {
+		mu.Lock()
+		defer mu.Unlock()
+		callback(value)
+	}
 }
 
 // silentDryRun returns options that make a run check for what it would refuse.

@@ -42,6 +42,8 @@ type Result struct {
 	Recorded bool           `json:"recorded"`
 	Seconds  float64        `json:"seconds"`
 	Source   *object.Source `json:"source,omitempty"`
+	// Plan is the digest of a diff's changes, for Options.ExpectPlan. See [PlanOf] for a bundle.
+	Plan string `json:"plan,omitempty"`
 	// LastRun is the recorded outcome, which status shows beside the live state.
 	LastRun *Revision `json:"lastRun,omitempty"`
 	Objects []Object  `json:"objects"`

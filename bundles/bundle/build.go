@@ -19,6 +19,9 @@ import (
 // for a build with no cluster.
 func (b *Bundle) Build(ctx context.Context, cluster Cluster, read Reader, kubeVersion string) ([]object.Instance, error) {
 	resolved, err := b.resolve(ctx, cluster, read)
+	if err == nil {
+		resolved.instances, err = b.selected(resolved.instances)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -39,6 +39,8 @@ type Options struct {
 	// ignoring case. Empty or "*" selects all.
 	Cluster string
 	Group   string
+	// Instances, if set, names the only instances that [Bundle.Build] returns.
+	Instances []string
 	// Workdir is where the cue.mod for the files' imports is looked for.
 	Workdir string
 	// Package is the CUE package to build of each module; by default main.
@@ -53,6 +55,8 @@ type Bundle struct {
 	options Options
 	files   fileSet
 	runtime runtime
+	// inverted selects the instances that the options leave out.
+	inverted bool
 }
 
 // Load reads the files and evaluates the runtime. It needs no cluster. Files may

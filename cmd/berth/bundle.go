@@ -40,6 +40,11 @@ func (b *bundleFlags) bind(cmd *cobra.Command) {
 	flags.StringVar(&b.options.Workdir, "workdir", "", "`DIR` whose cue.mod resolves the bundle's imports (default: the current one)")
 }
 
+// bindInstances adds --instance.
+func (b *bundleFlags) bindInstances(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&b.options.Instances, "instance", nil, "work only on the instance of this `NAME`; may be repeated")
+}
+
 // bindSources is bind for a command that builds the bundle.
 func (b *bundleFlags) bindSources(cmd *cobra.Command) {
 	b.bind(cmd)

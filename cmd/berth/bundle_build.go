@@ -46,6 +46,7 @@ func newBundleBuildCommand(a *app) *cobra.Command {
 		},
 	}
 	source.bindSources(cmd)
+	source.bindInstances(cmd)
 	source.registry.verify.bind(cmd.Flags())
 	output.bind(cmd)
 	cmd.Flags().StringVar(&dir, "output-dir", "", "write one YAML file for each object under `DIR`/INSTANCE")

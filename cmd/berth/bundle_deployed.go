@@ -50,6 +50,7 @@ type fleetOperation func(*fleet.Fleet, context.Context, fleet.Selector, apply.Op
 func (a *app) onDeployedBundle(cmd *cobra.Command, opts *apply.Options, operation fleetOperation) {
 	var source bundleFlags
 	source.bind(cmd)
+	source.bindInstances(cmd)
 	a.bindReport(cmd)
 	cmd.Args = cobra.MaximumNArgs(1)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -107,9 +107,9 @@ func flagsFromEnvironment(flags *pflag.FlagSet) error {
 	var errs []error
 	flags.VisitAll(func(flag *pflag.Flag) {
 		variable := "BERTH_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		// Pipelines commonly use BERTH_VERSION for the version of berth to install, and BERTH_NAME for their
-		// own purposes: it must not select a bundle to delete.
-		if value := os.Getenv(variable); value != "" && !flag.Changed && !slices.Contains([]string{"version", "help", "name"}, flag.Name) {
+		// Pipelines commonly use BERTH_VERSION for the version of berth to install, and BERTH_NAME and
+		// BERTH_INSTANCE for their own purposes: those must not select a bundle to delete, or a part of one.
+		if value := os.Getenv(variable); value != "" && !flag.Changed && !slices.Contains([]string{"version", "help", "name", "instance"}, flag.Name) {
 			if err := flags.Set(flag.Name, value); err != nil {
 				errs = append(errs, fmt.Errorf("%s: %w", variable, err))
 			}

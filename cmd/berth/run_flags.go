@@ -1,6 +1,11 @@
 package main
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"berth.dev/berth/apply"
@@ -60,6 +65,14 @@ func (f *applyFlags) bindApply(cmd *cobra.Command) {
 	f.opts = apply.DefaultOptions()
 	bindDeploy(cmd, &f.opts)
 	cmd.Flags().BoolVar(&f.opts.RollbackOnFailure, "rollback-on-failure", false, "return to the last revision that passed if this one does not")
+	cmd.Flags().Func("expect-plan", "refuse to write unless the changes are those of the diff with this `DIGEST`", func(digest string) error {
+		// An empty one must not turn the check off: it is what a pipeline passes when its diff has failed.
+		if sum, err := hex.DecodeString(digest); err != nil || len(sum) != sha256.Size {
+			return errors.New(`give the 64 digits that "berth diff" shows as its plan`)
+		}
+		f.opts.ExpectPlan = strings.ToLower(digest)
+		return nil
+	})
 	f.rules.bind(cmd)
 }
 

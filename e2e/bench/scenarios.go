@@ -39,6 +39,7 @@ func scenarios() map[string]func(*solo, context.Context) {
 		"crowded":    (*solo).crowded,
 		"namespaces": (*solo).namespaces,
 		"floor":      (*solo).floor,
+		"fleet":      (*solo).fleet,
 	}
 }
 

@@ -17,15 +17,21 @@ import (
 // whether the change makes a controller replace running pods. Before is nil for
 // an object that is created, after for one that is pruned. Neither is modified.
 func Objects(before, after *unstructured.Unstructured) (unified string, restartsPods bool) {
+	from, to := shown(before, after)
+	unified = udiff.Unified("before", "after", toYAML(from), toYAML(to))
+	return strings.TrimPrefix(unified, "--- before\n+++ after\n"), restarts(before, after)
+}
+
+// shown returns what the two sides of a diff show.
+func shown(before, after *unstructured.Unstructured) (from, to map[string]any) {
 	// The live Secret may hold old values that nothing else in the run knows.
 	secrets := redact.New()
 	secrets.AddSecret(before)
 	secrets.AddSecret(after)
 
-	from, to := cleanCopy(before, secrets), cleanCopy(after, secrets)
+	from, to = cleanCopy(before, secrets), cleanCopy(after, secrets)
 	maskPairs(sensitiveFields(from), sensitiveFields(to))
-	unified = udiff.Unified("before", "after", toYAML(from), toYAML(to))
-	return strings.TrimPrefix(unified, "--- before\n+++ after\n"), restarts(before, after)
+	return from, to
 }
 
 // cleanCopy returns the copy of obj that one side of the diff shows.

@@ -23,7 +23,7 @@ func encoderFor(file string) func(outcome) ([]byte, error) {
 	case ".xml":
 		return func(o outcome) ([]byte, error) { return render.JUnit(o.results, o.failure) }
 	case ".md", ".markdown":
-		return func(o outcome) ([]byte, error) { return []byte(render.Markdown(o.results, o.failure)), nil }
+		return func(o outcome) ([]byte, error) { return []byte(o.markdown()), nil }
 	case ".json":
 		return func(o outcome) ([]byte, error) { return encode(o.document, formatJSON) }
 	}

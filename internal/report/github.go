@@ -28,7 +28,7 @@ func (p *Printer) writeJobSummary(o outcome) {
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, fileMode)
 	if err == nil {
-		_, err = file.WriteString(render.Markdown(o.results, o.failure) + "\n")
+		_, err = file.WriteString(o.markdown() + "\n")
 		err = errors.Join(err, file.Close())
 	}
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"berth.dev/berth/apply"
+	applyresult "berth.dev/berth/apply/result"
 	"berth.dev/berth/health"
 	"berth.dev/berth/internal/report/plain"
 	"berth.dev/berth/internal/report/progress"
@@ -20,11 +21,22 @@ type outcome struct {
 	failure string
 	// document is what JSON and YAML show.
 	document any
+	// bundle says that the results are those of a bundle command.
+	bundle bool
+}
+
+func (o outcome) markdown() string {
+	text := render.Markdown(o.results, o.failure)
+	if o.bundle {
+		text += render.MarkdownClosing(o.results, o.failure)
+	}
+	return text
 }
 
 type bundleDocument struct {
 	State     health.State    `json:"state"`
 	Error     string          `json:"error"`
+	Plan      string          `json:"plan,omitempty"`
 	Instances []*apply.Result `json:"instances"`
 }
 
@@ -48,8 +60,10 @@ func (p *Printer) Results(results []*apply.Result, err error) error {
 			bundle.Instances = append(bundle.Instances, p.sanitized(result))
 		}
 	}
-	bundle.State = bundle.worstState()
-	return p.finish(outcome{results: bundle.Instances, failure: bundle.Error, document: bundle}, err)
+	if bundle.State = bundle.worstState(); err == nil {
+		bundle.Plan = applyresult.PlanOf(bundle.Instances)
+	}
+	return p.finish(outcome{results: bundle.Instances, failure: bundle.Error, document: bundle, bundle: len(bundle.Instances) > 0}, err)
 }
 
 // Error reports a failure that has no result, in every output that a result
@@ -109,9 +123,13 @@ func (p *Printer) printOutcome(o outcome) error {
 	case p.Structured():
 		return p.printEncoded(o.document)
 	case p.options.Output == formatMarkdown:
-		return p.print(render.Markdown(o.results, o.failure))
+		return p.print(o.markdown())
 	}
-	return p.print(p.options.style(p.options.Stdout).Text(o.results))
+	style := p.options.style(p.options.Stdout)
+	if o.bundle {
+		return p.print(render.Join("\n", style.Text(o.results), style.Closing(o.results, o.failure)))
+	}
+	return p.print(style.Text(o.results))
 }
 
 // errors returns the command's error, and those of its results that add to it.

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -68,6 +69,30 @@ func Share(drafts ...*Plan) (Bundle, error) {
 		shared.Inputs[p.Desired.Owner.Name] = p.Desired
 	}
 	return shared, errors.Join(errs...)
+}
+
+// AddRest takes in the instances that the run leaves out, if the drafts may prune
+// an object that has moved to one of those. rest is nil if there are none.
+func (b Bundle) AddRest(drafts []*Plan, rest func() ([]object.Instance, error), apis *discovery.APIs) error {
+	if rest == nil || !slices.ContainsFunc(drafts, func(p *Plan) bool { return p.Options.Prune && len(p.Obsolete) > 0 }) {
+		return nil
+	}
+	instances, err := rest()
+	for _, instance := range instances {
+		// No object of a kind that is not served can be pruned.
+		set, resolveErr := desired.Resolve(instance, desired.Scope{APIs: apis, Postpones: func(schema.GroupVersionKind) bool { return true }})
+		if err = errors.Join(err, resolveErr); err != nil {
+			break
+		}
+		b.Inputs[instance.Name] = set
+		for _, o := range set.Objects {
+			b.Wanted[o.Ref] = cmp.Or(b.Wanted[o.Ref], instance.Name)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("%w\nbefore it prunes, berth builds the bundle's other instances to see whether they have the object now; correct them, or pass --prune=false", err)
+	}
+	return nil
 }
 
 // In returns the draft as part of a bundle in which it follows the earlier drafts.

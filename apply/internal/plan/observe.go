@@ -76,7 +76,7 @@ func (p *Plan) needsWhole(s Step) bool {
 	}
 	kind := s.Object.Kind()
 	// An API error may quote the values that a Secret has now.
-	return !s.Entry.Describes(s.Live) || p.Options.Diff || len(s.Object.Policy.Ignored) > 0 || kind == kinds.Secret ||
+	return !s.Entry.Describes(s.Live) || p.Options.Diff || p.Options.Review || len(s.Object.Policy.Ignored) > 0 || kind == kinds.Secret ||
 		kind.Group == "apps" || kinds.IsCustom(kind) || s.Object.Object.Object["imagePullSecrets"] != nil
 }
 

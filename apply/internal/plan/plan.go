@@ -30,6 +30,8 @@ type Options struct {
 	DryRun, Diff, Wait                            bool
 	Force, ForceConflicts, OverwriteOwnership     bool
 	Prune, PruneFirst, PruneAll, IncludeProtected bool
+	// Review has the plan hold all that its digest is made of.
+	Review bool
 }
 
 // Input is what a plan is made from, besides the snapshot.
@@ -126,7 +128,7 @@ func (p *Plan) Complete(steps []Step, v *snapshot.View) (*Plan, error) {
 	request := done.PruneRequest()
 	// A real run asks when it prunes, unless an unchanged input would make a revision only for that.
 	unchanged := p.isRetry() && p.Record.Latest().Outcome == inventory.Ready && !done.ChangesObjects()
-	request.CheckOwned, request.CheckUsers = unchanged || p.Options.DryRun, unchanged && !p.Options.PruneFirst
+	request.CheckOwned, request.CheckUsers = unchanged || p.Options.DryRun || p.Options.Review, unchanged && !p.Options.PruneFirst
 	var err error
 	if done.Removals, err = prune.Decide(request, v); err != nil || configErr != nil {
 		return nil, cmp.Or(configErr, err)
@@ -146,7 +148,7 @@ func (p *Plan) Complete(steps []Step, v *snapshot.View) (*Plan, error) {
 func (p *Plan) PruneRequest() prune.Request {
 	r := prune.Request{
 		Owner: p.Desired.Owner, Candidates: p.Obsolete, Judges: p.Judges, RollbackTo: p.RollbackTo,
-		Disabled: !p.Options.Prune, IncludeProtected: p.Options.IncludeProtected, Diff: p.Options.Diff,
+		Disabled: !p.Options.Prune, IncludeProtected: p.Options.IncludeProtected, Diff: p.Options.Diff || p.Options.Review,
 		Wanted: p.Bundle.Wanted, Referrers: prune.Referrers{},
 	}
 	if len(p.Obsolete) == 0 {

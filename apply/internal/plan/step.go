@@ -27,6 +27,8 @@ type Step struct {
 
 	// Body is what is sent: the object, less what is left to others.
 	Body *unstructured.Unstructured
+	// Preview is the object as the write would leave it, with [Options.Review].
+	Preview *unstructured.Unstructured
 	// Force takes conflicting fields from their managers.
 	Force bool
 	// Adopts says that the live object gets the instance's labels before any is written.

@@ -121,6 +121,9 @@ func (s Step) alreadyHolds(trial *unstructured.Unstructured) bool {
 }
 
 func (val *Validator) withDiff(s Step, after *unstructured.Unstructured) Step {
+	if val.plan.Options.Review {
+		s.Preview = after
+	}
 	if val.plan.Options.Diff {
 		s.Diff = outcome.Diff(s.Live, after)
 	}

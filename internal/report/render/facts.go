@@ -19,6 +19,8 @@ func facts(r *apply.Result) []fact {
 	for _, note := range r.Notes {
 		all = append(all, fact{"note", OneLine(note)})
 	}
+	// An instance of a bundle is applied with the bundle's plan.
+	all = append(all, fact{"plan", when(r.Bundle == "", r.Plan)})
 	return slices.DeleteFunc(all, func(f fact) bool { return f.text == "" })
 }
 
@@ -31,12 +33,12 @@ func actionFacts(r *apply.Result) []fact {
 		found = append(found, fact{actionLabel(r, action), names(objects, r.Namespace)})
 	}
 	if _, actions := count(r); !isDry(r) {
-		found = append(found, fact{"unchanged", objectCount(actions[apply.Unchanged])})
+		found = append(found, fact{"unchanged", plural(actions[apply.Unchanged], "object")})
 	}
 	return found
 }
 
-func objectCount(n int) string { return counted(n, "object") + when(n > 1, "s") }
+func plural(n int, noun string) string { return counted(n, noun) + when(n > 1, "s") }
 
 // names lists as many objects as fill about a line.
 func names(objects []*apply.ObjectResult, instanceNamespace string) string {

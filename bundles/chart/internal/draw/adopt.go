@@ -3,6 +3,7 @@ package draw
 import (
 	"encoding/base64"
 	"errors"
+	"maps"
 	"reflect"
 	"regexp"
 	"slices"
@@ -35,7 +36,8 @@ func (c *Chart) Adopt(helm []object.Object, upgrade bool) (Result, bool, error) 
 		return Result{}, false, err
 	}
 	memory := Memory{Draws: p.draws, Pins: c.choosePins(s, p, old, upgrade), Unnamed: s.unnamed}
-	p.Objects, _ = applyPins(p.Objects, memory)
+	recovered := slices.DeleteFunc(slices.Collect(maps.Values(d.offered)), func(offer Draw) bool { return !offer.recovered })
+	p.Objects, _ = applyPins(c.withRandomFields(p, recovered, s.unnamed), memory)
 	return Result{Output: p.Output, Memory: memory}, reflect.DeepEqual(members(p.Objects), members(helm)), nil
 }
 

@@ -27,7 +27,7 @@ func (c *Chart) Upgrade(memory Memory, at time.Time) (Result, error) {
 		return Result{}, err
 	}
 	next := Memory{Draws: p.draws, Pins: memory.Pins, Unnamed: s.unnamed}
-	p.Objects, next.Pins = applyPins(p.Objects, next)
+	p.Objects, next.Pins = applyPins(c.withRandomFields(p, memory.Draws, s.unnamed), next)
 	next.Draws = append(next.Draws, retired[:min(len(retired), maxRetired)]...)
 	return Result{Output: p.Output, Memory: next}, nil
 }
