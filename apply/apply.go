@@ -126,6 +126,7 @@ func executeAll(untimed, ctx context.Context, members []*member) {
 		if followsWrites[m] = slices.ContainsFunc(m.earlier, func(other *member) bool { return writes[other] }); followsWrites[m] {
 			// Its turn may be minutes away, and it must not then go by what it saw now.
 			m.deployment.reader.FollowAll()
+			m.deployment.outdated = m.deployment.instance.Rebuild != nil
 		}
 	}
 	var stopped atomic.Bool

@@ -9,12 +9,14 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
+	"berth.dev/berth/apply/internal/live"
 	"berth.dev/berth/internal/cluster"
 	"berth.dev/berth/internal/discovery"
 	"berth.dev/berth/internal/fieldset"
 	"berth.dev/berth/internal/lists"
 	"berth.dev/berth/internal/redact"
 	"berth.dev/berth/inventory"
+	"berth.dev/berth/object"
 )
 
 // Cluster runs operations against one API server. They share its limit on
@@ -69,6 +71,9 @@ func (c *Cluster) Version(ctx context.Context) (string, error) {
 	version, err := c.client.Version(ctx)
 	return strings.TrimPrefix(version, "v"), err
 }
+
+// ForSources returns what a chart, or a source that reuses values, needs to know of the cluster.
+func (c *Cluster) ForSources() object.Cluster { return live.Cluster{Client: c.client, Store: c.store} }
 
 // Get returns one live object, or nil if it does not exist.
 func (c *Cluster) Get(ctx context.Context, kind schema.GroupVersionKind, namespace, name string) (*unstructured.Unstructured, error) {

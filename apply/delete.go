@@ -1,10 +1,12 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 
+	"berth.dev/berth/apply/internal/hooks"
 	"berth.dev/berth/apply/internal/kinds"
 	"berth.dev/berth/apply/internal/outcome"
 	"berth.dev/berth/apply/internal/prune"
@@ -16,6 +18,7 @@ import (
 	"berth.dev/berth/internal/lists"
 	"berth.dev/berth/internal/parallel"
 	"berth.dev/berth/inventory"
+	"berth.dev/berth/object"
 )
 
 // Delete removes an instance's objects and then its inventory. If any object is not
@@ -32,17 +35,19 @@ func (c *Cluster) Delete(ctx context.Context, namespace, name string, opts Optio
 		}
 	}
 	if !d.op.journal.HasLocked() && err != nil {
-		d.rows = nil
+		d.rows, d.hooks.Rows = nil, nil
 	}
-	return d.op.result(d.rows, err), err
+	return d.op.result(append(d.hooks.Rows, d.rows...), err), err
 }
 
 // deletion takes one instance through a delete.
 type deletion struct {
-	op      *operation
-	reader  *read.Reader
-	request prune.Request
-	rows    []*outcome.Row
+	op        *operation
+	reader    *read.Reader
+	request   prune.Request
+	rows      []*outcome.Row
+	decisions prune.Decisions
+	hooks     hooks.Deletion
 }
 
 func (d *deletion) run(ctx context.Context) error {
@@ -51,11 +56,17 @@ func (d *deletion) run(ctx context.Context) error {
 		return err
 	}
 	// The revision keeps its verdict, in case the user thinks better of it and rolls back.
-	record := d.op.journal.Record.Clone()
+	record := d.hooks.Listing(d.op.journal.Record)
 	record.Latest().Message = "a delete by " + opts.Actor.Name + " began and did not finish"
 	held, err := d.op.journal.Lock(ctx, record)
 	if err != nil {
 		return err
+	}
+	if passed, err := d.hooks.Before(held, func(ctx context.Context) error {
+		return cmp.Or(d.op.startOver(ctx), d.decide(ctx))
+	}); !passed {
+		remove.KeepPending(d.rows, "the pre-delete hooks did not pass")
+		return errors.Join(err, d.op.journal.Unlock(held))
 	}
 	d.op.reporter.Phase(Deleting, len(d.rows))
 	home := kinds.NamespaceRef(d.op.owner.Namespace)
@@ -65,6 +76,9 @@ func (d *deletion) run(ctx context.Context) error {
 		err = errors.Join(removal.Run(held, opts.Wait, home), removal.Blocked())
 	}
 	gone := outcome.State(d.rows, err, false) == health.Ready
+	if gone {
+		gone, err = d.hooks.After(held)
+	}
 	if gone {
 		// The namespace is asked to go while the inventory still lists it. If the run ends here, the inventory goes with it.
 		err = removal.Request(held, homeRows)
@@ -90,8 +104,22 @@ func (d *deletion) plan(ctx context.Context) error {
 	if !op.journal.Record.Exists() {
 		return op.notFound(ctx)
 	}
-	entries := op.journal.Record.Contents.Entries
 	op.judges, _ = outcome.NewJudges(nil)
+	d.hooks = hooks.Deletion{}
+	if err := d.decide(ctx); err != nil || opts.NoHooks || op.journal.Record.Latest().Source.Kind != object.Chart {
+		return err
+	}
+	runner, err := op.hookRunner(ctx)
+	if err == nil {
+		d.hooks, err = runner.ForDelete(ctx, d.request, d.decisions)
+	}
+	return err
+}
+
+// decide reads the objects, and finds what is to become of each.
+func (d *deletion) decide(ctx context.Context) error {
+	op, opts := d.op, d.op.session.opts
+	entries := op.journal.Record.Contents.Entries
 	d.reader, d.request = op.newReader(op.session.selector), prune.Request{
 		Owner: op.owner, Judges: op.judges, Deleting: true, IncludeProtected: opts.IncludeProtected, Diff: opts.Diff, CheckOwned: true,
 		Candidates: lists.Map(entries, func(entry inventory.Entry) prune.Candidate { return prune.Candidate{Entry: entry} }),
@@ -115,6 +143,7 @@ func (d *deletion) plan(ctx context.Context) error {
 	if i := slices.IndexFunc(decisions.All, func(one prune.Decision) bool { return one.Presence == snapshot.Unreadable }); i >= 0 {
 		return decisions.All[i].Err
 	}
+	d.decisions = decisions
 	op.reporter.Note(decisions.Notes...)
 	d.rows = lists.Map(decisions.All, func(one prune.Decision) *outcome.Row { return one.Row(opts.Diff) })
 	if opts.DryRun || mayDeleteAll && !decisions.Any(prune.Release) {

@@ -16,6 +16,7 @@ import (
 	"berth.dev/berth/apply/internal/execute"
 	"berth.dev/berth/apply/internal/journal"
 	"berth.dev/berth/apply/internal/kinds"
+	"berth.dev/berth/apply/internal/live"
 	"berth.dev/berth/apply/internal/outcome"
 	"berth.dev/berth/apply/internal/plan"
 	"berth.dev/berth/apply/internal/rbac"
@@ -39,6 +40,8 @@ type deployment struct {
 	packed func() (inventory.Packed, error)
 	// awaitsOthers says that instances of the bundle have yet to run before this one.
 	awaitsOthers bool
+	// outdated says that those have changed the cluster which the input was built for.
+	outdated bool
 	// rollbackTo is the revision that the input comes from, and follows the one that
 	// must still be the latest. Both are 0 in an apply.
 	rollbackTo, follows int
@@ -58,7 +61,9 @@ func (d *deployment) load() (err error) {
 	var rulesErr error
 	d.instance, err = desired.Clean(d.instance)
 	d.op.judges, rulesErr = outcome.NewJudges(d.instance.HealthRules)
-	d.packed = sync.OnceValues(func() (inventory.Packed, error) { return inventory.Pack(d.instance) })
+	instance := d.instance
+	d.op.reporter.Note(instance.Warnings...)
+	d.packed = sync.OnceValues(func() (inventory.Packed, error) { return inventory.Pack(instance) })
 	return errors.Join(d.op.owner.Check(), err, rulesErr)
 }
 
@@ -68,6 +73,9 @@ func (d *deployment) draft(ctx context.Context) error {
 	op.reporter.Phase(Planning, len(d.instance.Objects))
 	if err := op.openFree(ctx, desired.ExpectedKinds(d.instance)...); err != nil {
 		return err
+	}
+	if d.outdated || live.IsOutdated(d.instance, op.journal.Record) {
+		return d.redraft(ctx)
 	}
 	set, err := desired.Resolve(d.instance, desired.Scope{APIs: op.apis, Postpones: func(kind schema.GroupVersionKind) bool {
 		return d.awaitsOthers && strings.Contains(kind.Group, ".") && kinds.IsCustom(kind.GroupKind())
@@ -87,6 +95,19 @@ func (d *deployment) draft(ctx context.Context) error {
 		return rbac.Reviewer{Client: op.session.cluster.client}.Summarize(ctx, err, rbac.ForInput(set, opts.DryRun))
 	}
 	return nil
+}
+
+// redraft builds the input again, so that it never brings back an older revision's values or passwords.
+func (d *deployment) redraft(ctx context.Context) error {
+	rebuilt, err := live.Rebuild(ctx, d.instance)
+	if err != nil {
+		return err
+	}
+	d.instance, d.outdated = rebuilt, false
+	if err := d.load(); err != nil {
+		return err
+	}
+	return d.draft(ctx)
 }
 
 func (d *deployment) checkInventory() error {
@@ -152,7 +173,7 @@ func (d *deployment) replan(ctx context.Context) error {
 
 // execute carries out the plan.
 func (d *deployment) execute(ctx context.Context) (err error) {
-	if len(d.plan.Desired.Postponed) > 0 {
+	if len(d.plan.Desired.Postponed) > 0 || d.outdated {
 		err = d.replan(ctx)
 	}
 	for err == nil && d.plan.NeedsRevision() {
@@ -221,6 +242,9 @@ func (d *deployment) result(err error) *Result {
 	r.CriticalPath, r.Bundle, r.Source = path, d.instance.Bundle, &d.instance.Source
 	if d.reviewed != nil && err == nil {
 		r.Plan = d.reviewed.Digest()
+	}
+	if r.State == health.Ready && d.op.journal.HasLocked() {
+		r.ChartNotes = strings.TrimSpace(d.instance.Notes)
 	}
 	if r.State == health.Ready && !opts.Wait {
 		r.State = health.Unverified

@@ -1,7 +1,9 @@
 package apply
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 
 	"berth.dev/berth/apply/internal/journal"
 	"berth.dev/berth/internal/lists"
@@ -48,9 +50,18 @@ func revisionOf(r inventory.Revision) Revision {
 
 // Deployed returns the input of an instance's latest revision.
 func (c *Cluster) Deployed(ctx context.Context, namespace, name string) (object.Instance, error) {
+	return c.DeployedAt(ctx, namespace, name, 0)
+}
+
+// DeployedAt returns the input of a revision, where 0 means the latest.
+func (c *Cluster) DeployedAt(ctx context.Context, namespace, name string, number int) (object.Instance, error) {
 	record, err := c.Record(ctx, namespace, name)
 	if err != nil {
 		return object.Instance{}, err
 	}
-	return c.store.Instance(ctx, record, *record.Latest())
+	revision := record.Revision(cmp.Or(number, record.Latest().Number))
+	if revision == nil {
+		return object.Instance{}, fmt.Errorf("instance %s has no revision %d; see \"berth history %[1]s\"", name, number)
+	}
+	return c.store.Instance(ctx, record, *revision)
 }

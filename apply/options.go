@@ -44,6 +44,8 @@ type Options struct {
 	PruneAll bool
 	// IncludeProtected lets Namespaces, CRDs, PVCs and PVs be deleted.
 	IncludeProtected bool
+	// NoHooks deletes an instance without running its chart's delete hooks.
+	NoHooks bool
 	// RollbackOnFailure returns to the last revision that passed when this one does not.
 	RollbackOnFailure bool
 	// UncheckedLogs shows the log of a pod whose Secrets cannot be read, and

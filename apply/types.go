@@ -36,6 +36,7 @@ const (
 	OpStatus   = result.OpStatus
 	OpRollback = result.OpRollback
 	OpDelete   = result.OpDelete
+	OpTest     = result.OpTest
 	OpHealth   = result.OpHealth
 
 	Created    = result.Created

@@ -1,4 +1,5 @@
-// Package bundles turns sources into objects to deploy. It needs no cluster.
+// Package bundles turns sources into objects to deploy. It needs no cluster,
+// though a chart that is to be deployed must be given one.
 //
 // [Load] builds an instance from any [Source]. Each source also has a package of
 // its own, so that a program can link only what it reads:
@@ -6,6 +7,7 @@
 //   - [berth.dev/berth/bundles/manifest]: YAML and JSON in files, directories, URLs and streams
 //   - [berth.dev/berth/bundles/kustomize]: kustomizations
 //   - [berth.dev/berth/bundles/module]: timoni's CUE modules
+//   - [berth.dev/berth/bundles/chart]: Helm charts
 //   - [berth.dev/berth/bundles/bundle]: timoni's bundles and runtimes
 //   - [berth.dev/berth/bundles/oci]: modules in registries
 //   - [berth.dev/berth/bundles/scaffold]: a new module

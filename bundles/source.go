@@ -2,19 +2,16 @@ package bundles
 
 import (
 	"context"
-	"errors"
-	"slices"
 	"strings"
 
-	"berth.dev/berth/bundles/internal/cueval"
-	"berth.dev/berth/bundles/internal/secrets"
 	"berth.dev/berth/bundles/kustomize"
 	"berth.dev/berth/bundles/manifest"
 	"berth.dev/berth/bundles/module"
 	"berth.dev/berth/object"
 )
 
-// A Source says what an instance is made of: [Manifests], a [Kustomization] or a [Module].
+// A Source says what an instance is made of: [Manifests], a [Kustomization],
+// a [Module], a [Chart] or a [ChartOrModule].
 type Source interface {
 	// Describe returns the source as it may be shown and stored, without credentials.
 	Describe() object.Source
@@ -46,6 +43,8 @@ func (m Manifests) load(ctx context.Context, _ *Loader, request Request) (object
 type Kustomization struct {
 	// Dir is a directory, or the URL of a Git repository.
 	Dir string
+	// EnableHelm lets kustomize run the helm on PATH for its helmCharts.
+	EnableHelm bool
 }
 
 // Describe implements [Source].
@@ -54,7 +53,7 @@ func (k Kustomization) Describe() object.Source {
 }
 
 func (k Kustomization) load(ctx context.Context, _ *Loader, request Request) (object.Instance, error) {
-	input, err := kustomize.Read(ctx, k.Dir)
+	input, err := kustomize.Read(ctx, k.Dir, kustomize.Options{EnableHelm: k.EnableHelm})
 	return request.instanceOf(input), err
 }
 
@@ -67,6 +66,8 @@ type Module struct {
 	Values         []module.ValuesFile
 	Set, SetString []string
 	Debug          bool
+	// ReuseValues starts from the values of the last revision, or of timoni's instance.
+	ReuseValues bool
 }
 
 // Describe implements [Source]. A loaded instance has the version and digest
@@ -76,23 +77,35 @@ func (m Module) Describe() object.Source {
 }
 
 func (m Module) load(ctx context.Context, loader *Loader, request Request) (object.Instance, error) {
-	values, errs := make([]module.ValuesFile, len(m.ValuesPaths)), make([]error, len(m.ValuesPaths))
-	for i, path := range m.ValuesPaths {
-		file, decrypted, err := cueval.Read(ctx, path, request.Stdin)
-		request.Secrets = slices.Concat(request.Secrets, secrets.Except(decrypted, request.Name, request.Namespace))
-		values[i], errs[i] = module.ValuesFile{Name: file.Name, Data: file.Data}, err
+	files, err := request.readValues(ctx, m.ValuesPaths)
+	var (
+		values      []module.ValuesFile
+		previous    object.Previous
+		kubeVersion string
+	)
+	if err == nil && m.ReuseValues && request.Cluster != nil {
+		previous, err = request.Cluster.Previous(ctx, request.Namespace, request.Name, object.Module)
 	}
-	var kubeVersion string
-	err := errors.Join(errs...)
+	if err == nil && m.ReuseValues {
+		err = request.reuse(previous.Input, object.Module)
+	}
+	if previous.Input.Values != "" {
+		values = append(values, module.ValuesFile{Name: "the reused values", Data: []byte("values: " + previous.Input.Values)})
+	}
+	for _, file := range files {
+		values = append(values, module.ValuesFile{Name: file.Name, Data: file.Data})
+	}
 	if err == nil && request.KubeVersion != nil {
 		kubeVersion, err = request.KubeVersion(ctx)
 	}
 	if err != nil {
 		return object.Instance{}, err
 	}
-	return loader.modules.Build(ctx, module.Request{
+	instance, err := loader.modules.Build(ctx, module.Request{
 		Name: request.Name, Namespace: request.Namespace, KubeVersion: kubeVersion, Secrets: request.Secrets, Registry: request.Registry,
 		URL: m.URL, Version: m.Version, Digest: m.Digest, Package: m.Package,
 		Values: append(values, m.Values...), Set: m.Set, SetString: m.SetString, Debug: m.Debug,
 	})
+	instance.Follows = previous.Token
+	return instance, err
 }

@@ -20,6 +20,8 @@ const (
 	Format = 1
 	// Selector selects the Secrets that are inventories.
 	Selector = recordLabel + "=instance"
+	// OtherSecrets selects the Secrets that are neither inventories nor their parts.
+	OtherSecrets = "!" + recordLabel
 
 	namePrefix   = "berth."
 	instanceType = "berth.dev/instance"

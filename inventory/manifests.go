@@ -3,6 +3,7 @@ package inventory
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -16,6 +17,8 @@ type manifests struct {
 	Values      string               `json:"values,omitempty"`
 	Secrets     []string             `json:"secrets,omitempty"`
 	HealthRules []object.HealthRules `json:"healthRules,omitempty"`
+	ChartState  []byte               `json:"chartState,omitempty"`
+	ChartCRDs   []string             `json:"chartCRDs,omitempty"`
 }
 
 type storedObject struct {
@@ -31,7 +34,7 @@ type Packed struct {
 
 // Pack compresses an instance for [Lease.StoreManifests].
 func Pack(instance object.Instance) (Packed, error) {
-	stored := manifests{Values: instance.Values, Secrets: instance.Secrets, HealthRules: instance.HealthRules}
+	stored := manifests{Values: instance.Values, Secrets: instance.Secrets, HealthRules: instance.HealthRules, ChartState: instance.ChartState, ChartCRDs: instance.ChartCRDs}
 	for _, obj := range instance.Objects {
 		stored.Objects = append(stored.Objects, storedObject{Set: obj.Set, Object: obj.Object})
 	}
@@ -54,11 +57,22 @@ func (s *Store) Instance(ctx context.Context, record *Record, revision Revision)
 	}
 	instance := object.Instance{
 		Name: record.Name, Namespace: record.Namespace, Bundle: record.Bundle, Source: revision.Source,
-		Values: stored.Values, Secrets: stored.Secrets, HealthRules: stored.HealthRules,
+		Values: stored.Values, Secrets: stored.Secrets, HealthRules: stored.HealthRules, ChartState: stored.ChartState, ChartCRDs: stored.ChartCRDs,
 	}
 	origin := object.Origin{File: fmt.Sprintf("revision %d", revision.Number)}
 	for _, obj := range stored.Objects {
 		instance.Objects = append(instance.Objects, object.Object{Unstructured: &unstructured.Unstructured{Object: obj.Object}, Set: obj.Set, Origin: origin})
 	}
 	return instance, nil
+}
+
+// LastInput returns the input of the latest revision that got to store it, or the
+// zero instance if none did.
+func (s *Store) LastInput(ctx context.Context, record *Record) (object.Instance, error) {
+	for _, revision := range slices.Backward(record.Revisions) {
+		if instance, err := s.Instance(ctx, record, revision); !apierrors.IsNotFound(err) {
+			return instance, err
+		}
+	}
+	return object.Instance{}, nil
 }

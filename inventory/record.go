@@ -37,6 +37,8 @@ type Contents struct {
 	Installed bool `json:"installed,omitempty"`
 	// Takeovers are the apps of other tools whose records stay until a run passes.
 	Takeovers []Takeover `json:"takeovers,omitempty"`
+	// RanPreDelete says that a delete which did not finish got past the pre-delete hooks.
+	RanPreDelete bool `json:"ranPreDelete,omitempty"`
 }
 
 // Takeover names an app of another tool, as the marks on its objects did.

@@ -1,5 +1,7 @@
 package object
 
+import "context"
+
 // Instance is a named set of objects, built and ready to deploy.
 type Instance struct {
 	Name      string
@@ -16,10 +18,17 @@ type Instance struct {
 	// It is opaque JSON that holds secrets, and each revision stores it.
 	ChartState []byte
 	// ChartCRDs names the CRDs among Objects that come from a chart's crds
-	// directory. They may be shared with other instances, and are not pruned.
+	// directory. They may be shared with other instances, and are protected like any CRD.
 	ChartCRDs []string
 	// Notes is a chart's rendered NOTES.txt, secrets included.
 	Notes string
+	// Warnings are sentences about the input, for the report.
+	Warnings []string
+	// Follows is the [Previous.Token] of what the instance was built on, if it was.
+	// Should another run change that, the instance is rebuilt or else refused.
+	Follows string
+	// Rebuild, if set, builds the instance again for the cluster as it is then.
+	Rebuild func(context.Context) (Instance, error) `json:"-"`
 	// HealthRules are the user's own rules, kept so that a later status
 	// judges as the apply did.
 	HealthRules []HealthRules

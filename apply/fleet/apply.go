@@ -154,7 +154,7 @@ func buildForServer(ctx context.Context, b *bundle.Bundle, c cluster, rules []ob
 	if err != nil {
 		return nil, err
 	}
-	instances, err := b.Build(ctx, c.Cluster, c.query, kubeVersion)
+	instances, err := b.BuildFor(ctx, c.Cluster, c.query, kubeVersion, conn.Cluster.ForSources())
 	for i := range instances {
 		instances[i].HealthRules = slices.Concat(rules, instances[i].HealthRules)
 	}

@@ -19,6 +19,7 @@ const (
 	OpStatus   Operation = "status"
 	OpRollback Operation = "rollback"
 	OpDelete   Operation = "delete"
+	OpTest     Operation = "test"
 	OpHealth   Operation = "health"
 )
 
@@ -51,6 +52,8 @@ type Result struct {
 	CriticalPath []object.Ref `json:"criticalPath,omitempty"`
 	// Notes are said once for the whole run, such as detail the user may not read.
 	Notes []string `json:"notes,omitempty"`
+	// ChartNotes is a chart's NOTES.txt, after a run that changed something and passed.
+	ChartNotes string `json:"chartNotes,omitempty"`
 	// Rollback is the outcome of the rollback that followed a failure.
 	Rollback *Result `json:"rollback,omitempty"`
 }

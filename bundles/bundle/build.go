@@ -18,6 +18,12 @@ import (
 // otherwise each instance depends on the one before it. An empty kubeVersion is
 // for a build with no cluster.
 func (b *Bundle) Build(ctx context.Context, cluster Cluster, read Reader, kubeVersion string) ([]object.Instance, error) {
+	return b.BuildFor(ctx, cluster, read, kubeVersion, nil)
+}
+
+// BuildFor is [Bundle.Build] for instances that are to be deployed: their charts
+// are rendered for live, and keep the values that they drew there before.
+func (b *Bundle) BuildFor(ctx context.Context, cluster Cluster, read Reader, kubeVersion string, live object.Cluster) ([]object.Instance, error) {
 	resolved, err := b.resolve(ctx, cluster, read)
 	if err == nil {
 		resolved.instances, err = b.selected(resolved.instances)
@@ -29,12 +35,20 @@ func (b *Bundle) Build(ctx context.Context, cluster Cluster, read Reader, kubeVe
 	defer stop(nil)
 	loader := bundles.NewLoader()
 	defer loader.Close()
-	shared := bundles.Request{Registry: b.options.Registry, KubeVersion: func(context.Context) (string, error) { return kubeVersion, nil }}
+	shared := bundles.Request{Cluster: live, Registry: b.options.Registry, KubeVersion: func(context.Context) (string, error) { return kubeVersion, nil }}
 	instances, errs := make([]object.Instance, len(resolved.instances)), make([]error, len(resolved.instances))
+	builds := map[string]*underway{}
+	for i, declared := range resolved.instances {
+		builds[declared.Name] = &underway{instance: &instances[i], done: make(chan struct{})}
+	}
 	var building sync.WaitGroup
 	for i, declared := range resolved.instances {
 		building.Go(func() {
+			defer close(builds[declared.Name].done)
 			request := shared
+			if declared.Source.Kind == object.Chart {
+				request.APIVersions = awaitAPIs(declared, builds)
+			}
 			request.Name, request.Namespace, request.Source = declared.Name, declared.Namespace, declared.source
 			request.Secrets = slices.DeleteFunc(slices.Clone(resolved.secrets), func(secret string) bool { return slices.Contains(declared.othersSecrets, secret) })
 			instances[i], errs[i] = loader.Load(ctx, request)

@@ -115,7 +115,7 @@ func TestValidationErrors(t *testing.T) {
 		{note("web", "") + note("b", `dependsOn: ["wbe"]`), `b.cue:3: bundle.instances.b.dependsOn[0]: names no instance of this bundle; did you mean "web"?`},
 		{note("a", `dependsOn: ["b"]`) + note("b", `dependsOn: ["a"]`), "b.cue:2: bundle.instances.a.dependsOn: a cycle: a -> b -> a; remove one of these dependencies"},
 		{note("a", "value: {}"), `b.cue:2: bundle.instances.a.value: unknown field; did you mean "values"?`},
-		{note("a", `manifests: ["a.yaml"]`), "b.cue:2: bundle.instances.a: give exactly one of module, manifests and kustomization"},
+		{note("a", `manifests: ["a.yaml"]`), "b.cue:2: bundle.instances.a: give exactly one of module, chart, manifests and kustomization"},
 		{note("A", ""), "b.cue:2: bundle.instances.A: the name " + nameRule},
 		{`bundle: instances: a: module: url: "file://note"`, "b.cue:2: bundle.instances.a: the field namespace is missing; add it"},
 		{`bundle: instances: a: {namespace: "n", module: url: "note"}`, "b.cue:2: bundle.instances.a.module.url: must start with oci:// or file://"},

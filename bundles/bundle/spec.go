@@ -13,6 +13,7 @@ import (
 	"cuelang.org/go/cue"
 
 	"berth.dev/berth/bundles"
+	"berth.dev/berth/bundles/chart"
 	"berth.dev/berth/bundles/internal/cueval"
 	"berth.dev/berth/bundles/module"
 	"berth.dev/berth/bundles/oci"
@@ -82,7 +83,7 @@ func (s *spec) readInstance(r *reader, name string, value cue.Value) instanceSpe
 	if !isName(name) {
 		r.check(cueval.Invalid(value, "the name "+nameRule))
 	}
-	sources := []string{"module", "manifests", "kustomization"}
+	sources := []string{"module", "chart", "manifests", "kustomization"}
 	if err := cueval.CheckFields(value, []string{"namespace"}, append(sources, "values", "dependsOn")); err != nil {
 		r.check(err)
 		return m
@@ -93,7 +94,7 @@ func (s *spec) readInstance(r *reader, name string, value cue.Value) instanceSpe
 
 	sources = slices.DeleteFunc(sources, func(field string) bool { return !cueval.At(value, field).Exists() })
 	if len(sources) != 1 {
-		r.check(cueval.Invalid(value, "give exactly one of module, manifests and kustomization"))
+		r.check(cueval.Invalid(value, "give exactly one of module, chart, manifests and kustomization"))
 		return m
 	}
 	source, values := cueval.At(value, sources[0]), cueval.At(value, "values")
@@ -102,14 +103,18 @@ func (s *spec) readInstance(r *reader, name string, value cue.Value) instanceSpe
 		declared := r.module(source)
 		declared.Package, declared.Values = s.modulePackage, []module.ValuesFile{s.valuesFile(r, m.origin, values)}
 		m.source = declared
+	case "chart":
+		declared := r.chart(source)
+		declared.Values = []chart.File{s.chartValues(r, m.origin, values)}
+		m.source = declared
 	case "manifests":
 		m.source = bundles.Manifests{Paths: r.manifests(source)}
 	default:
 		m.source = bundles.Kustomization{Dir: besideFile(source, r.text(source))}
 	}
 	m.Source = m.source.Describe()
-	if sources[0] != "module" && len(cueval.Names(values)) > 0 {
-		r.check(cueval.Invalid(values, "only a module takes values; remove them"))
+	if sources[0] != "module" && sources[0] != "chart" && len(cueval.Names(values)) > 0 {
+		r.check(cueval.Invalid(values, "only a module or a chart takes values; remove them"))
 	}
 	return m
 }

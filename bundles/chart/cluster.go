@@ -54,8 +54,8 @@ func (c Capabilities) forHelm() (*common.Capabilities, error) {
 
 func isCRD(obj object.Object) bool { return obj.GetKind() == "CustomResourceDefinition" }
 
-// definedAPIs returns what the CRDs among objects add to a cluster's APIVersions.
-func definedAPIs(objects []object.Object) []string {
+// DefinedAPIs returns what the CRDs among objects add to a cluster's APIVersions.
+func DefinedAPIs(objects []object.Object) []string {
 	var apis []string
 	for _, obj := range objects {
 		if !isCRD(obj) {

@@ -90,7 +90,7 @@ func (r *renderer) readCapabilities(ctx context.Context) (err error) {
 			return err
 		}
 		// Helm installs the files of crds/ before it renders.
-		more = definedAPIs(r.crds)
+		more = DefinedAPIs(r.crds)
 	}
 	found.APIVersions = slices.Concat(found.APIVersions, more)
 	if r.capabilities, err = found.forHelm(); err != nil {

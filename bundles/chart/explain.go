@@ -48,8 +48,11 @@ func (c *Chart) explainTemplateError(err error) error {
 	return &object.InputError{Origin: origin(last), Err: errors.New(message)}
 }
 
-// explainLimit words the end of a render that took too much time or memory.
+// explainLimit words the end of a render that crashed, or took too much time or memory.
 func (c *Chart) explainLimit(err error) error {
+	if errors.Is(err, cuelimit.ErrCrash) {
+		return &object.InputError{Origin: object.Origin{File: c.Source.Location}, Err: errors.New("rendering the chart crashed; check it and the values with helm lint")}
+	}
 	if !errors.Is(err, cuelimit.ErrLimit) {
 		return err
 	}

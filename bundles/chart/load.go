@@ -14,12 +14,13 @@ import (
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 
 	"berth.dev/berth/bundles/chart/internal/fetch"
+	"berth.dev/berth/bundles/internal/registry"
 	"berth.dev/berth/internal/userfile"
 	"berth.dev/berth/object"
 )
 
 // ConfigMediaType is the media type of a chart's configuration in a registry.
-const ConfigMediaType = "application/vnd.cncf.helm.config.v1+json"
+const ConfigMediaType = registry.ChartMediaType
 
 // ErrNotChart marks an artifact in a registry that is something else, such as a module.
 var ErrNotChart = errors.New("not a Helm chart")
@@ -35,6 +36,9 @@ type Options struct {
 	Creds string
 	// Insecure allows unverified certificates, and plain HTTP to a registry.
 	Insecure bool
+	// Verify, if set, must accept the manifest's digest of every chart that is
+	// pulled. A chart repository is then refused, since it has no signatures.
+	Verify func(ctx context.Context, url, digest string) error
 }
 
 // Loader loads charts. It is safe for concurrent use, and is meant to last for
@@ -46,7 +50,7 @@ type Loader struct {
 
 // NewLoader returns a loader. It does no I/O.
 func NewLoader(options Options) *Loader {
-	return &Loader{creds: options.Creds, client: &fetch.Client{CacheDir: options.CacheDir, Insecure: options.Insecure}}
+	return &Loader{creds: options.Creds, client: &fetch.Client{CacheDir: options.CacheDir, Insecure: options.Insecure, Verify: options.Verify}}
 }
 
 // Reference names a chart.
@@ -61,6 +65,8 @@ type Reference struct {
 	// Digest pins the chart: its manifest in a registry, its archive, or the
 	// files of its directory. A pinned chart in the cache needs no network.
 	Digest string
+	// IgnoreCreds keeps [Options.Creds] from this chart's server.
+	IgnoreCreds bool
 }
 
 // Load finds a chart, and fetches the dependencies that it lacks.
@@ -77,6 +83,9 @@ func (l *Loader) Load(ctx context.Context, ref Reference) (*Chart, error) {
 
 func (l *Loader) open(ctx context.Context, ref Reference) (*Chart, error) {
 	request := fetch.Request{Repository: ref.Repository, Name: ref.Chart, Version: ref.Version, Digest: ref.Digest, Creds: l.creds}
+	if ref.IgnoreCreds {
+		request.Creds = ""
+	}
 	path := strings.TrimPrefix(ref.Chart, "file://")
 	_, missing := os.Stat(path)
 	repo, name, _ := strings.Cut(ref.Chart, "/")

@@ -14,7 +14,9 @@ import (
 // locate returns the place in the last layer that sets path.
 func locate(layers []layer, path []string) (object.Origin, bool) {
 	for _, l := range slices.Backward(layers) {
-		if has(l.values, path) {
+		if found := has(l.values, path); found && l.Locate != nil {
+			return l.Locate(path), true
+		} else if found {
 			return object.Origin{File: l.Name, Line: lineOf(l.Data, path)}, true
 		}
 	}

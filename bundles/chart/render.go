@@ -155,7 +155,7 @@ func (r *renderer) result(done attempt, last state) (Result, error) {
 	}
 	next := state{
 		Version: stateVersion, Input: r.input, Output: done.Digest, Revision: done.release.revision, IsInstall: done.release.isInstall,
-		AbsentAPIs: without(definedAPIs(done.Objects), done.apis), Integers: r.request.Values.integers(), Memory: done.Memory,
+		AbsentAPIs: without(DefinedAPIs(done.Objects), done.apis), Integers: r.request.Values.integers(), Memory: done.Memory,
 	}
 	next.Lookups, next.Members = done.view.record(instance.Objects, r.request.Namespace, append(last.Members, r.helmMembers...))
 	var err error

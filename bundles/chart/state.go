@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"berth.dev/berth/bundles/chart/internal/draw"
+	"berth.dev/berth/object"
 )
 
 // Previous is what the instance ran before: its last revision, or a release of Helm's.
@@ -21,19 +22,11 @@ type Previous struct {
 	Helm *HelmRelease
 }
 
-// HelmRelease is what Helm stores of a release's deployed revision.
-type HelmRelease struct {
-	Revision int
-	// Manifest is the text of the release's objects.
-	Manifest string
-	Hooks    []HelmHook
-}
-
-// HelmHook is a hook as Helm stores it.
-type HelmHook struct {
-	Path     string `json:"path"`
-	Manifest string `json:"manifest"`
-}
+// What Helm stores of a release. Package object describes each type.
+type (
+	HelmRelease = object.HelmRelease
+	HelmHook    = object.HelmHook
+)
 
 const stateVersion = 1
 
@@ -86,8 +79,8 @@ func (p *Previous) values() (map[string]any, error) {
 	}).(map[string]any), nil
 }
 
-// documents returns the release's objects with the names of their templates.
-func (h *HelmRelease) documents() []document {
+// documentsOf returns a release's objects with the names of their templates.
+func documentsOf(h *HelmRelease) []document {
 	documents := splitDocuments("", h.Manifest)
 	for i, doc := range documents {
 		first, _, _ := strings.Cut(doc.text, "\n")

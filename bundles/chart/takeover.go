@@ -9,7 +9,7 @@ import (
 // takeOver renders the objects that Helm did, if the chart and values allow it.
 // Otherwise it renders an upgrade that keeps the values that Helm drew.
 func (r *renderer) takeOver(ctx context.Context, from *HelmRelease) (attempt, error) {
-	objects, err := r.parser.objects(from.documents())
+	objects, err := r.parser.objects(documentsOf(from))
 	if err != nil {
 		return attempt{}, errors.Join(fmt.Errorf("cannot read the manifest of revision %d of Helm's release", from.Revision), err)
 	}
@@ -26,7 +26,7 @@ func (r *renderer) takeOver(ctx context.Context, from *HelmRelease) (attempt, er
 	// one saw much what is there now.
 	var before *state
 	if from.Revision == 1 {
-		before = &state{Members: r.helmMembers, AbsentAPIs: definedAPIs(objects)}
+		before = &state{Members: r.helmMembers, AbsentAPIs: DefinedAPIs(objects)}
 	}
 	// Helm does not store whether a number came from --set, as an integer.
 	given := r.request.Values

@@ -23,6 +23,8 @@ import (
 type File struct {
 	Name string
 	Data []byte
+	// Locate is for Data that was generated: it says where the user wrote the value at a path.
+	Locate func(path []string) object.Origin
 }
 
 // ValueSources are the user's values. As in Helm, each field overrides those
@@ -36,6 +38,8 @@ type ValueSources struct {
 	Set       []string
 	SetString []string
 	SetFile   []string
+	// FileTexts, if not nil, keeps the files of SetFile for the next call, since they may be pipes.
+	FileTexts map[string][]byte
 }
 
 // Values are the user's merged values, without the chart's defaults. The zero
@@ -72,7 +76,7 @@ func ReadValues(sources ValueSources) (Values, error) {
 	}
 	if err := errors.Join(
 		v.set("--set-json", sources.SetJSON, setJSON), v.set("--set", sources.Set, strvals.ParseInto),
-		v.set("--set-string", sources.SetString, strvals.ParseIntoString), v.set("--set-file", sources.SetFile, fileSetter()),
+		v.set("--set-string", sources.SetString, strvals.ParseIntoString), v.set("--set-file", sources.SetFile, fileSetter(sources.FileTexts)),
 	); err != nil {
 		return Values{}, err
 	}
@@ -140,8 +144,10 @@ func setJSON(assignment string, into map[string]any) error {
 }
 
 // fileSetter reads each file once, since it may be a pipe.
-func fileSetter() func(string, map[string]any) error {
-	read := map[string][]byte{}
+func fileSetter(read map[string][]byte) func(string, map[string]any) error {
+	if read == nil {
+		read = map[string][]byte{}
+	}
 	return func(assignment string, into map[string]any) error {
 		return strvals.ParseIntoFile(assignment, into, func(name []rune) (any, error) {
 			path := string(name)

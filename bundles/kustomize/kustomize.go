@@ -1,5 +1,5 @@
 // Package kustomize builds a kustomization as kubectl does: no plugins, no
-// Helm, and no files from outside a kustomization's own directory.
+// Helm unless asked, and no files from outside a kustomization's own directory.
 //
 // The kustomize library writes its deprecation warnings to the process's
 // standard error, and has no way to send them elsewhere.
@@ -22,13 +22,19 @@ import (
 // kustomize cannot be interrupted: when ctx ends, Build returns and leaves it
 // to finish in the background.
 func Build(ctx context.Context, dir string) ([]object.Object, error) {
-	input, err := Read(ctx, dir)
+	input, err := Read(ctx, dir, Options{})
 	return input.Objects, err
+}
+
+// Options are those of kubectl kustomize.
+type Options struct {
+	// EnableHelm lets kustomize run the helm on PATH for its helmCharts.
+	EnableHelm bool
 }
 
 // Read is [Build] for a caller that must keep the values that sops decrypted out
 // of its output.
-func Read(ctx context.Context, dir string) (manifest.Input, error) {
+func Read(ctx context.Context, dir string, options Options) (manifest.Input, error) {
 	if err := ctx.Err(); err != nil {
 		return manifest.Input{}, err
 	}
@@ -36,7 +42,7 @@ func Read(ctx context.Context, dir string) (manifest.Input, error) {
 	done := make(chan error, 1)
 	go func() {
 		disk := newDisk(ctx)
-		objects, err := build(disk, dir)
+		objects, err := build(disk, dir, options)
 		input = manifest.Input{Objects: objects, Decrypted: disk.decrypted}
 		done <- disk.secrets.Redact(err)
 	}()
@@ -48,9 +54,9 @@ func Read(ctx context.Context, dir string) (manifest.Input, error) {
 	}
 }
 
-func build(disk *disk, dir string) ([]object.Object, error) {
+func build(disk *disk, dir string, options Options) ([]object.Object, error) {
 	whole := object.Origin{File: withoutCredentials(dir)}
-	built, err := run(disk, dir)
+	built, err := run(disk, dir, options)
 	switch {
 	case len(disk.errs) > 0:
 		return nil, errlist.Join(disk.errs)

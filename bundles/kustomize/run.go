@@ -24,7 +24,7 @@ import (
 var library sync.Mutex
 
 // run builds a kustomization, one at a time for the whole process.
-func run(disk *disk, dir string) (built resmap.ResMap, err error) {
+func run(disk *disk, dir string, asked Options) (built resmap.ResMap, err error) {
 	library.Lock()
 	defer library.Unlock()
 	openapi.ResetOpenAPI()
@@ -41,6 +41,7 @@ func run(disk *disk, dir string) (built resmap.ResMap, err error) {
 	options := krusty.MakeDefaultOptions()
 	// This is kubectl's default: the legacy order, unless sortOptions says otherwise.
 	options.Reorder = krusty.ReorderOptionUnspecified
+	options.PluginConfig.HelmConfig.Enabled, options.PluginConfig.HelmConfig.Command = asked.EnableHelm, "helm"
 	return krusty.MakeKustomizer(options).Run(disk, dir)
 }
 

@@ -14,6 +14,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"golang.org/x/sync/singleflight"
+
+	"berth.dev/berth/bundles/internal/registry"
 )
 
 // Scheme starts the URL of every module in a registry.
@@ -71,27 +73,21 @@ type Client struct {
 
 // New returns a client. It does no I/O.
 func New(options Options) *Client {
-	c := &Client{options: options, transport: newTransport(options.Insecure), tagTimeout: 5 * time.Second, pulled: map[string]*Module{}, verified: map[string]func() error{}}
+	c := &Client{options: options, transport: registry.Transport(options.Insecure), tagTimeout: 5 * time.Second, pulled: map[string]*Module{}, verified: map[string]func() error{}}
 	c.puller = sync.OnceValues(func() (*remote.Puller, error) { return remote.NewPuller(c.remoteOptions()...) })
 	return c
 }
+
+// Options returns what the client was made with.
+func (c *Client) Options() Options { return c.options }
 
 func (c *Client) remoteOptions() []remote.Option {
 	return []remote.Option{remote.WithAuthFromKeychain(c.keychain()), remote.WithTransport(c.transport), remote.WithUserAgent(userAgent)}
 }
 
 func (c *Client) keychain() authn.Keychain {
-	if user, password, ok := strings.Cut(c.options.Creds, ":"); ok {
-		return givenCredentials{&authn.Basic{Username: user, Password: password}}
-	} else if c.options.Creds != "" {
-		return givenCredentials{&authn.Bearer{Token: c.options.Creds}}
-	}
-	return authn.DefaultKeychain
+	return registry.Keychain(c.options.Creds, authn.DefaultKeychain)
 }
-
-type givenCredentials struct{ auth authn.Authenticator }
-
-func (g givenCredentials) Resolve(authn.Resource) (authn.Authenticator, error) { return g.auth, nil }
 
 func (c *Client) nameOptions() []name.Option {
 	if c.options.Insecure {
@@ -111,7 +107,7 @@ func (c *Client) repository(url string) (name.Repository, error) {
 	case strings.Contains(host, "@"):
 		return name.Repository{}, ErrCredentialsInURL
 	case strings.ContainsAny(path, ":@"):
-		return name.Repository{}, errors.New("a module's URL cannot hold a tag or digest: give the version or digest on its own")
+		return name.Repository{}, errTagInURL
 	}
 	if host != "localhost" && !strings.ContainsAny(host, ".:") {
 		return name.Repository{}, fmt.Errorf("%q names no registry: begin with a host that has a dot or a port", url)

@@ -16,6 +16,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+
+	registries "berth.dev/berth/bundles/internal/registry"
 )
 
 // Login checks credentials with the registry at host, and then stores them
@@ -26,7 +28,7 @@ func (c *Client) Login(ctx context.Context, host, user, password string) error {
 		return err
 	}
 	if err := c.checkLogin(ctx, registry, &authn.Basic{Username: user, Password: password}); err != nil {
-		if status := statusOf(err); status == http.StatusUnauthorized || status == http.StatusForbidden {
+		if status := registries.StatusOf(err); status == http.StatusUnauthorized || status == http.StatusForbidden {
 			return fmt.Errorf("%s refused the login; check the user name and password", registry)
 		}
 		return fmt.Errorf("logging in to %s: %w", registry, err)

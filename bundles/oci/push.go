@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"berth.dev/berth/bundles/internal/program"
+	"berth.dev/berth/bundles/internal/registry"
 )
 
 // PushRequest says what to push, and where.
@@ -139,7 +140,7 @@ func (c *Client) pushSession(ctx context.Context, repo name.Repository) (remote.
 // lookUp returns nil for a tag that does not exist.
 func lookUp(ctx context.Context, tag name.Tag, session remote.Option) (*remote.Descriptor, error) {
 	found, err := remote.Get(tag, session, remote.WithContext(ctx))
-	if statusOf(err) == http.StatusNotFound {
+	if registry.StatusOf(err) == http.StatusNotFound {
 		return nil, nil //nolint:nilnil // a missing tag is not an error
 	}
 	return found, err

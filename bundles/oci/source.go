@@ -14,6 +14,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/errgroup"
+
+	"berth.dev/berth/bundles/internal/registry"
 )
 
 // source is one repository, read through the cache.
@@ -25,7 +27,7 @@ type source struct {
 
 func (s source) resolve(ctx context.Context, tag, digest string) (manifest, error) {
 	if !regexp.MustCompile(`^\w[\w.-]{0,127}$`).MatchString(tag) {
-		return manifest{}, fmt.Errorf("version %q is not a tag: give one exact version, such as 1.2.3", tag)
+		return manifest{}, fmt.Errorf("version %q %w: give one exact version, such as 1.2.3", tag, ErrNotATag)
 	}
 	if digest == "" {
 		return s.fetchManifest(ctx, s.repo.Tag(tag))
@@ -42,7 +44,9 @@ func (s source) resolve(ctx context.Context, tag, digest string) (manifest, erro
 		return s.fetchManifest(ctx, s.repo.Digest(digest))
 	}
 	if cached {
-		if known, err := parseManifest(raw); err == nil && known.version() == tag {
+		if known, err := parseManifest(raw); errors.Is(err, ErrChart) {
+			return manifest{}, err
+		} else if err == nil && known.version() == tag {
 			return s.confirmTag(ctx, tag, known)
 		}
 	}
@@ -64,7 +68,7 @@ func (s source) confirmTag(ctx context.Context, tag string, known manifest) (man
 	}()
 	select {
 	case err := <-answer:
-		status := statusOf(err)
+		status := registry.StatusOf(err)
 		refused := status != 0 && status < http.StatusInternalServerError && status != http.StatusTooManyRequests
 		if refused || errors.Is(err, errMoved) {
 			return manifest{}, err
@@ -174,6 +178,9 @@ func parseManifest(raw []byte) (manifest, error) {
 	parsed, err := v1.ParseManifest(bytes.NewReader(raw))
 	if err != nil {
 		return manifest{}, fmt.Errorf("reading the manifest: %w", err)
+	}
+	if parsed.Config.MediaType == registry.ChartMediaType {
+		return manifest{}, fmt.Errorf("%w and not a module", ErrChart)
 	}
 	if parsed.Config.MediaType != configMediaType {
 		return manifest{}, fmt.Errorf("this is not a module: its type is %q, not %q; check the URL",

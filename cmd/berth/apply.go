@@ -17,8 +17,11 @@ func newApplyCommand(a *app) *cobra.Command {
   # Deploy a kustomization, and go back if it does not become ready
   berth apply shop -k overlays/prod --rollback-on-failure
 
-  # Deploy a Helm chart
-  helm template shop ./chart | berth apply shop -f -
+  # Deploy a Helm chart with your values
+  berth apply shop oci://registry.example.com/charts/shop -v ^1.4 -f values.yaml
+
+  # Take over a release of Helm's, with its values and passwords
+  berth apply shop ./chart --overwrite-ownership --reuse-values
 
   # Deploy a timoni module with your values
   berth apply shop oci://registry.example.com/modules/shop -v 1.4.0 -f values.cue`,
@@ -29,6 +32,7 @@ func newApplyCommand(a *app) *cobra.Command {
 func (a *app) deploying(bind func(*applyFlags, *cobra.Command), cmd *cobra.Command) *cobra.Command {
 	source, flags := &sourceFlags{}, &applyFlags{}
 	source.bind(cmd)
+	source.bindDeployed(cmd)
 	bind(flags, cmd)
 	a.bindReport(cmd)
 	cmd.ValidArgsFunction, cmd.PreRunE = a.completeInstances, source.check
@@ -42,7 +46,7 @@ func (a *app) apply(cmd *cobra.Command, cluster *apply.Cluster, namespace string
 	loading, cancel := a.within(cmd.Context())
 	defer cancel()
 	go cluster.Discover(loading) //nolint:errcheck // it only overlaps with loading; the apply reports any error
-	instance, err := source.load(loading, cmd, args, namespace, cluster.Version)
+	instance, err := source.load(loading, cmd, args, namespace, cluster)
 	if err != nil {
 		a.learnSecrets(instance)
 		return cluster.WithValidationErrors(loading, instance, err)

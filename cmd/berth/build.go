@@ -16,7 +16,8 @@ func newBuildCommand(a *app) *cobra.Command {
 		Aliases: []string{"template"},
 		Short:   "Check an instance's objects and print them, with no cluster",
 		Example: `  berth build shop -k overlays/prod
-  berth build shop ./module --set replicas=3 --mask-secrets -o json`,
+  berth build shop ./module --set replicas=3 --mask-secrets -o json
+  berth build shop ./chart -f values.yaml --kube-version 1.34.0`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := source.check(cmd, args); err != nil {
 				return err
@@ -38,6 +39,7 @@ func newBuildCommand(a *app) *cobra.Command {
 		},
 	}
 	source.bind(cmd)
+	source.bindOffline(cmd)
 	output.bind(cmd)
 	return cmd
 }

@@ -31,6 +31,8 @@ func newDeleteCommand(a *app) *cobra.Command {
 
 func bindDelete(cmd *cobra.Command, opts *apply.Options) {
 	cmd.Flags().BoolVar(&opts.Wait, "wait", opts.Wait, "wait until the objects are gone")
+	cmd.Flags().BoolVar(&opts.NoHooks, "no-hooks", false, "do not run a chart's delete hooks")
+	bindHooks(cmd, opts)
 	bindProtected(cmd, opts)
 	bindWrite(cmd, opts)
 }

@@ -3,10 +3,12 @@ package main
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"berth.dev/berth/apply"
+	"berth.dev/berth/bundles/chart"
 	"berth.dev/berth/bundles/module"
 	"berth.dev/berth/internal/redact"
 	"berth.dev/berth/internal/report"
@@ -24,7 +26,7 @@ func newInspectCommand(a *app) *cobra.Command {
 		show        func(ctx context.Context, cluster *apply.Cluster, namespace string, args []string) error
 	}{
 		{"resources", "List the objects that an instance has", a.inspectResources},
-		{"values", "Show the values that a module was deployed with, secrets masked", a.inspectValues},
+		{"values", "Show the values that a chart or module was deployed with, secrets masked", a.inspectValues},
 		{"module", "Show where an instance came from", a.inspectModule},
 	} {
 		cmd := &cobra.Command{
@@ -38,6 +40,7 @@ func newInspectCommand(a *app) *cobra.Command {
 		a.bindOutput(cmd)
 		group.AddCommand(cmd)
 	}
+	group.AddCommand(newInspectManifestsCommand(a))
 	return group
 }
 
@@ -86,19 +89,24 @@ func (a *app) inspectValues(ctx context.Context, cluster *apply.Cluster, namespa
 	if err != nil {
 		return err
 	}
-	if instance.Source.Kind != object.Module {
-		return fmt.Errorf("instance %s is not a module, so it has no values; see \"berth inspect resources %[1]s -n %s\"", instance.Name, namespace)
+	isChart := len(instance.ChartState) > 0 || instance.Source.Kind == object.Chart
+	if !isChart && instance.Source.Kind != object.Module {
+		return fmt.Errorf("instance %s is not a module or a chart, so it has no values; see \"berth inspect resources %[1]s -n %s\"", instance.Name, namespace)
 	}
 	a.redactor.AddInstance(instance)
 	secrets := instance.Secrets
 	for _, obj := range instance.Objects {
 		secrets = append(secrets, redact.Values(obj.Unstructured)...)
 	}
-	masked, err := module.MaskValues(instance.Values, secrets)
+	mask, prefix := module.MaskValues, "values: "
+	if isChart {
+		mask, prefix = chart.MaskValues, ""
+	}
+	masked, err := mask(instance.Values, secrets)
 	if err != nil {
 		return err
 	}
-	return a.printer.ValueOrText(inspectedValues{masked}, "values: "+masked)
+	return a.printer.ValueOrText(inspectedValues{masked}, prefix+strings.TrimSuffix(masked, "\n"))
 }
 
 func (a *app) inspectModule(ctx context.Context, cluster *apply.Cluster, namespace string, args []string) error {
@@ -110,7 +118,7 @@ func (a *app) inspectModule(ctx context.Context, cluster *apply.Cluster, namespa
 	var table report.Table
 	for _, row := range [][]string{
 		{"kind:", string(source.Kind)}, {"location:", source.Location},
-		{"module:", source.Module}, {"version:", source.Version}, {"digest:", source.Digest},
+		{"module:", source.Module}, {"chart:", source.Chart}, {"version:", source.Version}, {"digest:", source.Digest},
 	} {
 		if row[1] != "" {
 			table.Rows = append(table.Rows, row)

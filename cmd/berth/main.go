@@ -3,6 +3,7 @@
 package main
 
 import (
+	"log/slog"
 	"os"
 
 	"github.com/go-logr/logr"
@@ -13,6 +14,8 @@ import (
 func main() {
 	// client-go's log would bypass the redactor, and adds nothing to its errors.
 	klog.SetLogger(logr.Discard())
+	// So would Helm's, which can quote values. This silences package log too.
+	slog.SetDefault(slog.New(slog.DiscardHandler))
 	if os.Getenv("GOGC") == "" {
 		tuneGC()
 	}

@@ -27,9 +27,12 @@ func (m *manifestFlags) prepare(a *app, instance object.Instance) ([]*unstructur
 	if err != nil {
 		return nil, err
 	}
-	if instance.Source.Kind == object.Module {
-		// A module has no exported fields to strip, and prints as it does in timoni.
+	if kind := instance.Source.Kind; kind == object.Module || kind == object.Chart {
+		// These have no exported fields to strip, and print as they do in timoni and Helm.
 		cleaned = instance.Objects
+	}
+	for _, warning := range instance.Warnings {
+		a.printer.Info("warning: " + warning)
 	}
 	objects := make([]*unstructured.Unstructured, len(cleaned))
 	for i, obj := range cleaned {

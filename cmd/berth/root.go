@@ -47,7 +47,7 @@ func newRootCommand(a *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "berth",
 		Short: "Deploy to Kubernetes, and learn whether it is ready and why not",
-		Long: `berth applies manifests, kustomizations and CUE modules by server-side apply,
+		Long: `berth applies manifests, kustomizations, Helm charts and CUE modules by server-side apply,
 keeps an inventory, and waits until they are ready. If they are not, it names the cause.
 
 Most flags can be set by a variable: --lock-timeout by BERTH_LOCK_TIMEOUT.
@@ -70,7 +70,7 @@ Exit codes: 0 done, 1 error, 2 wrong usage, 3 an object failed, 4 still pending,
 	root.SetGlobalNormalizationFunc(normalizeTimoniFlags)
 	root.AddCommand(
 		newApplyCommand(a), newDiffCommand(a), newBuildCommand(a), newStatusCommand(a), newLogsCommand(a), newListCommand(a),
-		newHistoryCommand(a), newRollbackCommand(a), newDeleteCommand(a), newInspectCommand(a), newHealthCommand(a),
+		newHistoryCommand(a), newRollbackCommand(a), newDeleteCommand(a), newTestCommand(a), newInspectCommand(a), newHealthCommand(a),
 		newBundleCommand(a), newModCommand(a), newRegistryCommand(a), newVersionCommand(a),
 	)
 	root.InitDefaultCompletionCmd()

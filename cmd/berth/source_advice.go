@@ -23,11 +23,12 @@ var sourceAdvice = []struct {
 }{
 	{manifest.ErrNoObjects, "to remove an instance, use berth delete"},
 	{manifest.ErrKustomization, "give its directory with -k"},
-	{manifest.ErrHelmChart, `pipe the output of helm template to "-f -"`},
+	{manifest.ErrHelmChart, "give it after the instance's name, without -f"},
 	{module.ErrValueRequired, "set it in a values file or with --set"},
 	{module.ErrNoKubernetesSchemas, "run 'berth mod vendor k8s' in its directory"},
 	{module.ErrNoCRDSchemas, "run 'berth mod vendor crd -f FILE' in its directory, with the file of the CRD"},
 	{oci.ErrNotAModule, "give a module's directory, or start one with 'berth mod init'"},
+	{oci.ErrChart, "deploy it with berth apply, or in a bundle under chart"},
 	{oci.ErrPublished, "push a new version, or pass --overwrite"},
 	{oci.ErrSymlink, "pass --resolve-symlinks to push what it points at, or list it in timoni.ignore"},
 	{oci.ErrCredentialsInURL, "use --creds or 'berth registry login'"},

@@ -50,7 +50,7 @@ func TestErrorsOfSourcesNameTheFlagThatHelps(t *testing.T) {
 		{"build a -f -", "use berth delete"},
 		{"build a -k k", "use berth delete"},
 		{"build a -f k", "give its directory with -k"},
-		{"build a -f chart", "pipe the output of helm template"},
+		{"build a -f chart", "give it after the instance's name"},
 		{"build a ./k", "berth mod init"},
 		{"build a ./shop", "set it in a values file or with --set"},
 		{"mod push k oci://" + empty + "/shop -v 1.0.0", "berth mod init"},

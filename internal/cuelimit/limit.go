@@ -25,6 +25,9 @@ const (
 // it runs on in the background: start no more work, report, and exit.
 var ErrLimit = errors.New("CUE evaluation stopped")
 
+// ErrCrash marks an evaluation that panicked.
+var ErrCrash = errors.New("the CUE evaluator crashed")
+
 // Within returns the result of evaluate, unless ctx ends first, the
 // deadline passes or memory is about to run out.
 func Within[T any](ctx context.Context, evaluate func() (T, error)) (T, error) {
@@ -41,7 +44,7 @@ func Within[T any](ctx context.Context, evaluate func() (T, error)) (T, error) {
 		defer func() {
 			// The panic may quote values, so only its type is reported.
 			if cause := recover(); cause != nil {
-				done <- outcome{err: fmt.Errorf("the CUE evaluator crashed (%T); check the input with `cue vet`", cause)}
+				done <- outcome{err: fmt.Errorf("%w (%T); check the input with `cue vet`", ErrCrash, cause)}
 			}
 		}()
 		result, err := evaluate()

@@ -52,6 +52,8 @@ type HelmRelease struct {
 	Members []Member
 	// Hooks are no members: they bear no marks, and Helm never prunes them.
 	Hooks []Member
+	// Deployed is the revision that runs, or else the newest attempt. It is nil after an uninstall.
+	Deployed *object.HelmRelease
 }
 
 type helmRevision struct {
@@ -64,10 +66,9 @@ type helmRevision struct {
 			Version string `json:"version"`
 		} `json:"metadata"`
 	} `json:"chart"`
-	Manifest string `json:"manifest"`
-	Hooks    []struct {
-		Manifest string `json:"manifest"`
-	} `json:"hooks"`
+	Config   json.RawMessage   `json:"config"`
+	Manifest string            `json:"manifest"`
+	Hooks    []object.HelmHook `json:"hooks"`
 }
 
 // helmHolder is a revision as its labels describe it, not yet decoded.
@@ -156,6 +157,9 @@ func (r *HelmRelease) add(holder helmHolder) error {
 	if holder.number == r.Revision {
 		r.Chart = revision.Chart.Metadata.Name + "-" + revision.Chart.Metadata.Version
 		r.Time, _ = time.Parse(time.RFC3339, revision.Info.LastDeployed)
+	}
+	if r.Deployed == nil || holder.status == "deployed" || holder.status == "superseded" {
+		r.Deployed = &object.HelmRelease{Revision: holder.number, Values: string(revision.Config), Manifest: revision.Manifest, Hooks: revision.Hooks}
 	}
 	if r.Members, err = appendManifest(r.Members, revision.Manifest, r.App.Namespace); err != nil {
 		return err

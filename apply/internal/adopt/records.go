@@ -26,6 +26,7 @@ type previousApp struct {
 	// name is the one its users know it by.
 	name    string
 	members []foreign.Member
+	helm    *object.HelmRelease
 }
 
 // errNoRecord is an app whose tool keeps no record, or has lost it.
@@ -81,7 +82,7 @@ func (r recordReader) helm(app foreign.App) (*previousApp, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &previousApp{Record: release.Record, name: app.Name, members: release.Members}, nil
+	return &previousApp{Record: release.Record, name: app.Name, members: release.Members, helm: release.Deployed}, nil
 }
 
 func (r recordReader) kapp(app foreign.App) (*previousApp, error) {

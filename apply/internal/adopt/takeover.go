@@ -32,6 +32,8 @@ type Request struct {
 	// InInput reports whether the instance or its bundle goes on having an object.
 	InInput func(object.Ref) bool
 	Now     time.Time
+	// RendersChart says that the input is a chart that was rendered for this cluster.
+	RendersChart bool
 }
 
 // Takeover is what a run takes over.
@@ -45,6 +47,8 @@ type Takeover struct {
 	// Partial are the apps that go on without the adopted objects.
 	Partial []foreign.App
 	Notes   []string
+	// Helm is the release that a chart succeeds.
+	Helm *object.HelmRelease
 }
 
 // Lead names an app for [Request.Known] and the inventory.
@@ -99,8 +103,8 @@ func (t *Takeover) add(r Request, app foreign.App, seenIn string, v *snapshot.Vi
 		t.note("only %d of the %d objects of %s are in the input, so that app stays, with %s; take the adopted ones out of its source before it runs again, and do not uninstall it until then",
 			shared, len(previous.members), app, namesOf(rest))
 		return nil
-	case sameName && app.Tool != foreign.Helm:
-		t.Whole, t.Rest = true, append(t.Rest, rest...)
+	case sameName && (app.Tool != foreign.Helm || r.RendersChart):
+		t.Whole, t.Rest, t.Helm = true, append(t.Rest, rest...), cmp.Or(t.Helm, previous.helm)
 	case len(rest) > 0:
 		// A chart that was rendered without the cluster may lack objects that the release needs.
 		t.note("these objects of %s are not in the input; they stay as they are, and berth never deletes them: %s", app, namesOf(rest))

@@ -118,7 +118,18 @@ var table = map[string]reader{
 
 // Parse reads an object's annotations, and its labels, since timoni and Flux take
 // either. What it could read is returned even with an error.
-func Parse(obj object.Object) (Policy, error) {
+func Parse(obj object.Object) (Policy, error) { return parse(obj, nil) }
+
+// ParseRendered is [Parse] for an object of a chart that berth has rendered. What
+// one of Helm's hooks says to Argo CD is meant for when Argo CD renders it.
+func ParseRendered(obj object.Object) (Policy, error) {
+	if fieldset.Text(obj.Unstructured, "metadata", "annotations", "helm.sh/hook") == "" {
+		return Parse(obj)
+	}
+	return parse(obj, []string{"argocd.argoproj.io/hook", "argocd.argoproj.io/hook-delete-policy", "argocd.argoproj.io/sync-wave"})
+}
+
+func parse(obj object.Object, ignored []string) (Policy, error) {
 	if isKappConfig(obj.Unstructured) {
 		return Policy{Skip: true}, checkKappConfig(obj.Unstructured, obj.Origin)
 	}
@@ -128,6 +139,9 @@ func Parse(obj object.Object) (Policy, error) {
 		field, _ := fieldset.Path{"metadata", section}.Get(obj.Object)
 		marks, _ := field.(map[string]any)
 		for _, key := range slices.Sorted(maps.Keys(marks)) {
+			if slices.Contains(ignored, key) {
+				continue
+			}
 			value, _ := marks[key].(string)
 			if err := p.read(key, value); err != nil {
 				at := obj

@@ -15,11 +15,22 @@ const (
 	Rollback
 )
 
+// Command is a set of the moments outside an apply that one of Helm's hooks is for.
+type Command int
+
+// The moments.
+const (
+	Test Command = 1 << iota
+	PreDelete
+	PostDelete
+)
+
 // Hook is what Helm's or Argo CD's annotations say about an object that is
 // applied around a run. An event that its tool does not know is ignored.
 type Hook struct {
 	Is                    bool
 	Before, During, After Events
+	Commands              Command
 	Weight                int
 	// Helm says that it follows Helm's rules: Jobs and Pods run one at a time,
 	// and nothing else is waited for.
@@ -47,6 +58,7 @@ func (h *Hook) addEvents(value string, known map[string]Hook) {
 	for word := range strings.SplitSeq(value, ",") {
 		event := known[strings.ToLower(strings.TrimSpace(word))]
 		h.Before, h.During, h.After = h.Before|event.Before, h.During|event.During, h.After|event.After
+		h.Commands |= event.Commands
 	}
 }
 
@@ -55,6 +67,8 @@ var (
 		"pre-install": {Before: Install}, "post-install": {After: Install},
 		"pre-upgrade": {Before: Upgrade}, "post-upgrade": {After: Upgrade},
 		"pre-rollback": {Before: Rollback}, "post-rollback": {After: Rollback},
+		"pre-delete": {Commands: PreDelete}, "post-delete": {Commands: PostDelete},
+		"test": {Commands: Test}, "test-success": {Commands: Test},
 	}
 	argoEvents = map[string]Hook{
 		"presync": {Before: Install | Upgrade}, "sync": {During: Install | Upgrade}, "postsync": {After: Install | Upgrade},

@@ -36,6 +36,10 @@ type Object struct {
 	Variants []*Object
 	// SkipReason, if set, says why no run applies the object.
 	SkipReason string
+	// ChartCRD says that it is a CRD from a chart's crds directory.
+	ChartCRD bool
+	// Namesakes are a chart's hooks that have the name of this regular object.
+	Namesakes []annotations.Hook
 }
 
 // Kind returns the object's group and kind.
@@ -89,7 +93,10 @@ func Resolve(instance object.Instance, scope Scope) (*Set, error) {
 			}
 		}
 	}
-	set.Digest, set.Objects = digest(instance, set.Objects), mergeVariants(set.Objects)
+	if set.Digest = digest(instance, set.Objects); instance.Source.Kind == object.Chart {
+		set.Objects = mergeChartObjects(set.Objects)
+	}
+	set.Objects = mergeVariants(set.Objects)
 	errs = append(errs, lint.Duplicates(lists.Map(set.Objects, func(o *Object) object.Object { return o.Object })))
 	err := errors.Join(errs...)
 	if err == nil && len(set.Objects)+len(set.Postponed) == 0 && scope.APIs != nil {

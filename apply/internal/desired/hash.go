@@ -42,6 +42,10 @@ func digest(instance object.Instance, objs []*Object) string {
 	for _, rules := range instance.HealthRules {
 		lines = append(lines, rules.CUE)
 	}
+	if len(instance.ChartState) > 0 {
+		// The next render depends on it, so a change must be stored even if no object shows it.
+		lines = append(lines, string(instance.ChartState))
+	}
 	slices.Sort(lines)
 	sum := sha256.New()
 	// Strings always encode.

@@ -14,11 +14,12 @@ import (
 	"berth.dev/berth/object"
 )
 
-func preHooks(objs []object.Object) map[object.Ref]annotations.Events {
+func preHooks(objs []object.Object, parse func(object.Object) (annotations.Policy, error)) map[object.Ref]annotations.Events {
 	before := map[object.Ref]annotations.Events{}
 	for _, obj := range objs {
 		if ref := object.RefOf(obj.Unstructured); kinds.RunsToEnd(ref.GroupKind()) && ref.Name != "" {
-			before[ref] |= annotations.Of(obj.Unstructured).Hook.Before
+			policy, _ := parse(obj)
+			before[ref] |= policy.Hook.Before
 		}
 	}
 	return before

@@ -40,30 +40,46 @@ type Resolver struct {
 	owner   ownership.Instance
 	defined map[schema.GroupVersionKind]discovery.Resource
 	// preHooks holds the runs that each named Job or Pod is a pre hook of.
-	preHooks map[object.Ref]annotations.Events
+	preHooks  map[object.Ref]annotations.Events
+	parse     func(object.Object) (annotations.Policy, error)
+	chartCRDs []string
 }
 
 // NewResolver returns a resolver, which is safe for concurrent use.
 func NewResolver(instance object.Instance, scope Scope) *Resolver {
+	parse := annotations.Parse
+	if instance.Source.Kind == object.Chart {
+		parse = annotations.ParseRendered
+	}
 	return &Resolver{
 		scope: scope, owner: ownership.Instance{Name: instance.Name, Namespace: instance.Namespace},
-		defined: kinds.Defined(instance.Objects), preHooks: preHooks(instance.Objects),
+		defined: kinds.Defined(instance.Objects), preHooks: preHooks(instance.Objects, parse), parse: parse, chartCRDs: instance.ChartCRDs,
 	}
 }
 
-// Resolve returns the one or, for some hooks, two objects that obj stands for.
-func (r *Resolver) Resolve(obj object.Object) ([]*Object, error) {
-	policy, err := annotations.Parse(obj)
+// locate gives an object its policy and, if its kind is known, its resource and scope.
+func (r *Resolver) locate(obj object.Object) (*Object, bool, error) {
+	policy, err := r.parse(obj)
 	resource, known := r.resourceOf(obj.GroupVersionKind())
 	o := &Object{Object: obj, Ref: object.RefOf(obj.Unstructured), Resource: resource, Policy: policy}
 	if known {
 		o.Ref.Namespace = r.namespaceOf(o)
 	}
-	switch {
+	if o.ChartCRD = o.Kind() == kinds.CRD && slices.Contains(r.chartCRDs, o.Ref.Name); o.ChartCRD {
+		// Helm reads no hooks in that directory.
+		o.Policy.Hook = annotations.Hook{}
+	}
+	return o, known, err
+}
+
+// Resolve returns the one or, for some hooks, two objects that obj stands for.
+func (r *Resolver) Resolve(obj object.Object) ([]*Object, error) {
+	o, known, err := r.locate(obj)
+	switch policy := o.Policy; {
 	case policy.Skip:
 		o.SkipReason = "its annotations say not to apply it"
 	case policy.Hook.Is && !policy.Hook.Runs():
-		o.SkipReason = "a test, delete or failure hook, which berth does not run"
+		o.SkipReason = "a test, delete or failure hook, which no apply runs"
 	case known:
 		resolved := splitHook(o, r.preHooks[object.RefOf(obj.Unstructured)])
 		for _, o := range resolved {

@@ -49,11 +49,11 @@ func (j *Journal) Begin(ctx context.Context, p *plan.Plan, packed inventory.Pack
 	if err != nil {
 		return nil, nil, err
 	}
-	if len(unstored) == 1 && !p.Quota.MayLimit {
+	if len(unstored) == 1 && !p.Quota.MayLimit && len(p.Desired.Instance.ChartState) == 0 {
 		go func() { r.stored <- j.store(held, packed) }()
 		return held, r, nil
 	}
-	// Nothing is written unless there is a way back, and room to record it.
+	// Nothing is written unless there is a way back, room to record it, and a record of the passwords that a chart drew.
 	for _, packed := range unstored {
 		if err := j.storeWithinQuota(held, packed, freed); err != nil {
 			return nil, nil, errors.Join(err, detached(ctx, "unlocking", func(ctx context.Context) error { return j.lease.Retract(ctx, record, p.Record) }))

@@ -61,7 +61,11 @@ func Share(drafts ...*Plan) (Bundle, error) {
 	var errs []error
 	for _, p := range drafts {
 		for _, s := range p.Steps {
-			if other := shared.Wanted[s.Ref()]; other != "" && !p.Options.OverwriteOwnership {
+			// The later of two charts finds the CRD installed, and leaves it in place.
+			other := shared.Wanted[s.Ref()]
+			if other != "" && s.Object.ChartCRD && !takesTurns(drafts, other, p.Desired.Owner.Name) {
+				errs = append(errs, s.Refuse("it is in both the instances %s and %s; make one depend on the other", other, p.Desired.Owner.Name))
+			} else if other != "" && !s.Object.ChartCRD && !p.Options.OverwriteOwnership {
 				errs = append(errs, s.Refuse("it is in both the instances %s and %s; leave it to one of them", other, p.Desired.Owner.Name))
 			}
 			shared.Wanted[s.Ref()] = p.Desired.Owner.Name

@@ -59,6 +59,7 @@ func (p *Plan) schedule() error {
 			return err
 		}
 		s.stage, s.Entry.NoWait = order.Stage{Set: s.Object.Set, Wave: s.Object.Policy.Wave}, s.Object.Policy.NoWait
+		s.stage = chartStage(s.Object, s.stage, event)
 		var dormant *outcome.Row
 		if s.Object.IsHook() {
 			dormant = p.dormantHook(s, event)
@@ -135,6 +136,10 @@ func (p *Plan) separateObsolete(event annotations.Events) {
 	p.Obsolete = nil
 	for _, c := range all {
 		entry := c.Entry
+		if p.isCommandHook(entry) {
+			p.Dormant = append(p.Dormant, outcome.Row{Ref: entry.Ref, Entry: entry, Action: result.Skipped, Hidden: true})
+			continue
+		}
 		if c.Entry.Stale = true; event != 0 || !entry.Hook || entry.Stale && !entry.Generated {
 			p.Obsolete = append(p.Obsolete, c)
 			continue

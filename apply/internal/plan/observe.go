@@ -51,7 +51,7 @@ func (p *Plan) observe(v *snapshot.View) error {
 		s := &p.Steps[i]
 		known := v.Listed(s.Ref(), s.Entry.Version)
 		// Objects in a new Namespace cannot be tried out where they belong.
-		if known.Presence == snapshot.Unlisted && (provesAll || s.Object.Kind() == kinds.Namespace) {
+		if known.Presence == snapshot.Unlisted && (provesAll || s.Object.ChartCRD || s.Object.Kind() == kinds.Namespace) {
 			v.Proven(s.Ref(), s.Entry.Version)
 		}
 		if s.Live = known.Live; known.Presence == snapshot.Unreadable {

@@ -87,6 +87,7 @@ func Draft(in Input, v *snapshot.View) (*Plan, error) {
 	if err := p.observe(v); err != nil {
 		return nil, err
 	}
+	p.leaveSharedCRDs()
 	// It matters to hooks whether a first run is an install or a takeover.
 	var adopted []Step
 	if p.mayTakeOver() {

@@ -38,6 +38,7 @@ func (p *Plan) mayTakeOver() bool {
 
 func (p *Plan) decideTakeover(adopted []Step, v *snapshot.View) (err error) {
 	r := adopt.Request{Owner: p.Desired.Owner, Now: p.Now, Adopted: lists.Map(adopted, func(s Step) *unstructured.Unstructured { return s.Live })}
+	r.RendersChart = p.Desired.Instance.Source.Kind == object.Chart
 	if p.timoni != nil {
 		r.Known = append(r.Known, adopt.Lead(p.timoni.App, p.Desired.Owner.Namespace))
 	}
@@ -125,6 +126,10 @@ func (p *Plan) NeedsBaseline() bool {
 func (p *Plan) Baseline(own object.Instance) object.Instance {
 	baseline := object.Instance{
 		Source: object.Source{Kind: object.Manifests, Location: "before the takeover"}, Secrets: own.Secrets, HealthRules: own.HealthRules,
+	}
+	if p.Takeover.Helm != nil {
+		// After a rollback the release may be gone, and the chart must still find its values and passwords.
+		baseline.Values, baseline.ChartState = p.Takeover.Helm.Values, p.Desired.Instance.ChartState
 	}
 	adopted := map[object.Ref]bool{}
 	for _, a := range p.Adoptions() {

@@ -37,6 +37,10 @@ func outcomeOf(r *apply.Result) string {
 		return Join(" ", string(r.Operation), "stopped")
 	case r.Operation == apply.OpDelete:
 		return when(!succeeded(r), "not ") + "deleted"
+	case r.Operation == apply.OpTest && len(r.Objects) == 0:
+		return "has no tests"
+	case r.Operation == apply.OpTest:
+		return "tests " + when(!succeeded(r), "not ") + "passed"
 	case r.Operation == apply.OpRollback:
 		return "rolled back, " + readiness(r)
 	}
@@ -115,7 +119,7 @@ func actionLabel(r *apply.Result, action apply.Action) string {
 }
 
 func recordOf(r *apply.Result) string {
-	if r.Revision == 0 || r.Operation == apply.OpDelete {
+	if r.Revision == 0 || r.Operation == apply.OpDelete || r.Operation == apply.OpTest {
 		return ""
 	}
 	if r.Operation != apply.OpStatus && r.Error != "" && !r.Recorded && len(r.Objects) == 0 {

@@ -20,11 +20,20 @@ func (s Style) Text(results []*apply.Result) string {
 		}
 		for ; r != nil; r = r.Rollback {
 			paragraphs = append(paragraphs, s.diffs(r)...)
-			paragraphs = append(paragraphs, s.headline(r), strings.Join(s.states(r), "\n"), strings.Join(s.facts(r), "\n"))
+			paragraphs = append(paragraphs, s.headline(r), strings.Join(s.states(r), "\n"), strings.Join(s.facts(r), "\n"), quoted(r.ChartNotes))
 		}
 	}
 	text := Join("\n\n", paragraphs...)
 	return text + when(text != "", "\n")
+}
+
+// quoted sets a chart's own text off from berth's, and keeps a line of it from reading as a command to a CI runner.
+func quoted(text string) string {
+	var lines []string
+	for line := range strings.Lines(text) {
+		lines = append(lines, strings.TrimRight("│ "+line, " \t\r\n"))
+	}
+	return strings.Join(lines, "\n")
 }
 
 func blockersFirst(results []*apply.Result) []*apply.Result {

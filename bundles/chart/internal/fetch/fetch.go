@@ -30,6 +30,8 @@ type Client struct {
 	CacheDir string
 	// Insecure allows unverified certificates, and plain HTTP to a registry.
 	Insecure bool
+	// Verify, if set, must accept the digest of each manifest.
+	Verify func(ctx context.Context, url, digest string) error
 
 	indexes sync.Map
 }
@@ -64,13 +66,16 @@ func (c *Client) Get(ctx context.Context, request Request) (Archive, error) {
 	if strings.HasPrefix(request.Repository, OCIScheme) {
 		return c.fromRegistry(ctx, request)
 	}
+	if c.Verify != nil {
+		return Archive{}, fmt.Errorf("chart %q is from a chart repository, which has no signatures to verify; pull it from an oci:// registry", request.Name)
+	}
 	return c.fromRepository(ctx, request)
 }
 
 // GetLocked is Get for an exact version, which is asked for only until it is in
 // the cache, as Helm builds a chart's dependencies only once.
 func (c *Client) GetLocked(ctx context.Context, request Request) ([]byte, error) {
-	if strings.HasPrefix(request.Repository, "@") {
+	if strings.HasPrefix(request.Repository, "@") || c.Verify != nil {
 		archive, err := c.Get(ctx, request)
 		return archive.Data, err
 	}

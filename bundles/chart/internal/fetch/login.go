@@ -3,31 +3,19 @@ package fetch
 import (
 	"bytes"
 	"cmp"
-	"crypto/tls"
-	"errors"
 	"fmt"
-	"net"
-	"net/http"
 	"os"
-	"strings"
 
 	"github.com/docker/cli/cli/config"
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
-	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"helm.sh/helm/v4/pkg/helmpath"
 )
 
-// keychain holds the credentials that were given, if any. Without them it finds
-// the login that Helm has for a registry, or else Docker's.
-type keychain string
+// helmLogins finds the login that Helm has for a registry, or else Docker's.
+type helmLogins struct{}
 
-func (k keychain) Resolve(target authn.Resource) (authn.Authenticator, error) {
-	if user, password, ok := strings.Cut(string(k), ":"); ok {
-		return &authn.Basic{Username: user, Password: password}, nil
-	} else if k != "" {
-		return &authn.Bearer{Token: string(k)}, nil
-	}
+func (helmLogins) Resolve(target authn.Resource) (authn.Authenticator, error) {
 	path := cmp.Or(os.Getenv("HELM_REGISTRY_CONFIG"), helmpath.ConfigPath("registry/config.json"))
 	data, err := os.ReadFile(path)
 	if err != nil {
@@ -50,23 +38,4 @@ func (k keychain) Resolve(target authn.Resource) (authn.Authenticator, error) {
 		return authn.DefaultKeychain.Resolve(target)
 	}
 	return authn.FromConfig(found), nil
-}
-
-func registryTransport(insecure bool) http.RoundTripper {
-	if insecure {
-		return &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}
-	}
-	return encryptedOnly{}
-}
-
-// encryptedOnly refuses plain HTTP beyond this machine, which
-// go-containerregistry falls back to for every private address.
-type encryptedOnly struct{}
-
-func (encryptedOnly) RoundTrip(request *http.Request) (*http.Response, error) {
-	host := request.URL.Hostname()
-	if request.URL.Scheme != "https" && host != "localhost" && !strings.HasSuffix(host, ".localhost") && !net.ParseIP(host).IsLoopback() {
-		return nil, errors.New("plain HTTP needs --registry-insecure")
-	}
-	return remote.DefaultTransport.RoundTrip(request)
 }

@@ -14,12 +14,12 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
-	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+
+	"berth.dev/berth/bundles/internal/registry"
 )
 
 // The media types of a chart in a registry.
 const (
-	configMediaType      = "application/vnd.cncf.helm.config.v1+json"
 	layerMediaType       = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 	legacyLayerMediaType = "application/tar+gzip"
 
@@ -35,8 +35,8 @@ func (c *Client) fromRegistry(ctx context.Context, request Request) (Archive, er
 		return Archive{}, err
 	}
 	archive := Archive{Location: OCIScheme + repo.Name()}
-	puller, err := remote.NewPuller(remote.WithAuthFromKeychain(keychain(request.Creds)),
-		remote.WithTransport(registryTransport(c.Insecure)), remote.WithUserAgent(userAgent))
+	puller, err := remote.NewPuller(remote.WithAuthFromKeychain(registry.Keychain(request.Creds, helmLogins{})),
+		remote.WithTransport(registry.Transport(c.Insecure)), remote.WithUserAgent(userAgent))
 	if err != nil {
 		return Archive{}, err
 	}
@@ -48,7 +48,7 @@ func (c *Client) fromRegistry(ctx context.Context, request Request) (Archive, er
 		archive.Digest = Digest(raw)
 		archive.Data, err = c.getLayer(ctx, puller, repo, raw)
 	}
-	if status := statusOf(err); status == http.StatusUnauthorized || status == http.StatusForbidden {
+	if status := registry.StatusOf(err); status == http.StatusUnauthorized || status == http.StatusForbidden {
 		err = fmt.Errorf("%w; check the URL, then log in with 'berth registry login %s' or pass --creds", err, repo.RegistryStr())
 	}
 	if err != nil {
@@ -94,7 +94,7 @@ func getManifest(ctx context.Context, puller *remote.Puller, repo name.Repositor
 		ref = repo.Tag(strings.ReplaceAll(tag, "+", "_"))
 	}
 	found, err := puller.Get(ctx, ref)
-	if statusOf(err) == http.StatusNotFound {
+	if registry.StatusOf(err) == http.StatusNotFound {
 		return nil, fmt.Errorf("the registry has no %s of the chart; check the URL and the version", ref.Identifier())
 	} else if err != nil {
 		return nil, err
@@ -128,8 +128,14 @@ func (c *Client) getLayer(ctx context.Context, puller *remote.Puller, repo name.
 	i := slices.IndexFunc(manifest.Layers, func(layer v1.Descriptor) bool {
 		return layer.MediaType == layerMediaType || layer.MediaType == legacyLayerMediaType
 	})
-	if manifest.Config.MediaType != configMediaType || i < 0 {
+	if manifest.Config.MediaType != registry.ChartMediaType || i < 0 {
 		return nil, fmt.Errorf("%w, %q", ErrMediaType, cmp.Or(manifest.Config.MediaType, manifest.MediaType))
+	}
+	// The layer is found by its digest in this manifest, so no tag is read again.
+	if c.Verify != nil {
+		if err := c.Verify(ctx, OCIScheme+repo.Name(), Digest(raw)); err != nil {
+			return nil, err
+		}
 	}
 	digest := manifest.Layers[i].Digest.String()
 	if data, cached := c.readBlob(digest); cached {
@@ -150,11 +156,4 @@ func (c *Client) getLayer(ctx context.Context, puller *remote.Puller, repo name.
 		c.writeBlob(data)
 	}
 	return data, err
-}
-
-func statusOf(err error) int {
-	if answer, ok := errors.AsType[*transport.Error](err); ok {
-		return answer.StatusCode
-	}
-	return 0
 }
