@@ -99,7 +99,7 @@ func TestTheReadmesFirstDeployWorksAsWritten(t *testing.T) {
 	for _, command := range shownCommands(t, "README.md") {
 		output.WriteString(e.Shell(command.line).Exits(command.exit).Stdout)
 	}
-	for _, want := range []string{"shop ready", "blog ready", `cannot pull image "nginx:missing"`, "Ingress/web"} {
+	for _, want := range []string{"shop ready", "wiki ready", "blog ready", `cannot pull image "nginx:missing"`, "Ingress/web"} {
 		if !strings.Contains(output.String(), want) {
 			t.Errorf("no %q in:\n%s", want, output.String())
 		}
@@ -118,6 +118,7 @@ func pageSetups() map[string]string {
 	)
 	return map[string]string{
 		"docs/bundles.md":    "cp deploy/settings.yaml db.yaml; berth mod push examples/module" + push,
+		"docs/charts.md":     "",
 		"docs/deploying.md":  "",
 		"docs/install.md":    "",
 		"docs/modules.md":    "echo 'values: {replicas: 2}' >prod.yaml; berth mod init shop; berth mod push shop" + push,
