@@ -164,6 +164,15 @@ func TestChartKeepsThePasswordsOfPrintedManifests(t *testing.T) {
 	}
 }
 
+func TestChartWithNoObjectsIsBuiltButNotApplied(t *testing.T) {
+	e := setup(t)
+	writeChart(e, "chart", "{{/* nothing */}}")
+	if printed := e.Berth("build", "shop", "chart").Exits(0).Says("no objects").Stdout; printed != "" {
+		t.Errorf("printed %q", printed)
+	}
+	e.Berth("apply", "shop", "chart").Exits(1).Says("no objects")
+}
+
 func TestChartSeesTheCluster(t *testing.T) {
 	e := setup(t)
 	writeChart(e, "chart", `apiVersion: v1

@@ -14,13 +14,9 @@ import (
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 
 	"berth.dev/berth/bundles/chart/internal/fetch"
-	"berth.dev/berth/bundles/internal/registry"
 	"berth.dev/berth/internal/userfile"
 	"berth.dev/berth/object"
 )
-
-// ConfigMediaType is the media type of a chart's configuration in a registry.
-const ConfigMediaType = registry.ChartMediaType
 
 // ErrNotChart marks an artifact in a registry that is something else, such as a module.
 var ErrNotChart = errors.New("not a Helm chart")

@@ -14,10 +14,12 @@ var (
 	ErrPublished        = errors.New("already published with other content")
 	ErrSymlink          = errors.New("a symbolic link")
 	ErrCredentialsInURL = errors.New("a module's URL cannot hold credentials")
-	ErrPlainHTTP        = registry.ErrPlainHTTP
+	ErrPlainHTTP        = errPlainHTTP
 	ErrChart            = errors.New("this is a Helm chart")
 	ErrNotATag          = errors.New("is not a tag")
 )
+
+var errPlainHTTP = registry.ErrPlainHTTP
 
 var errTagInURL error = notATagError("a module's URL cannot hold a tag or digest: give the version or digest on its own")
 

@@ -11,9 +11,11 @@ import (
 	"runtime"
 	"slices"
 	"sort"
+	"unicode/utf8"
 
 	"github.com/fluxcd/pkg/ssa"
 	"github.com/fluxcd/pkg/ssa/utils"
+	goyaml "go.yaml.in/yaml/v2"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
@@ -33,7 +35,7 @@ func YAML(out io.Writer, objects []*unstructured.Unstructured) error {
 	if err != nil {
 		return err
 	}
-	_, err = out.Write(append(bytes.Join(documents, []byte(separator)), separator...))
+	_, err = out.Write(bytes.Join(append(documents, nil), []byte(separator)))
 	return err
 }
 
@@ -83,9 +85,37 @@ func yamlDocuments(objects []*unstructured.Unstructured) ([][]byte, error) {
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, obj := range objects {
 		group.Go(func() (err error) {
-			documents[i], err = yaml.Marshal(obj)
+			documents[i], err = yamlOf(obj)
 			return err
 		})
 	}
 	return documents, group.Wait()
+}
+
+// yamlOf skips the library's round trip through JSON, which takes most of the
+// time for a large CRD, where that would change nothing.
+func yamlOf(obj *unstructured.Unstructured) ([]byte, error) {
+	if survivesJSON(obj.Object) {
+		return goyaml.Marshal(obj.Object)
+	}
+	return yaml.Marshal(obj)
+}
+
+func survivesJSON(value any) bool {
+	switch value := value.(type) {
+	case nil, bool, int64:
+		return true
+	case string:
+		return utf8.ValidString(value)
+	case []any:
+		return value != nil && !slices.ContainsFunc(value, func(item any) bool { return !survivesJSON(item) })
+	case map[string]any:
+		for _, item := range value {
+			if !survivesJSON(item) {
+				return false
+			}
+		}
+		return value != nil
+	}
+	return false
 }

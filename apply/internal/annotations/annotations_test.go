@@ -40,7 +40,7 @@ func TestAnnotationsOfAllToolsMeanTheSame(t *testing.T) {
 		`annotations: {config.kubernetes.io/depends-on: "g/K/a, /namespaces/n/Pod/b"}`: {DependsOn: []object.Ref{{Group: "g", Kind: "K", Name: "a"}, {Kind: "Pod", Namespace: "n", Name: "b"}}},
 		`annotations: {berth.dev/timeout: 90s}`:                                        {Timeout: 90 * time.Second},
 		`annotations: {berth.dev/ignore: "/a/0, /b~1c"}`:                               {Ignored: []fieldset.Path{{"a", "0"}, {"b/c"}}},
-		`annotations: {helm.sh/hook: "pre-install, post-upgrade, test"}`:               {Hook: Hook{Is: true, Helm: true, Before: Install, After: Upgrade}},
+		`annotations: {helm.sh/hook: "pre-install, post-upgrade, test"}`:               {Hook: Hook{Is: true, Helm: true, Before: Install, After: Upgrade, Commands: Test}},
 		`annotations: {argocd.argoproj.io/hook: SyncFail}`:                             {Hook: Hook{Is: true}},
 		`annotations: {kapp.k14s.io/change-rule.x: delete before deleting db}`:         {ChangeRules: []ChangeRule{{Group: "db", Follows: true}}},
 	} {

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"golang.org/x/crypto/bcrypt"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"berth.dev/berth/object"
 )
@@ -22,6 +23,7 @@ func (c *Chart) Adopt(helm []object.Object, upgrade bool) (Result, bool, error) 
 	if err != nil {
 		return Result{}, false, err
 	}
+	helm = s.inRenderedSections(helm)
 	old := fieldsOf(helm, s.unnamed)
 	d := &dealer{offered: byKey(s.draws), replaced: map[string]bool{}}
 	for _, made := range s.draws {
@@ -39,6 +41,32 @@ func (c *Chart) Adopt(helm []object.Object, upgrade bool) (Result, bool, error) 
 	recovered := slices.DeleteFunc(slices.Collect(maps.Values(d.offered)), func(offer Draw) bool { return !offer.recovered })
 	p.Objects, _ = applyPins(c.withRandomFields(p, recovered, s.unnamed), memory)
 	return Result{Output: p.Output, Memory: memory}, reflect.DeepEqual(members(p.Objects), members(helm)), nil
+}
+
+// inRenderedSections moves each value of a Secret to data or stringData, whichever
+// the templates use, so that base64 is never taken for the value itself.
+func (s *survey) inRenderedSections(objects []object.Object) []object.Object {
+	objects = slices.Clone(objects)
+	for place, old := range fieldsOf(objects, s.unnamed) {
+		rendered, obj := s.fields[place], &objects[old.object]
+		text, isText := old.value.(string)
+		if obj.GetKind() != "Secret" || !isText || len(old.path) != 2 || len(rendered.path) != 2 || old.path[0] == rendered.path[0] {
+			continue
+		}
+		from, to, key := old.path[0].(string), rendered.path[0].(string), old.path[1].(string)
+		if to == "data" {
+			text = base64.StdEncoding.EncodeToString([]byte(text))
+		} else if plain, err := base64.StdEncoding.DecodeString(text); err == nil {
+			text = string(plain)
+		}
+		obj.Unstructured = obj.DeepCopy()
+		_ = unstructured.SetNestedField(obj.Object, text, to, key)
+		section := obj.Object[from].(map[string]any)
+		if delete(section, key); len(section) == 0 {
+			delete(obj.Object, from)
+		}
+	}
+	return objects
 }
 
 // members returns the objects that are no hooks, by identity.
