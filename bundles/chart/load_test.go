@@ -111,7 +111,7 @@ func startRegistry(t *testing.T, password string) (s *server, prefix string, dig
 	}
 	push("/charts/module", "1.0.0", "application/vnd.timoni.config.v1+json")
 	for _, version := range versions {
-		push("/charts/db", version, chart.ConfigMediaType)
+		push("/charts/db", version, "application/vnd.cncf.helm.config.v1+json")
 	}
 	return s, "oci://" + host + "/charts", digests
 }

@@ -157,3 +157,11 @@ func wantStatus(t *testing.T, err error, status int) {
 		t.Errorf("got error %v, want status %d from the registry", err, status)
 	}
 }
+
+// counter is a transport that sends nothing.
+type counter struct{ requests atomic.Int64 }
+
+func (c *counter) RoundTrip(*http.Request) (*http.Response, error) {
+	c.requests.Add(1)
+	return nil, http.ErrNotSupported
+}
