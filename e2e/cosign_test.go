@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/crane"
 	"github.com/google/go-containerregistry/pkg/registry"
 
 	"berth.dev/berth/e2e/rig"
@@ -167,4 +169,20 @@ func TestCosignFailureLeavesLatestAndThePushCanBeRepeated(t *testing.T) {
 	r.Vars = append(r.Vars, "PATH="+t.TempDir())
 	r.Berth("mod", "push", "module", r.url, "-v", "3.0.0", "--sign", "cosign", "--cosign-key", "team.key").Exits(1).Says(`cosign is not on PATH`)
 	r.Berth("mod", "list", r.url).Exits(0).NeverSays(`3\.0\.0`)
+}
+
+func TestCosignAdmitsOnlyAChartWithTheRightSignature(t *testing.T) {
+	r := newSigningRegistry(t)
+	repository := strings.TrimPrefix(r.url, "oci://")
+	user, password, _ := strings.Cut(registryCreds, ":")
+	login := crane.WithAuth(&authn.Basic{Username: user, Password: password})
+	signed := pushChart(t, repository, "1.0.0", login)
+	pushChart(t, repository, "2.0.0", login)
+	runProgram(t, r.Env, "", "cosign", "sign", "--yes", "--key", "team.key", "--registry-username", user, "--registry-password", password, repository+"@"+signed)
+
+	// A chart in the cache is not thereby verified.
+	r.Berth("build", "app", r.url).Exits(0).Says("version: 2.0.0")
+	r.Berth(slices.Concat([]string{"apply", "app", r.url}, verifyTeam)...).Exits(1).Says("signature is not verified")
+	r.Berth(slices.Concat([]string{"apply", "app", r.url, "-v", "^1"}, verifyTeam)...).Exits(0)
+	wantChartField(t, r.Env, "configmap/app", ".data.version", "1.0.0")
 }

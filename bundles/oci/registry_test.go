@@ -88,7 +88,7 @@ func (r *testRegistry) pull(t *testing.T, cacheDir, version, digest string) (*Mo
 	client := New(Options{CacheDir: cacheDir})
 	client.tagTimeout = time.Hour // however slow the machine
 	if r.unreachable {
-		client.transport = &counter{}
+		client.transport = noNetwork{}
 	}
 	return client.Pull(t.Context(), r.url, version, digest)
 }
@@ -158,10 +158,7 @@ func wantStatus(t *testing.T, err error, status int) {
 	}
 }
 
-// counter is a transport that sends nothing.
-type counter struct{ requests atomic.Int64 }
+// noNetwork is a transport that sends nothing.
+type noNetwork struct{}
 
-func (c *counter) RoundTrip(*http.Request) (*http.Response, error) {
-	c.requests.Add(1)
-	return nil, http.ErrNotSupported
-}
+func (noNetwork) RoundTrip(*http.Request) (*http.Response, error) { return nil, http.ErrNotSupported }
