@@ -67,8 +67,17 @@ func (a Object) Noted(entry inventory.Entry, revision int) inventory.Entry {
 		return all
 	}
 	entry.Adopted, entry.Provisional = revision, true
-	entry.Marks = &inventory.Marks{Labels: only(a.Live.GetLabels(), owner.Labels), Annotations: only(a.Live.GetAnnotations(), owner.Annotations)}
+	entry.Marks = &inventory.Marks{Labels: only(a.Live.GetLabels(), append(owner.Labels, ownership.InstanceLabel, ownership.NamespaceLabel)), Annotations: only(a.Live.GetAnnotations(), owner.Annotations)}
 	return entry
+}
+
+// Completed returns what is left of an adoption once an apply has passed with the
+// object. One that has moved from another instance is then like any of its own.
+func Completed(adoption inventory.Adoption) inventory.Adoption {
+	if adoption.Marks != nil && adoption.Marks.Labels[ownership.InstanceLabel] != "" {
+		adoption.Adopted = 0
+	}
+	return inventory.Adoption{Adopted: adoption.Adopted, Shielded: adoption.Shielded}
 }
 
 // metadataPatch is a merge patch for one version of an object. A nil value removes its key.

@@ -102,7 +102,7 @@ func (p *Plan) Contents(rows Rows, got Progress) inventory.Contents {
 	contents.Entries = outcome.Entries(slices.Concat(rows.Steps, dormant, rows.Removals))
 	for i, entry := range contents.Entries {
 		if got.GatePassed && p.RollbackTo == 0 && (!entry.Stale || entry.Inherited && p.Takeover.Whole) {
-			contents.Entries[i].Adoption = inventory.Adoption{Adopted: entry.Adopted, Shielded: entry.Shielded}
+			contents.Entries[i].Adoption = adopt.Completed(entry.Adoption)
 		}
 	}
 	return contents
