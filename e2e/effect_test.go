@@ -131,3 +131,17 @@ func TestTakeoverIsValidatedWithoutTheOldToolsFields(t *testing.T) {
 		})
 	}
 }
+
+func TestConfigMapThatAWebhookHoldsIsRefused(t *testing.T) {
+	e := setup(t)
+	const input = "{apiVersion: v1, kind: ConfigMap, metadata: {name: web}, data: {mode: %s}}"
+	applyShop(e, fmt.Sprintf(input, "old")).Exits(0)
+	mutateWith(t, e, `{apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [configmaps]}`, func(request *admissionv1.AdmissionRequest) string {
+		if request.Operation != admissionv1.Update {
+			return ""
+		}
+		return `[{"op": "replace", "path": "/data/mode", "value": "old"}]`
+	})
+	applyShop(e, fmt.Sprintf(input, "new")).Exits(1).Says(`data\.mode does not take effect`)
+	expectNoWrite(t, e)
+}
