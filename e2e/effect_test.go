@@ -103,7 +103,7 @@ func TestOrdinaryMutationPasses(t *testing.T) {
 			{"op": "replace", "path": "%[1]s/resources/requests/cpu", "value": "250m"}]`, container, rest[strings.IndexAny(rest, "12")])
 	})
 	input := func(tag, cpu string) string {
-		return deploymentWith("image: app:" + tag + ", resources: {requests: {cpu: " + cpu + ", memory: 1024Mi}}")
+		return deploymentWith("image: app:" + tag + ", resources: {requests: {cpu: " + cpu + ", memory: 1024Mi}}, env: [{name: A, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]")
 	}
 	applyShop(e, input("1", "100m")).Exits(0)
 	applyShop(e, input("2", "100m")).Exits(0)

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 // Visit calls visit for each field and list item of a value, parents first and in a
@@ -91,4 +93,11 @@ func overlay(base, top any) any {
 		return merged
 	}
 	return top
+}
+
+// OwnsApart reports whether a manager has applied the field at path itself. Within an
+// atomic value, which is owned as a whole, the server's defaults look like the manager's.
+func OwnsApart(obj *unstructured.Unstructured, manager string, path Path) bool {
+	set, _, rest := followPath(applied(obj, manager), obj.Object, path)
+	return set != nil && len(rest) == 0
 }

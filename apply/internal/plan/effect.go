@@ -141,12 +141,25 @@ func (s Step) unremoved(owned, after *unstructured.Unstructured) (paths []fields
 		if path.Find(owned.Object, s.Body.Object) != nil {
 			return true
 		}
-		if !isEmpty(value) && reflect.DeepEqual(value, path.Find(owned.Object, after.Object)) && byName(path, owned).Find(owned.Object, ofOthers.Object) == nil {
+		if !isEmpty(value) && reflect.DeepEqual(value, path.Find(owned.Object, after.Object)) &&
+			byName(path, owned).Find(owned.Object, ofOthers.Object) == nil && !s.mayBeDefault(path, owned) {
 			paths = append(paths, path)
 		}
 		return false
 	})
 	return paths
+}
+
+// mayBeDefault reports whether the server may have filled in a field that berth owns.
+// It adds no item to a list and no label to a selector.
+func (s Step) mayBeDefault(path fieldset.Path, owned *unstructured.Unstructured) bool {
+	above := path[:len(path)-1]
+	parent, _ := above.Get(owned.Object)
+	if _, isList := parent.([]any); isList || strings.HasSuffix(strings.ToLower(above.Dotted()), "selector") {
+		return false
+	}
+	livePath, found := path.Counterpart(owned.Object, s.Live.Object)
+	return !found || !fieldset.OwnsApart(s.Live, ownership.FieldManager, livePath)
 }
 
 // byName cuts a path at the first list item with no name, whose place may differ between forms of an object.
