@@ -131,8 +131,8 @@ func (o *operation) waitConfig() wait.Config {
 		Client: o.session.cluster.client, APIs: o.apis, Poller: o.poller, Judge: o.judges.User, Grace: opts.Grace, Settle: opts.Settle,
 		Waits: true, Logs: true, UncheckedLogs: opts.UncheckedLogs, OnNote: func(text string) { o.reporter.Note(text) },
 	}
-	if latest := o.journal.Record.Latest(); latest != nil && latest.Outcome == inventory.Ready {
-		config.Passed = latest.Finished
+	if record := o.journal.Record; record != nil && record.Latest() != nil && record.Latest().Outcome == inventory.Ready {
+		config.Passed = record.Latest().Finished
 	}
 	return wait.Config{Gate: config, Strict: opts.Strict, Reporter: o.reporter, BeforeCause: o.shareHistory}
 }

@@ -54,7 +54,7 @@ func (j *Judge) Assess(obj *unstructured.Unstructured, s Situation) Verdict {
 	if s.Cluster == nil {
 		s.Cluster = noCluster{}
 	}
-	v := assessExpansion(obj, j.assess(obj, s), s)
+	v := j.assessDelivery(obj, assessExpansion(obj, j.assess(obj, s), s), s)
 	if v.State.Passes() {
 		return v
 	}

@@ -46,6 +46,10 @@ type Situation struct {
 	LostBackends *Backends
 	// Expanding is set for a StatefulSet whose volumeClaimTemplates have grown, so that its PVCs are judged too.
 	Expanding bool
+	// Revision, if set, holds an object of a kind that [HasRevision] until it has applied that revision.
+	Revision *Revision
+
+	walk *deliveryWalk
 }
 
 // Instance gives what the caller knows of the other objects of a run. Asking costs no request.

@@ -21,6 +21,8 @@ const (
 	OpDelete   Operation = "delete"
 	OpTest     Operation = "test"
 	OpHealth   Operation = "health"
+	OpWhy      Operation = "why"
+	OpWait     Operation = "wait"
 )
 
 // Result is the outcome of one operation on one instance. An operation that ends in an
@@ -54,6 +56,8 @@ type Result struct {
 	Notes []string `json:"notes,omitempty"`
 	// ChartNotes is a chart's NOTES.txt, after a run that changed something and passed.
 	ChartNotes string `json:"chartNotes,omitempty"`
+	// Unread names the resources that why or wait would have looked at, had the user been allowed to list them.
+	Unread []string `json:"unread,omitempty"`
 	// Rollback is the outcome of the rollback that followed a failure.
 	Rollback *Result `json:"rollback,omitempty"`
 }

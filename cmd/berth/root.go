@@ -69,7 +69,7 @@ Exit codes: 0 done, 1 error, 2 wrong usage, 3 an object failed, 4 still pending,
 	a.bind(root)
 	root.SetGlobalNormalizationFunc(normalizeTimoniFlags)
 	root.AddCommand(
-		newApplyCommand(a), newDiffCommand(a), newBuildCommand(a), newStatusCommand(a), newLogsCommand(a), newListCommand(a),
+		newApplyCommand(a), newDiffCommand(a), newBuildCommand(a), newStatusCommand(a), newWhyCommand(a), newWaitCommand(a), newLogsCommand(a), newListCommand(a),
 		newHistoryCommand(a), newRollbackCommand(a), newDeleteCommand(a), newTestCommand(a), newInspectCommand(a), newHealthCommand(a),
 		newBundleCommand(a), newModCommand(a), newRegistryCommand(a), newVersionCommand(a),
 	)

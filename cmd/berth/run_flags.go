@@ -32,8 +32,12 @@ func bindProtected(cmd *cobra.Command, opts *apply.Options) {
 
 // bindGate adds the flags that decide what passes.
 func bindGate(cmd *cobra.Command, opts *apply.Options) {
+	cmd.Flags().BoolVar(&opts.Wait, "wait", opts.Wait, "wait until every object is ready or one has failed")
+	bindVerdict(cmd, opts)
+}
+
+func bindVerdict(cmd *cobra.Command, opts *apply.Options) {
 	flags := cmd.Flags()
-	flags.BoolVar(&opts.Wait, "wait", opts.Wait, "wait until every object is ready or one has failed")
 	flags.BoolVar(&opts.Strict, "strict", false, "fail on an object that cannot be verified")
 	flags.DurationVar(&opts.Grace, "grace", opts.Grace, "how long to wait for a lasting problem, such as a crash loop, before failing")
 	flags.DurationVar(&opts.Settle, "settle", opts.Settle, "how long a new container with no readiness probe must stay up")

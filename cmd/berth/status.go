@@ -2,8 +2,11 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"berth.dev/berth/apply"
 )
@@ -34,7 +37,7 @@ func newStatusCommand(a *app) *cobra.Command {
 				return a.watch(cmd, cluster, namespace, args[0], opts)
 			}
 			result, err := cluster.Status(cmd.Context(), namespace, args[0], a.options(opts))
-			return a.finish(cmd.Context(), result, err)
+			return a.finish(cmd.Context(), result, pointToWhy(err, namespace, args[0]))
 		}),
 	}
 	bindGate(cmd, &opts)
@@ -55,5 +58,14 @@ func (a *app) watch(cmd *cobra.Command, cluster *apply.Cluster, namespace, name 
 	if interrupted := context.Cause(cmd.Context()); interrupted != nil && err == nil {
 		return a.exit(exitCode(cmd.Context(), interrupted), a.printer.Result(result, nil))
 	}
-	return a.finish(cmd.Context(), result, err)
+	return a.finish(cmd.Context(), result, pointToWhy(err, namespace, name))
+}
+
+// pointToWhy tells a user who may not read the inventory how to do without it.
+func pointToWhy(err error, namespace, name string) error {
+	var refusal *apierrors.StatusError
+	if !errors.As(err, &refusal) || !apierrors.IsForbidden(refusal) || refusal.ErrStatus.Details == nil || refusal.ErrStatus.Details.Kind != "secrets" {
+		return err
+	}
+	return fmt.Errorf(`%w; "berth why -n %s -l berth.dev/instance=%s" needs no Secrets`, err, namespace, name)
 }

@@ -40,6 +40,7 @@ func scenarios() map[string]func(*solo, context.Context) {
 		"namespaces": (*solo).namespaces,
 		"floor":      (*solo).floor,
 		"fleet":      (*solo).fleet,
+		"why":        (*solo).why,
 	}
 }
 
@@ -114,13 +115,33 @@ func (m *solo) commands(ctx context.Context) {
 
 // reaction times from the write that makes an object ready to berth's exit.
 func (m *solo) reaction(ctx context.Context) {
+	m.reactionOf(ctx, "from ready to exit", func(name string) string { return "apply " + name + " -f lb.yaml" })
+}
+
+// why times the commands that need no inventory, on 10 objects and on 1,000.
+func (m *solo) why(ctx context.Context) {
+	for _, count := range []int{2, 200} {
+		label := fmt.Sprintf("%d objects: ", count*apps.ObjectsPerApp)
+		m.must(m.enterNewNamespace(ctx))
+		m.write("apps.yaml", apps.Set{Count: count}.YAML())
+		m.run(ctx, "apply a -f apps.yaml", 0)
+		m.show(ctx, label, "why", "wait -l berth.dev/instance=a", "wait -f apps.yaml")
+	}
+	m.reactionOf(ctx, "`wait` on 1,000 objects, from the last one ready to exit", func(name string) string {
+		m.run(ctx, "apply "+name+" -f lb.yaml --wait=false", 0)
+		return "wait -f apps.yaml -f lb.yaml"
+	})
+}
+
+// reactionOf times a command that waits for the load balancer in lb.yaml.
+func (m *solo) reactionOf(ctx context.Context, label string, prepare func(name string) (command string)) {
 	var delays []float64
 	for i := range m.runs {
 		name := fmt.Sprint("lb-", i)
 		m.write("lb.yaml", fmt.Sprintf("{apiVersion: v1, kind: Service, metadata: {name: %s}, spec: {type: LoadBalancer, ports: [{port: 80}]}}", name))
-		exited := make(chan error)
+		command, exited := prepare(name), make(chan error)
 		go func() {
-			_, err := m.execute(ctx, m.berth, "apply "+name+" -f lb.yaml --timeout 20s", 0, &sample{})
+			_, err := m.execute(ctx, m.berth, command+" --timeout 20s", 0, &sample{})
 			exited <- err
 		}()
 		time.Sleep(2500 * time.Millisecond)
@@ -131,7 +152,7 @@ func (m *solo) reaction(ctx context.Context) {
 		delays = append(delays, time.Since(ready).Seconds())
 	}
 	slices.Sort(delays)
-	fmt.Printf("| from ready to exit | %.3f s |\n", median(delays))
+	fmt.Printf("| %s | %.3f s |\n", label, median(delays))
 }
 
 // idle takes the cost of waiting as the difference between a short wait and a long one.

@@ -3,6 +3,7 @@ package rig
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -144,6 +145,18 @@ func Rule(verbs, groups, resources string) rbacv1.PolicyRule {
 func (e *Env) Grant(namespace string, rules ...rbacv1.PolicyRule) {
 	e.t.Helper()
 	e.must(e.Cluster.Grant(e.t.Context(), e.User, namespace, rules...))
+}
+
+// GrantView gives the user what Kubernetes' view role allows, in a namespace or everywhere if that is empty.
+func (e *Env) GrantView(namespace string) {
+	e.t.Helper()
+	e.Eventually(func() error {
+		view, err := e.Cluster.Client.RbacV1().ClusterRoles().Get(e.t.Context(), "view", metav1.GetOptions{})
+		if err != nil || len(view.Rules) == 0 {
+			return errors.Join(err, errors.New("the view role has not been aggregated"))
+		}
+		return e.Cluster.Grant(e.t.Context(), e.User, namespace, view.Rules...)
+	})
 }
 
 // In returns an Env whose object helpers work in another namespace.

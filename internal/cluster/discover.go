@@ -110,6 +110,7 @@ func newAPIs(groups []discoveryv2.APIGroupDiscovery) *discovery.APIs {
 	var (
 		resources   []discovery.Resource
 		unavailable []string
+		listings    []discovery.Listing
 	)
 	for _, group := range groups {
 		// Versions come in the server's order of preference.
@@ -126,9 +127,12 @@ func newAPIs(groups []discoveryv2.APIGroupDiscovery) *discovery.APIs {
 						Namespaced:       served.Scope == discoveryv2.ScopeNamespace,
 						NoStatus:         !slices.ContainsFunc(served.Subresources, func(sub discoveryv2.APISubresourceDiscovery) bool { return sub.Subresource == "status" }),
 					})
+					if slices.Contains(served.Verbs, "list") {
+						listings = append(listings, discovery.Listing{Kind: resources[len(resources)-1].GroupKind(), Aliases: append(served.ShortNames, served.SingularResource)})
+					}
 				}
 			}
 		}
 	}
-	return discovery.New(resources, unavailable...)
+	return discovery.New(resources, unavailable...).WithListings(listings)
 }

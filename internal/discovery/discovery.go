@@ -42,6 +42,7 @@ type APIs struct {
 	exact       map[schema.GroupVersionKind]Resource
 	preferred   map[schema.GroupKind]Resource
 	unavailable map[string]bool
+	listings    []Listing
 }
 
 // New takes resources in the server's order of preference, and the groups that did not answer.

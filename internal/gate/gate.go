@@ -37,6 +37,8 @@ type Config struct {
 	Passed time.Time
 	// Waits is false for a one-time check, which opens no watch.
 	Waits bool
+	// AllNamespaces has related objects listed once for the cluster, and not for each namespace.
+	AllNamespaces bool
 	// Recovers lets an object that has failed pass later. Without it a failure is final.
 	Recovers bool
 	// Logs is false when only states are wanted, and neither logs nor field conflicts.

@@ -119,7 +119,16 @@ func (g *Gate) verdictOf(e *entry, view poller.View, related *relatedObjects, no
 	case live == nil, e.Ref.GroupKind() == jobKind && live.GetDeletionTimestamp() != nil:
 		return g.judgeMissing(e, view, related)
 	}
+	var compared health.Verdict
+	if e.Compare != nil {
+		if compared = e.Compare(live, related); !compared.State.Passes() {
+			return compared
+		}
+	}
 	verdict := g.assess(e, live, related, now)
+	if compared.State == health.Unverified && verdict.State.Passes() {
+		return compared
+	}
 	if healedBy := e.added.Add(g.config.Grace); e.DependencyChanged && verdict.State == health.Failed && now.Before(healedBy) && !g.expired {
 		verdict.State, verdict.Recheck = health.Pending, healedBy
 	}
@@ -158,7 +167,7 @@ func (g *Gate) situation(e *entry, related *relatedObjects, now time.Time) healt
 	return health.Situation{
 		Now: now, Written: e.Written, Before: e.Before, Progress: g.progressFor(e), Passed: g.config.Passed,
 		Grace: g.config.Grace, Settle: g.config.Settle, Expired: g.expired, Cluster: related,
-		Instance: related, LostBackends: e.LostBackends, Expanding: e.Expanding,
+		Instance: related, LostBackends: e.LostBackends, Expanding: e.Expanding, Revision: e.Revision,
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"berth.dev/berth/health"
+	"berth.dev/berth/internal/lists"
+	"berth.dev/berth/internal/nearest"
 	"berth.dev/berth/internal/poller"
 )
 
@@ -16,6 +18,9 @@ var jobKind = schema.GroupKind{Group: "batch", Kind: "Job"}
 // have succeeded, since its TTL removes it once it has ended.
 func (g *Gate) judgeMissing(e *entry, view poller.View, related *relatedObjects) health.Verdict {
 	last := cmp.Or(view.Object(), view.Last)
+	if e.Awaited && (last == nil || e.Ref.GroupKind() != jobKind || !e.MayExpire) {
+		return notThere(e)
+	}
 	if e.Ref.GroupKind() != jobKind {
 		if last != nil {
 			return health.Verdict{State: health.Failed, Reason: "Deleted", Message: "it was deleted while berth was waiting"}
@@ -31,6 +36,21 @@ func (g *Gate) judgeMissing(e *entry, view poller.View, related *relatedObjects)
 		return missing()
 	}
 	return health.Verdict{State: health.Failed, Reason: "OutcomeUnknown", Message: "it was removed before its end was seen, so its outcome is unknown"}
+}
+
+// ReasonNotThere is the reason of an awaited object that does not exist.
+const ReasonNotThere = "NotThere"
+
+func notThere(e *entry) health.Verdict {
+	if e.MayExpire {
+		return health.Verdict{State: health.Unverified, Reason: "OutcomeUnknown", Message: "it is not in the cluster, and its TTL may have removed it"}
+	}
+	verdict := health.Verdict{State: health.Pending, Reason: ReasonNotThere, Message: missing().Message}
+	// A name in a file is not mistyped, and its siblings have similar ones.
+	if e.Desired == nil {
+		verdict.Message += nearest.Hint(e.Ref.Name, lists.Map(e.Stream.Lookup(poller.All(), nil).Objects, (*unstructured.Unstructured).GetName))
+	}
+	return verdict
 }
 
 func missing() health.Verdict {

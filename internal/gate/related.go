@@ -107,6 +107,11 @@ func (s *relatedObjects) lookup(kind schema.GroupKind, namespace string, only se
 	}
 	if !resource.Namespaced {
 		namespace = ""
+	} else if config.AllNamespaces {
+		if key == poller.All() {
+			key = poller.InNamespace(namespace)
+		}
+		namespace = ""
 	}
 	return s.read(cluster.Query{Resource: resource, Namespace: namespace, Fields: only.fields, MetadataOnly: only.metadataOnly}, key)
 }

@@ -40,6 +40,14 @@ type Target struct {
 	// LostBackends and Expanding are those of [health.Situation].
 	LostBackends *health.Backends
 	Expanding    bool
+	// Revision is that of [health.Situation].
+	Revision *health.Revision
+	// Awaited says that someone else is to create the object, so it is pending while it is not there.
+	// MayExpire says that it is a Job with a TTL, which may have come and gone.
+	Awaited, MayExpire bool
+	// Compare, if set, says whether the live object is the one that is meant. The
+	// object is judged only once that passes, and is no surer than that verdict.
+	Compare func(live *unstructured.Unstructured, cluster health.Cluster) health.Verdict
 }
 
 // Status is how a target stands.

@@ -11,6 +11,7 @@ const (
 	byName keyKind = iota
 	byOwner
 	byInvolvedObject
+	byNamespace
 	everything
 )
 
@@ -29,6 +30,9 @@ func OwnedBy(uid types.UID) Key { return Key{kind: byOwner, value: string(uid)} 
 // About picks the Events whose involved object is uid.
 func About(uid types.UID) Key { return Key{kind: byInvolvedObject, value: string(uid)} }
 
+// InNamespace picks the objects of one namespace.
+func InNamespace(namespace string) Key { return Key{kind: byNamespace, namespace: namespace} }
+
 // All picks every object.
 func All() Key { return Key{kind: everything} }
 
@@ -36,7 +40,7 @@ func nameOf(obj *unstructured.Unstructured) Key { return Named(obj.GetNamespace(
 
 // groupsOf returns the keys that pick obj, other than its name.
 func groupsOf(obj *unstructured.Unstructured) []Key {
-	keys := []Key{All()}
+	keys := []Key{All(), InNamespace(obj.GetNamespace())}
 	for _, owner := range obj.GetOwnerReferences() {
 		keys = append(keys, OwnedBy(owner.UID))
 	}

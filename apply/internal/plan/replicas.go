@@ -24,7 +24,7 @@ func (p *Plan) leaveReplicas(s Step, v *snapshot.View) (Step, error) {
 		return s, nil
 	}
 	// An autoscaler leaves alone what somebody else has scaled to zero.
-	if sets && live == 0 && !wasScaledByController(s.Live) {
+	if sets && live == 0 && !ownership.WasScaledByController(s.Live) {
 		return s, nil
 	}
 	if scaled, err := p.isAutoscaled(s, v); err != nil || !scaled {
@@ -56,14 +56,8 @@ func (p *Plan) isAutoscaled(s Step, v *snapshot.View) (bool, error) {
 	live, err := v.List(snapshot.Query{Kind: kinds.HPA, Version: "v2", Namespace: ref.Namespace})
 	if apierrors.IsForbidden(err) {
 		// The count's last writer is then all there is to go by.
-		return s.Live != nil && wasScaledByController(s.Live), nil
+		return s.Live != nil && ownership.WasScaledByController(s.Live), nil
 	}
 	// One of the instance's own that is not in the input is about to be pruned.
 	return slices.ContainsFunc(live, func(hpa *unstructured.Unstructured) bool { return targets(hpa) && !p.Desired.Owner.Owns(hpa) }), err
-}
-
-func wasScaledByController(live *unstructured.Unstructured) bool {
-	return slices.ContainsFunc(slices.Collect(fieldset.Writes(live)), func(w fieldset.Write) bool {
-		return w.Subresource == "scale" && ownership.IsController(w.Manager)
-	})
 }

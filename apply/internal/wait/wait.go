@@ -101,6 +101,12 @@ func (w *Watch) Remove(row *outcome.Row) {
 	row.Verdict = health.Verdict{}
 }
 
+// Drop takes a row away from the gate, whatever its verdict.
+func (w *Watch) Drop(row *outcome.Row) {
+	w.count(row, -1)
+	w.Remove(row)
+}
+
 // IsCleared reports whether an object that was held before its write may now be written.
 func (w *Watch) IsCleared(row *outcome.Row) bool {
 	return w.unwritten[row] && row.Verdict.State.Passes()

@@ -21,6 +21,9 @@ func facts(r *apply.Result) []fact {
 	}
 	// An instance of a bundle is applied with the bundle's plan.
 	all = append(all, fact{"plan", when(r.Bundle == "", r.Plan)})
+	if isInquiry(r) {
+		all = inquiryFacts(r, all)
+	}
 	return slices.DeleteFunc(all, func(f fact) bool { return f.text == "" })
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"berth.dev/berth/apply"
+	"berth.dev/berth/apply/result"
 	"berth.dev/berth/health"
 )
 
@@ -19,9 +20,9 @@ func headlineOf(r *apply.Result) string {
 	if isDry(r) {
 		return OneLine(Join(": ", subject, plannedTally(r)) + when(r.Operation != apply.OpDiff, " (dry run)"))
 	}
-	timed := r.Operation != apply.OpHealth && (r.Operation != apply.OpStatus || r.Seconds >= 1)
+	timed := r.Operation != apply.OpHealth && r.Operation != result.OpWhy && (r.Operation != apply.OpStatus || r.Seconds >= 1)
 	outcome := Join(" ", subject, outcomeOf(r), when(timed, "after "+Elapsed(r.Seconds)))
-	return OneLine(Join(": ", outcome, tally(r)) + recordOf(r))
+	return OneLine(Join(": ", outcome, tally(r)) + recordOf(r) + unreadKinds(r))
 }
 
 func isDry(r *apply.Result) bool { return r.DryRun || r.Operation == apply.OpDiff }

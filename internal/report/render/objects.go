@@ -143,6 +143,9 @@ func groups(r *apply.Result) []group {
 		if len(objects) == 0 || state == health.Ready && (r.Operation != apply.OpStatus || !r.State.Passes()) {
 			continue
 		}
+		if isInquiry(r) && !state.Passes() {
+			objects = oncePerCause(r, objects)
+		}
 		shown := objects
 		if state == health.Unverified {
 			shown = firstFewPerReason(objects)

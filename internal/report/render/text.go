@@ -79,6 +79,11 @@ func (s Style) facts(r *apply.Result) []string {
 		if f.label == "warning" || f.label == "drift" || f.label == "stale" {
 			label = s.tint(ansi.Yellow, f.label)
 		}
+		if f.label == "next" {
+			// Never wrapped, so that it can be copied.
+			lines = append(lines, pad(label, width)+f.text)
+			continue
+		}
 		lines = append(lines, s.wrap(pad(label, width), pad("", width), f.text)...)
 	}
 	return lines
