@@ -4,11 +4,14 @@ branding: {icon: anchor, color: blue}
 
 inputs:
   command:
-    description: apply, diff, status, rollback or delete
+    description: apply, diff, status, rollback, delete, wait or why
     default: apply
   name:
-    description: The instance
-    required: true
+    description: The instance; wait and why take none
+  targets:
+    description: For wait and why, KIND/NAME or helm/RELEASE, one a line
+  revision:
+    description: For wait, the commit or chart version that Flux or Argo CD must have applied
   namespace:
     description: The instance's namespace; by default the context's
   files:
@@ -55,6 +58,8 @@ runs:
       env:
         INPUT_COMMAND: ${{ inputs.command }}
         INPUT_NAME: ${{ inputs.name }}
+        INPUT_TARGETS: ${{ inputs.targets }}
+        INPUT_REVISION: ${{ inputs.revision }}
         INPUT_NAMESPACE: ${{ inputs.namespace }}
         INPUT_FILES: ${{ inputs.files }}
         INPUT_KUSTOMIZE: ${{ inputs.kustomize }}
@@ -63,8 +68,8 @@ runs:
         INPUT_FLAGS: ${{ inputs.flags }}
       run: |
         case "$INPUT_COMMAND" in
-          apply | diff | status | rollback | delete) ;;
-          *) echo "::error::command must be apply, diff, status, rollback or delete"; exit 2 ;;
+          apply | diff | status | rollback | delete | wait | why) ;;
+          *) echo "::error::command must be apply, diff, status, rollback, delete, wait or why"; exit 2 ;;
         esac
         reports=$(mktemp -d "$RUNNER_TEMP/berth.XXXXXX")
         printf 'json=%s\nmarkdown=%s\n' "$reports/report.json" "$reports/report.md" >>"$GITHUB_OUTPUT"
@@ -81,7 +86,11 @@ runs:
         add --kustomize= "$INPUT_KUSTOMIZE"
         add --expect-plan= "$INPUT_PLAN"
         add "" "$INPUT_FLAGS"
-        args+=(-- "$INPUT_NAME")
+        add --revision= "$INPUT_REVISION"
+        case "$INPUT_COMMAND" in
+          wait | why) args+=(--); add "" "$INPUT_TARGETS" ;;
+          *) args+=(-- "$INPUT_NAME") ;;
+        esac
         add "" "$INPUT_MODULE"
         status=0
         berth "${args[@]}" || status=$?

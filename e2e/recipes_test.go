@@ -118,6 +118,8 @@ func TestTheActionTakesItsInputsAsText(t *testing.T) {
 	e.Shell(script).Exits(0).Says(`^shop ready.*2 ready`)
 	report, _, _ := strings.Cut(strings.TrimPrefix(e.Read("outputs"), "json="+e.Dir), "\n")
 	holdToSchema(t, schema.Result, e.Read(report))
+	e.Shell(script, "INPUT_COMMAND=wait", "INPUT_TARGETS=cm/settings\ncm/more").Exits(0).Says(`^cm/settings, cm/more.* ready.*2 ready`)
+	e.Shell(script, "INPUT_COMMAND=wait", "INPUT_REVISION=abcdef0").Exits(1).Says(`has a revision`)
 	e.Shell(script, "INPUT_NAME=--help").Exits(2).Says(`no valid instance name`)
 	e.Shell(script, "INPUT_COMMAND=version").Exits(2).Says(`command must be`)
 

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/base64"
 	"fmt"
 	"strings"
 	"syscall"
@@ -73,9 +74,12 @@ func TestWhyNamesTheNearestTarget(t *testing.T) {
 	e.Berth("wait", "deploy/web", "--revision=").Exits(2)
 	e.Berth("wait", "deploy/web", "--revision=abcdef0").Exits(1).Says("only a Flux")
 
-	e.Apply("helm", "{apiVersion: v1, kind: Secret, metadata: {name: sh.helm.release.v1.shop.v2, labels: {owner: helm, name: shop, version: '2', status: pending-upgrade}}}")
+	// Helm's record, for who may read it, also has the release's state and the members that are gone.
+	record := base64.StdEncoding.EncodeToString([]byte(`{"manifest": "apiVersion: v1\nkind: Service\nmetadata: {name: gone}"}`))
+	e.Apply("helm", `{apiVersion: v1, kind: Secret, type: helm.sh/release.v1, stringData: {release: `+record+`},
+		metadata: {name: sh.helm.release.v1.shop.v2, labels: {owner: helm, name: shop, version: '2', status: pending-upgrade}}}`)
 	e.Grant(e.Namespace, rig.Rule("list", "", "secrets"))
-	e.Berth("why", "helm/shop").Exits(4).Says("revision 2 as pending-upgrade", "helm -n .* history shop")
+	e.Berth("why", "helm/shop").Exits(3).Says("Service/gone +it is not in the cluster", "revision 2 as pending-upgrade", "helm -n .* history shop")
 }
 
 func TestWaitGivesATargetTimeToAppear(t *testing.T) {

@@ -14,6 +14,8 @@ import (
 	"berth.dev/berth/object"
 )
 
+const reasonNotApplied = "RevisionNotApplied"
+
 // delivery is what an object that has a controller apply other objects says of that work.
 type delivery struct {
 	// origin is equal for two deliveries that get the same revisions.
@@ -28,8 +30,8 @@ type delivery struct {
 	outdated bool
 	// members are those in this cluster.
 	members []object.Ref
-	// problems are those that the controller reports, and suspension is why it will not act.
-	problems, suspension []finding
+	// problems are those that the controller reports, and delays matter only while a revision is awaited.
+	problems, delays []finding
 }
 
 var deliveryReaders = map[schema.GroupKind]func(*unstructured.Unstructured, Situation) delivery{
@@ -65,7 +67,7 @@ func (j *Judge) assessDelivery(obj *unstructured.Unstructured, v Verdict, s Situ
 	tried, arrived := s.Revision.isAmong(d.attempted), s.Revision.isAmong(d.applied)
 	switch {
 	case !arrived && (v.State != Failed || !tried):
-		v = Verdict{State: Pending, Reason: "RevisionNotApplied", Rule: v.Rule, Message: fmt.Sprintf("revision %s is not applied; the last one applied is %s",
+		v = Verdict{State: Pending, Reason: reasonNotApplied, Rule: v.Rule, Message: fmt.Sprintf("revision %s is not applied; the last one applied is %s",
 			s.Revision.Wanted, cmp.Or(strings.Join(slices.DeleteFunc(d.applied, func(name string) bool { return name == "" }), ", "), "none"))}
 	case d.outdated && v.State == Ready:
 		v = Verdict{State: Pending, Reason: reasonNotObserved, Rule: v.Rule, Message: "its controller has not observed the new source"}
@@ -83,7 +85,7 @@ func (j *Judge) assessDelivery(obj *unstructured.Unstructured, v Verdict, s Situ
 		found = nil
 	}
 	if !arrived {
-		found = append(found, d.suspension...)
+		found = append(found, d.delays...)
 	}
 	blocked, _ := j.memberFindings(d.dependencies, s)
 	members, unread := j.memberFindings(d.members, s)
@@ -111,7 +113,7 @@ func withDeliveryFindings(v Verdict, found []finding, unread []object.Ref, s Sit
 		v.Message = fmt.Sprintf("its controller reports it ready, but %d of its members cannot be read, such as %s", len(unread), unread[0])
 	}
 	// The cause quotes the controller, so the message need not.
-	if slices.ContainsFunc(found, func(f finding) bool { return f.Message != "" && strings.Contains(v.Message, f.Message) }) {
+	if v.Reason != reasonNotApplied && slices.ContainsFunc(found, func(f finding) bool { return f.Message != "" && strings.Contains(v.Message, f.Message) }) {
 		v.Message = "not ready"
 	}
 	return withFindings(v, found, s)

@@ -64,11 +64,13 @@ func readFlux(obj *unstructured.Unstructured, failures ...string) delivery {
 	if suspended, _ := valueAt[bool](obj, "spec", "suspend"); suspended {
 		f := findingAt(ref, persistent, "Suspended", "is suspended, so Flux applies no new revision")
 		f.next = []string{"flux", "-n", ref.Namespace, "resume", strings.ToLower(ref.Kind), ref.Name}
-		d.suspension = []finding{f}
+		d.delays = []finding{f}
 	}
 	ready, current := fluxCondition(obj, "Ready")
 	if current && ready.isFalse() && slices.Contains(failures, ready.Reason) {
 		d.problems = []finding{conditionFinding(ref, ready)}
+	} else if current && ready.isFalse() {
+		d.delays = append(d.delays, capSeverity(transient, []finding{conditionFinding(ref, ready)})...)
 	}
 	for _, dependency := range objectsAt(obj, "spec", "dependsOn") {
 		if ready.Reason == "DependencyNotReady" {

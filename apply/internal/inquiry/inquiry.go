@@ -164,6 +164,11 @@ func isMissing(m *member) bool { return m.row.Verdict.Reason == gate.ReasonNotTh
 
 // checkRevision refuses a revision that nothing would be held to, since the gate would pass on any.
 func (q *inquiry) checkRevision() error {
+	for ref, m := range q.members {
+		if q.revision != nil && health.HasRevision(ref.GroupKind()) && m.row.Verdict.Reason == "Forbidden" {
+			return fmt.Errorf("the revision of %s cannot be checked: %s", ref, m.row.Verdict.Message)
+		}
+	}
 	if q.revision == nil || q.any(func(m *member) bool {
 		return health.HasRevision(m.row.Ref.GroupKind()) || m.row.Ref.Kind == kindOfSelection
 	}) {

@@ -13,10 +13,12 @@ import (
 	"berth.dev/berth/apply/internal/kinds"
 	"berth.dev/berth/apply/internal/outcome"
 	"berth.dev/berth/health"
+	"berth.dev/berth/internal/cluster"
 	"berth.dev/berth/internal/discovery"
 	"berth.dev/berth/internal/gate"
 	"berth.dev/berth/internal/lists"
 	"berth.dev/berth/internal/poller"
+	"berth.dev/berth/inventory/foreign"
 	"berth.dev/berth/object"
 )
 
@@ -45,8 +47,8 @@ func (q *inquiry) search(s *search) {
 			s.streams = append(s.streams, q.stream(resource, s.namespace, s.selector))
 		}
 	}
-	if s.release != "" {
-		s.records = q.stream(discovery.Secrets, s.namespace, "owner=helm")
+	if selector, err := foreign.HelmSelector(s.release); err == nil && s.release != "" && s.namespace != "" {
+		s.records = q.config.Gate.Poller.Stream(cluster.Query{Resource: discovery.Secrets, Namespace: s.namespace, Labels: selector.String() + ",status!=superseded"})
 	}
 	q.searches = append(q.searches, s)
 }
@@ -123,7 +125,7 @@ func (q *inquiry) find(s *search) []*member {
 		}
 	}
 	if s.release != "" {
-		members = append(members, s.releaseState(objs)...)
+		members = append(members, q.recordedMembers(s, objs)...)
 		objs = lists.Filter(objs, func(obj *unstructured.Unstructured) bool { return s.releaseOf(obj) == s.release })
 	} else if len(objs) == 0 {
 		members = append(members, q.nothingFound(s))
