@@ -87,8 +87,8 @@ func followFlux(e *rig.Env, commits []string) {
 
 func followArgo(e *rig.Env, commits []string) {
 	const (
-		source = "source: {repoURL: 'https://git.example.com/shop', path: deploy, targetRevision: main}"
-		input  = "{apiVersion: argoproj.io/v1, kind: Application, metadata: {name: shop}, spec: {destination: {server: 'https://kubernetes.default.svc'}, " + source + "}}"
+		source = "destination: {server: 'https://kubernetes.default.svc'}, source: {repoURL: 'https://git.example.com/shop', path: deploy, targetRevision: main}"
+		input  = "{apiVersion: argoproj.io/v1, kind: Application, metadata: {name: shop}, spec: {" + source + "}}"
 		ref    = "applications.argoproj.io/shop"
 	)
 	report := func(sync, revision, member, conditions string) {

@@ -26,8 +26,6 @@ type delivery struct {
 	applied, attempted []string
 	// written says that the members are as the present spec and the attempted revision want them.
 	written bool
-	// outdated says that the status is about an earlier spec.
-	outdated bool
 	// members are those in this cluster.
 	members []object.Ref
 	// problems are those that the controller reports, and delays matter only while a revision is awaited.
@@ -65,12 +63,9 @@ func (j *Judge) assessDelivery(obj *unstructured.Unstructured, v Verdict, s Situ
 		s.Revision = nil
 	}
 	tried, arrived := s.Revision.isAmong(d.attempted), s.Revision.isAmong(d.applied)
-	switch {
-	case !arrived && (v.State != Failed || !tried):
+	if !arrived && (v.State != Failed || !tried) {
 		v = Verdict{State: Pending, Reason: reasonNotApplied, Rule: v.Rule, Message: fmt.Sprintf("revision %s is not applied; the last one applied is %s",
 			s.Revision.Wanted, cmp.Or(strings.Join(slices.DeleteFunc(d.applied, func(name string) bool { return name == "" }), ", "), "none"))}
-	case d.outdated && v.State == Ready:
-		v = Verdict{State: Pending, Reason: reasonNotObserved, Rule: v.Rule, Message: "its controller has not observed the new source"}
 	}
 	if quiet, ok := inQuietPeriod(v, s); ok {
 		return quiet

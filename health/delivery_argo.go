@@ -43,26 +43,27 @@ func (a argoRevisions) all() []string { return append([]string{a.Revision}, a.Re
 func readApplication(obj *unstructured.Unstructured, _ Situation) delivery {
 	ref := object.RefOf(obj)
 	sources, compared := decodeAt[argoSources](obj, "spec").all(), decodeAt[argoSources](obj, "status", "sync", "comparedTo").all()
-	d := delivery{attempted: decodeAt[argoRevisions](obj, "status", "sync").all(), outdated: len(sources) > 0 && len(compared) > 0 && !slices.Equal(sources, compared)}
+	d := delivery{attempted: decodeAt[argoRevisions](obj, "status", "sync").all()}
+	outdated := len(sources) > 0 && len(compared) > 0 && !slices.Equal(sources, compared)
 	for _, source := range sources {
 		d.origin += fmt.Sprintln(strings.TrimSuffix(source.RepoURL, ".git"), source.TargetRevision, source.Chart)
 	}
 	phase, lastSync := stringOf(obj, "status", "operationState", "phase"), decodeAt[argoRevisions](obj, "status", "operationState", "syncResult").all()
 	_, requested := valueAt[map[string]any](obj, "operation")
 	synced := stringOf(obj, "status", "sync", "status") == "Synced"
-	if d.written = synced && !requested && !d.outdated; synced {
+	if d.written = synced && !requested && !outdated; synced {
 		d.applied = slices.Clone(d.attempted)
 	} else if phase == "Succeeded" {
 		d.applied = slices.Clone(lastSync)
 	}
 
 	for _, item := range objectsAt(obj, "status", "conditions") {
-		if c := decodeAt[kubeCondition](item); strings.HasSuffix(c.Type, "Error") && !d.outdated {
+		if c := decodeAt[kubeCondition](item); strings.HasSuffix(c.Type, "Error") && !outdated {
 			c.Reason = c.Type
 			d.problems = append(d.problems, conditionFinding(ref, c))
 		}
 	}
-	if (phase == "Failed" || phase == "Error") && !requested && !d.outdated && len(d.problems) == 0 && slices.Equal(lastSync, d.attempted) {
+	if (phase == "Failed" || phase == "Error") && !requested && !outdated && len(d.problems) == 0 && slices.Equal(lastSync, d.attempted) {
 		operation := decodeAt[struct {
 			Message    string      `json:"message"`
 			FinishedAt metav1.Time `json:"finishedAt"`
