@@ -22,16 +22,9 @@ func (c *Cluster) Wait(ctx context.Context, targets target.Set, opts Options) (*
 func (c *Cluster) inquire(ctx context.Context, kind Operation, targets target.Set, opts Options) (*Result, error) {
 	ctx, s, end := c.begin(ctx, opts)
 	defer end()
-	op := s.newOperation(kind, targets.Namespace, targets.String())
-	if targets.Files != nil {
-		s.shareSecrets(*targets.Files)
-	}
-	config := op.waitConfig()
-	config.Gate.Waits = kind == result.OpWait
-	rows, unread, err := inquiry.Run(ctx, targets, config)
+	op := s.newOperation(kind, targets.Scope(), targets.String())
+	rows, unread, err := inquiry.Run(ctx, kind, targets, op.waitConfig(), s.shareSecrets)
 	r := op.result(rows, err)
-	if r.Unread = unread; targets.AllNamespaces {
-		r.Namespace = ""
-	}
+	r.Unread = unread
 	return r, err
 }

@@ -56,6 +56,14 @@ func (s Set) Check() error {
 	return nil
 }
 
+// Scope returns the namespace to look in, which is empty for all of them.
+func (s Set) Scope() string {
+	if s.AllNamespaces {
+		return ""
+	}
+	return s.Namespace
+}
+
 // IsEverything reports whether the set picks nothing in particular.
 func (s Set) IsEverything() bool {
 	return len(s.Names) == 0 && strings.TrimSpace(s.Selector) == "" && s.Files == nil

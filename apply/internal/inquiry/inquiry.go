@@ -49,8 +49,11 @@ type inquiry struct {
 }
 
 // Run returns a row for each object of the set, and the kinds that the user may not list.
-// config needs neither APIs nor a Judge, and says whether to wait.
-func Run(ctx context.Context, set target.Set, config wait.Config) (rows []*outcome.Row, unread []string, err error) {
+// config needs neither APIs nor a Judge. shareSecrets is shown the files before anything could quote them.
+func Run(ctx context.Context, kind result.Operation, set target.Set, config wait.Config, shareSecrets func(object.Instance)) (rows []*outcome.Row, unread []string, err error) {
+	if config.Gate.Waits = kind == result.OpWait; set.Files != nil {
+		shareSecrets(*set.Files)
+	}
 	q := &inquiry{set: set, config: config}
 	if err := q.prepare(ctx); err != nil {
 		return nil, nil, err

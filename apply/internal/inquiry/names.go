@@ -16,10 +16,7 @@ import (
 
 // readNames turns the set's names and selector into members and searches, whose lists begin at once.
 func (q *inquiry) readNames() error {
-	namespace := q.set.Namespace
-	if q.set.AllNamespaces {
-		namespace = ""
-	}
+	namespace := q.set.Scope()
 	if q.set.IsEverything() || q.set.Selector != "" {
 		q.search(&search{namespace: namespace, selector: strings.TrimSpace(q.set.Selector)})
 	}
