@@ -11,6 +11,7 @@ import (
 	"berth.dev/berth/bundles/chart"
 	"berth.dev/berth/bundles/internal/secrets"
 	"berth.dev/berth/bundles/manifest"
+	"berth.dev/berth/bundles/module"
 	"berth.dev/berth/bundles/oci"
 	"berth.dev/berth/object"
 )
@@ -109,6 +110,7 @@ func (c Chart) render(ctx context.Context, loaded *chart.Chart, request Request,
 	result, err := loaded.Render(ctx, asked)
 	instance := result.Instance
 	instance.Follows, instance.Warnings = previous.Token, result.Warnings
+	instance.Credentials = module.SecretValues(instance.Values)
 	instance.Secrets = secrets.Except(slices.Concat(instance.Secrets, request.Secrets))
 	return instance, err
 }

@@ -63,7 +63,6 @@ func (l *Loader) Close() { l.modules.Close() }
 // Load is like the function [Load].
 func (l *Loader) Load(ctx context.Context, request Request) (object.Instance, error) {
 	instance, err := request.Source.load(ctx, l, request)
-	instance.Credentials = module.SecretValues(instance.Values)
 	return instance, secrets.Of(request.Secrets...).Redact(err)
 }
 

@@ -106,6 +106,6 @@ func (m Module) load(ctx context.Context, loader *Loader, request Request) (obje
 		URL: m.URL, Version: m.Version, Digest: m.Digest, Package: m.Package,
 		Values: append(values, m.Values...), Set: m.Set, SetString: m.SetString, Debug: m.Debug,
 	})
-	instance.Follows = previous.Token
+	instance.Follows, instance.Credentials = previous.Token, module.SecretValues(instance.Values)
 	return instance, err
 }

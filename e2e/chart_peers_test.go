@@ -37,3 +37,12 @@ func TestPeerHelmRendersForKustomize(t *testing.T) {
 	e.Berth("build", "shop", "-k", "app").Exits(1).Says("--enable-helm")
 	e.Berth("build", "shop", "-k", "app", "--enable-helm").Exits(0).Says("color: red")
 }
+
+func TestPeerTimonisValuesAreReused(t *testing.T) {
+	e := setup(t)
+	copyExamples(t, e)
+	e.Write("values.cue", "values: replicas: 3")
+	peer(t, e, "timoni", "apply", "blog", "./examples/module", "-f", "values.cue", "--wait=false", "-n", e.Namespace)
+	e.Berth("apply", "blog", "examples/module", "--reuse-values", "--set", "image=nginx:other", "--wait=false").Exits(0)
+	wantChartField(t, e, "deployment/blog", ".spec.replicas", "3")
+}

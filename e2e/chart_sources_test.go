@@ -158,3 +158,17 @@ color: {{ .Values.color }} {{ dig "data" "version" "none" (lookup "v1" "ConfigMa
 	e.Berth("bundle", "build", "-f", "bundle.cue", "--runtime-from-env").Exits(0).Says("color: red none")
 	e.Berth("bundle", "delete", "all", "--include-protected").Exits(0)
 }
+
+func TestChartInABundleKeepsToTheReviewedPlan(t *testing.T) {
+	e := setup(t)
+	e.Write("first.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: first}}")
+	writeChart(e, "chart", drawingTemplates+"---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: client}, data: {header: {{ .Values.apiToken }} }}")
+	e.Write("bundle.cue", `bundle: {apiVersion: "v1alpha1", name: "all", instances: {
+	first: {namespace: "$NS", manifests: ["first.yaml"]}
+	shop: {namespace: "$NS", chart: url: "file://chart", values: apiToken: "a-token-of-mine"}
+}}`)
+	var reviewed struct{ Plan string }
+	e.Berth("bundle", "diff", "-f", "bundle.cue", "-o", "json").Exits(0).NeverSays("a-token-of-mine").Decode(&reviewed)
+	e.Berth("bundle", "apply", "-f", "bundle.cue", "--expect-plan", reviewed.Plan).Exits(0)
+	e.Berth("bundle", "diff", "-f", "bundle.cue", "--exit-code").Exits(0)
+}

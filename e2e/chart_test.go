@@ -164,6 +164,25 @@ func TestChartKeepsThePasswordsOfPrintedManifests(t *testing.T) {
 	}
 }
 
+func TestChartTakesOverItsRelease(t *testing.T) {
+	e := setup(t)
+	writeChart(e, "chart", drawingTemplates)
+	const retired = "{apiVersion: v1, kind: ConfigMap, metadata: {name: retired}}"
+	record := likeHelm(t, e, "shop", "deployed", e.Berth("build", "shop", "chart", "-n", "$NS").Exits(0).Stdout+retired)
+	password, pod := drawnPassword(t, e), e.AwaitPod("app=web")
+	e.Berth("apply", "shop", "chart", "--overwrite-ownership").Exits(0)
+	if e.Exists(record) || e.Exists("configmap/retired") {
+		t.Error("want Helm's record gone, and the object that the chart no longer has")
+	}
+	e.Berth("diff", "shop", "chart", "--exit-code").Exits(0)
+	e.Berth("rollback", "shop").Exits(0)
+	e.Await("configmap/retired")
+	e.Berth("apply", "shop", "chart", "--reuse-values").Exits(0)
+	if drawnPassword(t, e) != password || !e.Exists(pod) {
+		t.Error("the password or the pod was replaced")
+	}
+}
+
 func TestChartWithNoObjectsIsBuiltButNotApplied(t *testing.T) {
 	e := setup(t)
 	writeChart(e, "chart", "{{/* nothing */}}")

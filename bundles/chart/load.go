@@ -14,6 +14,7 @@ import (
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 
 	"berth.dev/berth/bundles/chart/internal/fetch"
+	"berth.dev/berth/bundles/internal/blobs"
 	"berth.dev/berth/internal/userfile"
 	"berth.dev/berth/object"
 )
@@ -143,7 +144,7 @@ func (c *Chart) readPath(path string) error {
 	if err != nil {
 		return err
 	}
-	c.Source.Digest = fetch.Digest(data)
+	c.Source.Digest = blobs.Digest(data)
 	c.helm, err = loadArchive(data)
 	return err
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+
+	"berth.dev/berth/bundles/internal/blobs"
 )
 
 // Module is a pulled module. Callers share it, and must only read it.
@@ -70,8 +72,8 @@ func (c *Client) pull(ctx context.Context, url, version, digest string, unpackIn
 	if err != nil {
 		return nil, err
 	}
-	store := openCache(c.options.CacheDir)
-	defer store.close()
+	store := cache{blobs.Open(c.options.CacheDir)}
+	defer store.Close()
 	from := source{client: c, repo: repo, cache: store}
 	found, err := from.resolve(ctx, cmp.Or(version, Latest), digest)
 	if err != nil {

@@ -36,7 +36,7 @@ func (s source) resolve(ctx context.Context, tag, digest string) (manifest, erro
 	if err != nil || pin.Algorithm != "sha256" {
 		return manifest{}, fmt.Errorf("digest %q must be sha256: and 64 hexadecimal digits", digest)
 	}
-	raw, cached := s.cache.read(pin)
+	raw, cached := s.cache.Read(pin.String())
 	if tag == Latest {
 		if cached {
 			return parseManifest(raw)
@@ -113,8 +113,8 @@ func (s source) cacheManifest(raw []byte) (manifest, error) {
 	if err != nil {
 		return manifest{}, err
 	}
-	if _, cached := s.cache.read(parsed.digest); !cached {
-		s.cache.write(parsed.digest, raw)
+	if _, cached := s.cache.Read(parsed.digest.String()); !cached {
+		s.cache.Write(raw)
 	}
 	return parsed, nil
 }
@@ -140,7 +140,7 @@ func (s source) files(ctx context.Context, m manifest) (tree, error) {
 }
 
 func (s source) blob(ctx context.Context, layer v1.Descriptor) ([]byte, error) {
-	if data, cached := s.cache.read(layer.Digest); cached {
+	if data, cached := s.cache.Read(layer.Digest.String()); cached {
 		return data, nil
 	}
 	puller, err := s.client.puller()
@@ -163,7 +163,7 @@ func (s source) blob(ctx context.Context, layer v1.Descriptor) ([]byte, error) {
 	if digestOf(data) != layer.Digest {
 		return nil, fmt.Errorf("layer %s does not match its digest; try again, or push the module again", layer.Digest)
 	}
-	s.cache.write(layer.Digest, data)
+	s.cache.Write(data)
 	return data, nil
 }
 

@@ -15,10 +15,14 @@ import (
 	"sync"
 
 	"github.com/Masterminds/semver/v3"
+
+	"berth.dev/berth/bundles/internal/blobs"
 )
 
 // OCIScheme starts the URL of a chart in a registry.
 const OCIScheme = "oci://"
+
+const algorithm = "sha256:"
 
 // MaxArchive bounds the size of a chart's archive.
 const MaxArchive = 64 << 20
@@ -34,6 +38,14 @@ type Client struct {
 	Verify func(ctx context.Context, url, digest string) error
 
 	indexes sync.Map
+	opening sync.Once
+	opened  blobs.Cache
+}
+
+// cache is opened when it is first needed, and closed with the client by the garbage collector.
+func (c *Client) cache() blobs.Cache {
+	c.opening.Do(func() { c.opened = blobs.Open(c.CacheDir) })
+	return c.opened
 }
 
 // Request names a chart.
@@ -79,15 +91,15 @@ func (c *Client) GetLocked(ctx context.Context, request Request) ([]byte, error)
 		archive, err := c.Get(ctx, request)
 		return archive.Data, err
 	}
-	link := "charts/" + Digest(fmt.Appendf(nil, "%q %q %q", request.Repository, request.Name, request.Version))[len(algorithm):]
-	if digest, err := c.readFile(link); err == nil {
-		if data, ok := c.readBlob(string(digest)); ok {
+	link := "charts/" + blobs.Digest(fmt.Appendf(nil, "%q %q %q", request.Repository, request.Name, request.Version))[len(algorithm):]
+	if digest, err := c.cache().ReadFile(link); err == nil {
+		if data, ok := c.cache().Read(string(digest)); ok {
 			return data, nil
 		}
 	}
 	archive, err := c.Get(ctx, request)
 	if err == nil {
-		c.writeFile(link, []byte(Digest(archive.Data)))
+		_ = c.cache().Publish(link, []byte(blobs.Digest(archive.Data)))
 	}
 	return archive.Data, err
 }

@@ -15,6 +15,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
+	"berth.dev/berth/bundles/internal/blobs"
 	"berth.dev/berth/bundles/internal/registry"
 )
 
@@ -40,12 +41,12 @@ func (c *Client) fromRegistry(ctx context.Context, request Request) (Archive, er
 	if err != nil {
 		return Archive{}, err
 	}
-	raw, cached := c.readBlob(request.Digest)
+	raw, cached := c.cache().Read(request.Digest)
 	if !cached {
 		raw, err = getManifest(ctx, puller, repo, request)
 	}
 	if err == nil {
-		archive.Digest = Digest(raw)
+		archive.Digest = blobs.Digest(raw)
 		archive.Data, err = c.getLayer(ctx, puller, repo, raw)
 	}
 	if status := registry.StatusOf(err); status == http.StatusUnauthorized || status == http.StatusForbidden {
@@ -55,7 +56,7 @@ func (c *Client) fromRegistry(ctx context.Context, request Request) (Archive, er
 		return Archive{}, fmt.Errorf("pulling %s: %w", archive.Location, err)
 	}
 	if !cached {
-		c.writeBlob(raw)
+		c.cache().Write(raw)
 	}
 	return archive, nil
 }
@@ -133,12 +134,12 @@ func (c *Client) getLayer(ctx context.Context, puller *remote.Puller, repo name.
 	}
 	// The layer is found by its digest in this manifest, so no tag is read again.
 	if c.Verify != nil {
-		if err := c.Verify(ctx, OCIScheme+repo.Name(), Digest(raw)); err != nil {
+		if err := c.Verify(ctx, OCIScheme+repo.Name(), blobs.Digest(raw)); err != nil {
 			return nil, err
 		}
 	}
 	digest := manifest.Layers[i].Digest.String()
-	if data, cached := c.readBlob(digest); cached {
+	if data, cached := c.cache().Read(digest); cached {
 		return data, nil
 	}
 	layer, err := puller.Layer(ctx, repo.Digest(digest))
@@ -153,7 +154,7 @@ func (c *Client) getLayer(ctx context.Context, puller *remote.Puller, repo name.
 	defer body.Close()
 	data, err := ReadAtMost(body, MaxArchive)
 	if err == nil {
-		c.writeBlob(data)
+		c.cache().Write(data)
 	}
 	return data, err
 }

@@ -14,6 +14,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"berth.dev/berth/bundles/internal/blobs"
 	"berth.dev/berth/bundles/manifest"
 	"berth.dev/berth/internal/nearest"
 )
@@ -58,16 +59,16 @@ func (c *Client) fromRepository(ctx context.Context, request Request) (Archive, 
 	}
 	repo.Insecure = repo.Insecure || c.Insecure
 	location := strings.TrimSuffix(manifest.Location(repo.URL), "/") + "/" + request.Name
-	data, cached := c.readBlob(request.Digest)
+	data, cached := c.cache().Read(request.Digest)
 	if !cached {
 		if data, err = c.download(ctx, repo, request); err == nil {
-			err = CheckDigest(Digest(data), request.Digest)
+			err = CheckDigest(blobs.Digest(data), request.Digest)
 		}
 	}
 	if err != nil {
 		return Archive{}, fmt.Errorf("pulling %s: %w", location, err)
 	}
-	return Archive{Data: data, Digest: Digest(data), Location: location}, nil
+	return Archive{Data: data, Digest: blobs.Digest(data), Location: location}, nil
 }
 
 func (c *Client) download(ctx context.Context, repo repository, request Request) ([]byte, error) {
@@ -75,7 +76,7 @@ func (c *Client) download(ctx context.Context, repo repository, request Request)
 	if err != nil {
 		return nil, err
 	}
-	if data, cached := c.readBlob(entry.digest()); cached {
+	if data, cached := c.cache().Read(entry.digest()); cached {
 		return data, nil
 	}
 	address, err := url.Parse(entry.URLs[0])
@@ -96,7 +97,7 @@ func (c *Client) download(ctx context.Context, repo repository, request Request)
 	}
 	// Like Helm, this does not hold the archive to the index's digest: public
 	// repositories package a version again without updating it.
-	c.writeBlob(data)
+	c.cache().Write(data)
 	return data, nil
 }
 
