@@ -137,3 +137,41 @@ func TestHotfixJustBeforeTheLockIsNotPruned(t *testing.T) {
 	expectEqual(t, "hotfix", e.Exists("configmap/hotfix"), true)
 	expectEqual(t, "MODE", e.Field("configmap/settings", ".data.MODE"), "a")
 }
+
+// A chart is rendered again once the instances before it have changed the cluster.
+func TestReviewedPlanSurvivesAChartsSecondRender(t *testing.T) {
+	e := setup(t)
+	writeChart(e, "chart", drawingTemplates)
+	e.Write("db.yaml", namedConfigMap("db"))
+	e.Write("bundle.cue", `bundle: {apiVersion: "v1alpha1", name: "$NS", instances: {
+	db: {namespace: "$NS", manifests: ["db.yaml"]}
+	shop: {namespace: "$NS", chart: url: "file://chart", values: {apiToken: "first-horse", color: "red-first-horse"}}
+}}`)
+	e.Berth("bundle", "apply", "-f", "bundle.cue", "--expect-plan", planOf(e.Berth("bundle", "diff", "-f", "bundle.cue", "-o", "json"))).Exits(0)
+}
+
+func TestChartsRandomValuesKeepTheReviewedPlan(t *testing.T) {
+	e := setup(t)
+	writeChart(e, "chart", drawingTemplates+`---
+{{- $ca := genCA "shop" 365 }}
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: trust, annotations: {at: "{{ now | unixEpoch }}", short: "{{ randAlpha 4 }}"}}
+data: {ca: {{ $ca.Cert | quote }}, url: "https://shop?mode={{ .Values.apiToken }}"}
+---
+apiVersion: batch/v1
+kind: Job
+metadata: {name: migrate-{{ randAlpha 5 | lower }}}
+spec: {template: {spec: {restartPolicy: Never, containers: [{name: app, image: app}]}}}
+`)
+	review := func(flags ...string) string {
+		return planOf(e.Berth(append([]string{"diff", "shop", "chart", "-o", "json"}, flags...)...))
+	}
+	plan := review("--set", "apiToken=first-horse")
+	expectEqual(t, "plan with another credential", review("--set", "apiToken=other-horse"), plan)
+	e.Berth("apply", "shop", "chart", "--set", "apiToken=first-horse,color=red", "--expect-plan", plan).Exits(1).Says(planChanged)
+	e.Berth("apply", "shop", "chart", "--set", "apiToken=first-horse", "--expect-plan", plan).Exits(0)
+	for _, flag := range []string{"--set=color=red", "--regenerate"} {
+		e.Berth("apply", "shop", "chart", "--reuse-values", flag, "--expect-plan", review("--reuse-values", flag)).Exits(0)
+	}
+}

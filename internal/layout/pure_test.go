@@ -27,7 +27,7 @@ func clientsInReach(files map[string][]*ast.File, pure string) (found []string) 
 
 func TestNoClientIsWithinReachOfADecision(t *testing.T) {
 	files, pure := sources(t), []string{"health", "internal/discovery", "internal/apierr"}
-	for name := range strings.FieldsSeq("kinds ownership annotations desired order snapshot plan prune adopt outcome compare") {
+	for name := range strings.FieldsSeq("kinds ownership annotations desired order snapshot plan prune adopt restart review outcome compare") {
 		pure = append(pure, "apply/internal/"+name)
 	}
 	for _, dir := range pure {
