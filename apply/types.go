@@ -14,6 +14,8 @@ import (
 )
 
 // What operations report. Package result describes each type.
+//
+//nolint:revive // the comments are there
 type (
 	Result       = result.Result
 	ObjectResult = result.Object

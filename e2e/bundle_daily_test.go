@@ -26,17 +26,17 @@ func writeFleet(t *testing.T, e *rig.Env, manifests string, clusters ...string) 
 	if err != nil {
 		t.Fatal(err)
 	}
-	var declared string
+	var declared strings.Builder
 	for _, cluster := range clusters {
 		name, group, _ := strings.Cut(cluster, ":")
 		config.Contexts[name] = config.Contexts[config.CurrentContext]
-		declared += fmt.Sprintf("%s: {group: %q, kubeContext: %[1]q}, ", name, group)
+		fmt.Fprintf(&declared, "%s: {group: %q, kubeContext: %[1]q}, ", name, group)
 		e.Write(name+".yaml", manifests)
 	}
 	if err := clientcmd.WriteToFile(*config, e.Kubeconfig); err != nil {
 		t.Fatal(err)
 	}
-	e.Write("fleet.cue", `runtime: {apiVersion: "v1alpha1", name: "fleet", clusters: {`+declared+`}}`)
+	e.Write("fleet.cue", `runtime: {apiVersion: "v1alpha1", name: "fleet", clusters: {`+declared.String()+`}}`)
 	e.Write("bundle.cue", `_cluster: string @timoni(runtime:string:TIMONI_CLUSTER_NAME)
 bundle: {apiVersion: "v1alpha1", name: "$NS", instances: app: {namespace: "$NS-\(_cluster)", manifests: ["\(_cluster).yaml"]}}`)
 	return strings.Fields("-f bundle.cue -r fleet.cue")

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"strings"
 	"testing"
 	"testing/fstest"
 
@@ -58,12 +59,13 @@ func pushChart(t *testing.T, repository, version string, options ...crane.Option
 
 func startChartRepository(t *testing.T, e *rig.Env) *httptest.Server {
 	t.Helper()
-	index := "apiVersion: v1\nentries:\n  shop:\n"
+	var index strings.Builder
+	index.WriteString("apiVersion: v1\nentries:\n  shop:\n")
 	for _, version := range chartVersions {
 		e.Write("served/shop-"+version+".tgz", string(chartArchive(t, version)))
-		index += fmt.Sprintf("  - {version: %s, urls: [shop-%[1]s.tgz]}\n", version)
+		fmt.Fprintf(&index, "  - {version: %s, urls: [shop-%[1]s.tgz]}\n", version)
 	}
-	files := http.FileServer(http.Dir(filepath.Dir(e.Write("served/index.yaml", index))))
+	files := http.FileServer(http.Dir(filepath.Dir(e.Write("served/index.yaml", index.String()))))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") != "" {
 			t.Error("the repository was sent credentials that are not its own")

@@ -250,7 +250,8 @@ func TestChartCRDsAreUpgradedByTheirOwnerOnly(t *testing.T) {
 }
 
 // chartHook returns a pod that runs once as the ServiceAccount of that name, with the image of the value of its name.
-func chartHook(name, account, annotations string) string {
+func chartHook(name, annotations string) string {
+	const account = "app"
 	return fmt.Sprintf(`---
 apiVersion: v1
 kind: Pod
@@ -265,7 +266,7 @@ func TestChartHooksFollowHelm(t *testing.T) {
 	e := setup(t)
 	writeChart(e, "chart", chartAccount+
 		"---\n{apiVersion: v1, kind: ServiceAccount, metadata: {name: app, annotations: {helm.sh/hook: pre-install, helm.sh/hook-delete-policy: hook-succeeded}}}\n"+
-		chartHook("setup", "app", "helm.sh/hook: pre-install, argocd.argoproj.io/hook: PostSync, argocd.argoproj.io/hook-delete-policy: HookSucceeded"))
+		chartHook("setup", "helm.sh/hook: pre-install, argocd.argoproj.io/hook: PostSync, argocd.argoproj.io/hook-delete-policy: HookSucceeded"))
 	e.Berth("apply", "shop", "chart").Exits(0)
 	uid := e.Field("pod/setup", ".metadata.uid")
 	e.Berth("apply", "shop", "chart", "--set", "other=1").Exits(0)
@@ -280,8 +281,8 @@ func TestChartTests(t *testing.T) {
 	e.Berth("apply", "shop", "chart").Exits(0)
 	e.Berth("test", "shop").Exits(0).Says("has no tests")
 
-	writeChart(e, "chart", chartAccount+chartHook("first", "app", "helm.sh/hook: test")+
-		chartHook("second", "app", "helm.sh/hook: test-success, helm.sh/hook-delete-policy: hook-succeeded"))
+	writeChart(e, "chart", chartAccount+chartHook("first", "helm.sh/hook: test")+
+		chartHook("second", "helm.sh/hook: test-success, helm.sh/hook-delete-policy: hook-succeeded"))
 	e.Berth("apply", "shop", "chart", "--set", "first=fail").Exits(0)
 	if e.Exists("pod/first") {
 		t.Fatal("an apply ran a test")
@@ -311,7 +312,7 @@ spec: {storageClassName: $NS, accessModes: [ReadWriteOnce], resources: {requests
 `
 	writeChart(e, "chart", chartAccount+volume+
 		"---\n{apiVersion: v1, kind: ServiceAccount, metadata: {name: app, annotations: {helm.sh/hook: 'pre-delete,post-delete'}}}\n"+
-		chartHook("before", "app", "helm.sh/hook: pre-delete")+chartHook("after", "app", "helm.sh/hook: post-delete"))
+		chartHook("before", "helm.sh/hook: pre-delete")+chartHook("after", "helm.sh/hook: post-delete"))
 	e.Berth("apply", "shop", "chart", "--set", "before=fail").Exits(0)
 	e.Requests()
 	e.Berth("delete", "shop").Exits(1).Says("PersistentVolumeClaim.*--include-protected.*--no-hooks")

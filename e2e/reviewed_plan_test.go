@@ -18,8 +18,8 @@ func planOf(result rig.Result) string {
 	return document.Plan
 }
 
-func reviewedPlan(e *rig.Env, manifests string, flags ...string) string {
-	return planOf(diffOf(e, manifests, append(flags, "-o", "json")...))
+func reviewedPlan(e *rig.Env, manifests string) string {
+	return planOf(diffOf(e, manifests, "-o", "json"))
 }
 
 func namedConfigMap(name string) string {

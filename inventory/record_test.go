@@ -11,7 +11,7 @@ import (
 func TestAppendKeepsWhatARollbackNeedsAndLosesNoBlob(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var record Record
-		lastPassed, lastReady := 0, 0
+		last := map[Outcome]int{}
 		for number := 1; number <= 30; number++ {
 			revision := Revision{Outcome: Applying, Manifests: Blob{ID: fmt.Sprint(number)}}
 			if number > 1 && rapid.Bool().Draw(t, "rollback") {
@@ -20,7 +20,7 @@ func TestAppendKeepsWhatARollbackNeedsAndLosesNoBlob(t *testing.T) {
 			record.Append(revision)
 
 			for n := 1; n <= number; n++ {
-				want := n > number-10 || slices.Contains([]int{lastPassed, lastReady, revision.RollbackTo}, n)
+				want := n > number-10 || slices.Contains([]int{last[Ready], max(last[Ready], last[Unverified]), revision.RollbackTo}, n)
 				kept, loose := record.Revision(n) != nil, slices.Contains(record.stored.loose, Blob{ID: fmt.Sprint(n)})
 				if kept != want || loose == want {
 					t.Fatalf("after %d, revision %d: kept = %t and loose = %t, want kept = %t", number, n, kept, loose, want)
@@ -30,12 +30,7 @@ func TestAppendKeepsWhatARollbackNeedsAndLosesNoBlob(t *testing.T) {
 				}
 			}
 			outcome := rapid.SampledFrom([]Outcome{Failed, Applying, Pending, Errored, Interrupted, Ready, Unverified}).Draw(t, "outcome")
-			if record.Latest().Outcome = outcome; outcome.Passed() {
-				lastPassed = number
-			}
-			if outcome == Ready {
-				lastReady = number
-			}
+			record.Latest().Outcome, last[outcome] = outcome, number
 		}
 	})
 }

@@ -38,7 +38,7 @@ type Instance struct {
 	// Credentials are those of the Values whose names look like a credential's.
 	// They count as Secrets unless they name an object.
 	Credentials []string
-	Objects []Object
+	Objects     []Object
 }
 
 // SourceKind is the sort of input that an instance was built from.

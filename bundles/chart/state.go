@@ -22,10 +22,11 @@ type Previous struct {
 	Helm *HelmRelease
 }
 
-// What Helm stores of a release. Package object describes each type.
 type (
+	// HelmRelease is what Helm stores of a release.
 	HelmRelease = object.HelmRelease
-	HelmHook    = object.HelmHook
+	// HelmHook is a hook of such a release.
+	HelmHook = object.HelmHook
 )
 
 const stateVersion = 1

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
@@ -27,15 +28,15 @@ bundle: {apiVersion: "v1alpha1", name: "b", instances: a: {namespace: "%s-\(_clu
 	if m.must(err); err != nil {
 		return
 	}
-	var declared string
+	var declared strings.Builder
 	for i := range clusters {
 		name := fmt.Sprint("c", i)
 		kubeconfig.Contexts[name] = kubeconfig.Contexts[kubeconfig.CurrentContext]
-		declared += fmt.Sprintf("%s: {group: \"all\", kubeContext: %[1]q}, ", name)
+		fmt.Fprintf(&declared, "%s: {group: \"all\", kubeContext: %[1]q}, ", name)
 		m.must(m.createNamespace(ctx, m.user.Namespace+"-"+name))
 	}
 	m.must(clientcmd.WriteToFile(*kubeconfig, filepath.Join(m.dir, "kubeconfig")))
-	m.write("fleet.cue", `runtime: {apiVersion: "v1alpha1", name: "fleet", clusters: {`+declared+`}}`)
+	m.write("fleet.cue", `runtime: {apiVersion: "v1alpha1", name: "fleet", clusters: {`+declared.String()+`}}`)
 	time.Sleep(2 * time.Second)
 	for _, flags := range []string{"--runtime-cluster c0", fmt.Sprint("--parallel ", clusters)} {
 		apply := "bundle apply -r fleet.cue " + flags

@@ -196,7 +196,7 @@ func LostSecretKeys(o *desired.Object, live *unstructured.Unstructured) []string
 	if o.Kind() != kinds.Secret || o.Policy.CreateOnly {
 		return nil
 	}
-	taken := append(Object{Desired: o, Live: live}.transfer().From, ownership.FieldManager)
+	taken := slices.Concat(Object{Desired: o, Live: live}.transfer().From, []string{ownership.FieldManager})
 	ofOthers := fieldset.Extract(live, func(w fieldset.Write) bool { return !slices.Contains(taken, w.Manager) })
 	data, _ := live.Object["data"].(map[string]any)
 	return lists.Filter(slices.Sorted(maps.Keys(data)), func(key string) bool {

@@ -123,7 +123,7 @@ func (e Executor) followCRD(ctx context.Context, p *plan.Plan, ref object.Ref) e
 func (e Executor) clearHooks(ctx context.Context, p *plan.Plan, rows []*outcome.Row) error {
 	spent := p.SpentHooks(rows)
 	if len(spent) == 0 || ctx.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // the rollout has reported why the run ended
 	}
 	request := prune.Request{Owner: p.Desired.Owner, Judges: p.Judges, IncludeProtected: p.Options.IncludeProtected, CheckOwned: true}
 	// Copies, so that the result keeps each hook's action and verdict.
