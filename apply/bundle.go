@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 
+	"berth.dev/berth/apply/internal/order"
+	"berth.dev/berth/apply/internal/read"
 	"berth.dev/berth/internal/lists"
 	"berth.dev/berth/internal/nearest"
 	"berth.dev/berth/internal/parallel"
@@ -78,7 +80,7 @@ type lister func(ctx context.Context, namespace, bundle string) ([]inventory.Lis
 // find returns the inventories of the selected instances, oldest first.
 func (s BundleSelector) find(ctx context.Context, list lister) ([]inventory.Listed, error) {
 	namespaces := s.namespaces()
-	found, err := listIn(ctx, list, namespaces, s.Name)
+	found, err := read.InventoriesIn(ctx, list, namespaces, s.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -117,20 +119,6 @@ func (s BundleSelector) keepOnly(found []inventory.Listed) ([]inventory.Listed, 
 	return lists.Filter(found, func(listed inventory.Listed) bool {
 		return len(s.Only) == 0 || slices.Contains(s.Only, listed.Record.Name)
 	}), nil
-}
-
-// manyNamespaces is how many are worth trying one list of the whole cluster for.
-const manyNamespaces = 16
-
-// listIn tries one list of the whole cluster in place of a great many.
-func listIn(ctx context.Context, list lister, namespaces []string, bundle string) ([]inventory.Listed, error) {
-	if len(namespaces) > manyNamespaces {
-		if all, err := list(ctx, "", bundle); err == nil {
-			return lists.Filter(all, func(listed inventory.Listed) bool { return slices.Contains(namespaces, listed.Record.Namespace) }), nil
-		}
-	}
-	found, err := parallel.Map(namespaces, func(namespace string) ([]inventory.Listed, error) { return list(ctx, namespace, bundle) })
-	return slices.Concat(found...), err
 }
 
 // namespaces returns where to list, with "" for the whole cluster.
@@ -179,41 +167,11 @@ func (c *Cluster) DeleteBundle(ctx context.Context, selector BundleSelector, opt
 		return nil, err
 	}
 	var results []*Result
-	for _, listed := range slices.Backward(dependenciesFirst(records, selector.Instances)) {
+	for _, listed := range slices.Backward(order.DependenciesFirst(records, selector.Instances)) {
 		result, err := c.Delete(ctx, listed.Record.Namespace, listed.Record.Name, opts)
 		if results = append(results, result); err != nil || !result.State.Passes() {
 			return results, err
 		}
 	}
 	return results, nil
-}
-
-// dependenciesFirst moves each record ahead of those that depend on it.
-func dependenciesFirst(records []inventory.Listed, declared []object.Instance) []inventory.Listed {
-	needs, placed := map[string][]string{}, map[string]bool{}
-	for _, instance := range declared {
-		needs[instance.Name] = instance.DependsOn
-	}
-	var (
-		ordered []inventory.Listed
-		place   func(name string)
-	)
-	place = func(name string) {
-		if placed[name] {
-			return
-		}
-		placed[name] = true
-		for _, needed := range needs[name] {
-			place(needed)
-		}
-		for _, listed := range records {
-			if listed.Record.Name == name {
-				ordered = append(ordered, listed)
-			}
-		}
-	}
-	for _, listed := range records {
-		place(listed.Record.Name)
-	}
-	return ordered
 }

@@ -1,4 +1,4 @@
-package apply
+package order
 
 import (
 	"strings"
@@ -15,7 +15,7 @@ func TestADependencyAddedLaterIsDeletedLast(t *testing.T) {
 	}
 	declared := []object.Instance{{Name: "app", DependsOn: []string{"db"}}, {Name: "db", DependsOn: []string{"operator"}}, {Name: "operator"}}
 	var names []string
-	for _, listed := range dependenciesFirst(records, declared) {
+	for _, listed := range DependenciesFirst(records, declared) {
 		names = append(names, listed.Record.Name)
 	}
 	if got, want := strings.Join(names, " "), "operator app former"; got != want {
