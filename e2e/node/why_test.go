@@ -4,7 +4,6 @@ package node
 
 import (
 	"cmp"
-	"strings"
 	"syscall"
 	"testing"
 )
@@ -17,11 +16,7 @@ func TestCauseIsNamedWhoeverApplied(t *testing.T) {
 			e.Apply("test", tt.given)
 			input := cmp.Or(tt.input, tt.yaml())
 			run := e.Start("wait", "-f", e.Write("app.yaml", input), grace, endlessSettling)
-			for document := range strings.SplitSeq(input, "\n---\n") {
-				if e.Apply("kubectl", document); strings.Contains(document, "CustomResourceDefinition") {
-					e.AwaitField("customresourcedefinitions/widgets.$NS.example.com", `{.status.conditions[?(@.type=="Established")].status}`, "True")
-				}
-			}
+			e.Apply("kubectl", input)
 			run.AwaitOutput(tt.says)
 			if tt.heals {
 				run.Signal(syscall.SIGTERM)
