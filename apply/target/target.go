@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/validation/path"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"berth.dev/berth/object"
@@ -40,7 +40,7 @@ const Helm = "helm"
 func (s Set) Check() error {
 	for _, word := range s.Names {
 		kind, name, _ := strings.Cut(word, "/")
-		if kind == "" || name == "" || len(path.IsValidPathSegmentName(name)) > 0 {
+		if kind == "" || name == "" || len(content.IsPathSegmentName(name)) > 0 {
 			return fmt.Errorf("%q is not a target: write KIND/NAME, as in deployment/web, or helm/RELEASE", word)
 		}
 		if s.AllNamespaces && kind != Helm {
