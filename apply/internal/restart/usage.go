@@ -32,14 +32,11 @@ type Usage struct {
 	Required []string
 	// Optional says that the pods can start without the object.
 	Optional bool
-
-	// immutable says that the kubelet does not watch the object, and so updates no volume.
-	immutable bool
 }
 
 // UsageOf returns how the pods of a workload use a ConfigMap or Secret, which may be immutable.
 func UsageOf(workload *unstructured.Unstructured, source object.Ref, immutable bool) Usage {
-	usage := Usage{Optional: true, immutable: immutable}
+	usage := Usage{Optional: true}
 	for _, reference := range object.References(workload) {
 		if reference.Ref == source && !reference.Optional {
 			if usage.Optional = false; reference.Key != "" {
@@ -55,7 +52,9 @@ func UsageOf(workload *unstructured.Unstructured, source object.Ref, immutable b
 		usage.addEnvironment(container, source)
 		for _, mount := range container.VolumeMounts {
 			if i := slices.IndexFunc(spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name }); i >= 0 {
-				usage.addMount(mount, projectionsOf(spec.Volumes[i], source))
+				// The kubelet does not watch an immutable object, and so updates no volume of it.
+				seesUpdates := !immutable && staysMounted(spec, mount.Name)
+				usage.addMount(mount, projectionsOf(spec.Volumes[i], source), seesUpdates)
 			}
 		}
 	}
@@ -79,11 +78,25 @@ func (u *Usage) addEnvironment(container corev1.Container, source object.Ref) {
 	}
 }
 
-// addMount notes the files of a subPath, which the kubelet does not update as it does a whole volume.
-func (u *Usage) addMount(mount corev1.VolumeMount, projections [][]corev1.KeyToPath) {
+// staysMounted reports whether a container that keeps running mounts the whole volume.
+// An init container has exited by the time of an update, unless it is a sidecar.
+func staysMounted(spec corev1.PodSpec, volume string) bool {
+	mounts := func(container corev1.Container) bool {
+		return slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume && isWhole(m) })
+	}
+	return slices.ContainsFunc(spec.Containers, mounts) || slices.ContainsFunc(spec.InitContainers, func(c corev1.Container) bool {
+		return c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways && mounts(c)
+	})
+}
+
+func isWhole(mount corev1.VolumeMount) bool { return mount.SubPath == "" && mount.SubPathExpr == "" }
+
+// addMount notes the files that are read once: those of a subPath, which the kubelet
+// never updates, and those of a whole volume whose updates the pod does not see.
+func (u *Usage) addMount(mount corev1.VolumeMount, projections [][]corev1.KeyToPath, seesUpdates bool) {
 	for _, items := range projections {
 		switch {
-		case mount.SubPath == "" && mount.SubPathExpr == "" && !u.immutable:
+		case isWhole(mount) && seesUpdates:
 		case mount.SubPath == "" && len(items) == 0:
 			u.AllKeys = true
 		case len(items) == 0:
