@@ -309,3 +309,43 @@ func TestSopsValueThatWasDeployedIsHiddenInADiffWithoutAnySecret(t *testing.T) {
 	encrypt("settings.yaml", settingsYAML("settings", sopsMarker+"-new"), onlyData)
 	e.Berth("diff", "app", "-f", "settings.yaml").Exits(0).Says(`ConfigMap/settings`).NeverSays(sopsMarker)
 }
+
+func TestSopsValuesOfAChartAreDeployedAndStayHidden(t *testing.T) {
+	e := setup(t)
+	encrypt := encrypter(t, e)
+	// Only its encryption marks the value as secret.
+	writeChart(e, "chart", settingsYAML("settings", "{{ .Values.setting | quote }}")+"  color: {{ .Values.color }}\n"+
+		"{{ if .Values.refuse }}{{ fail .Values.setting }}{{ end }}")
+	e.Write("chart/templates/NOTES.txt", "Use {{ .Values.setting }} or {{ .Values.setting | b64enc }}.")
+	leaks := []string{sopsMarker, base64.StdEncoding.EncodeToString([]byte(sopsMarker))}
+	quiet := func(command string) rig.Result {
+		t.Helper()
+		return e.Berth(strings.Fields(command)...).NeverSays(leaks...)
+	}
+
+	encrypt("values.yaml", "setting: "+sopsMarker+"-one\n")
+	quiet("build shop chart -f values.yaml --set color=red --mask-secrets").Exits(0).Says(`setting: \S*\*\*\*`)
+	quiet("apply shop chart -f values.yaml --set color=red --debug").Exits(0).Says(`Use \*\*\* or \*\*\*`)
+	expectData(t, e, "configmap/settings", "setting", sopsMarker+"-one")
+
+	quiet("apply shop chart --reuse-values --set color=blue").Exits(0).Says(`Use \*\*\* or \*\*\*`)
+	expectData(t, e, "configmap/settings", "setting", sopsMarker+"-one")
+	quiet("apply shop chart --reuse-values --set refuse=true").Exits(1).Says(`all.yaml:\d+: \*\*\*`)
+	quiet("inspect values shop").Exits(0).Says(`color: blue`, `setting: \S*\*\*\*`)
+	quiet("inspect manifests shop").Exits(0).Says(`setting: \S*\*\*\*`)
+
+	encrypt("values.yaml", "setting: "+sopsMarker+"-two\n")
+	quiet("diff shop chart -f values.yaml --set color=blue").Exits(0).Says(`setting: \S*\*\*\*`)
+	quiet("apply shop chart -f values.yaml --set color=blue").Exits(0)
+	expectData(t, e, "configmap/settings", "setting", sopsMarker+"-two")
+
+	newAgeIdentity(t, e)
+	e.Requests()
+	quiet("apply shop chart -f values.yaml").Exits(1).Says(`values.yaml: cannot decrypt`)
+	if writes := e.Requests().Writes(); len(writes) > 0 {
+		t.Errorf("wrote:\n%s", writes)
+	}
+	quiet("rollback shop --diff").Exits(0).Says(`setting: \S*\*\*\*`)
+	quiet("rollback shop").Exits(0)
+	expectData(t, e, "configmap/settings", "setting", sopsMarker+"-one")
+}
