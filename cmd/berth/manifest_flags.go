@@ -22,7 +22,7 @@ func (m *manifestFlags) bind(cmd *cobra.Command) {
 
 // prepare checks an instance and returns its objects as they are to be printed.
 func (m *manifestFlags) prepare(a *app, instance object.Instance) ([]*unstructured.Unstructured, error) {
-	a.redactor.AddInstance(instance)
+	a.redactor.AddInstance(instance, instance.Credentials...)
 	if instance.Source.Kind == object.Chart && len(instance.Objects) == 0 {
 		// Some charts render only what their values list. An apply of nothing is refused.
 		a.printer.Info("warning: the chart gives no objects with these values")

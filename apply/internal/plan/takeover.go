@@ -125,7 +125,9 @@ func (p *Plan) NeedsBaseline() bool {
 // Baseline returns what runs now as an input: the instance's own last good one, and the adopted objects as they are.
 func (p *Plan) Baseline(own object.Instance) object.Instance {
 	baseline := object.Instance{
-		Source: object.Source{Kind: object.Manifests, Location: "before the takeover"}, Secrets: own.Secrets, HealthRules: own.HealthRules,
+		Source: object.Source{Kind: object.Manifests, Location: "before the takeover"}, HealthRules: own.HealthRules,
+		// The adopted objects hold the same decrypted and looked-up values as the input.
+		Secrets: slices.Concat(own.Secrets, p.Desired.Instance.Secrets),
 	}
 	if p.Takeover.Helm != nil {
 		// After a rollback the release may be gone, and the chart must still find its values and passwords.
