@@ -120,7 +120,7 @@ func (c Chart) render(ctx context.Context, loaded *chart.Chart, request Request,
 func chartPrevious(previous object.Previous) (*chart.Previous, error) {
 	input := previous.Input
 	if len(input.ChartState) > 0 || previous.Helm != nil {
-		return &chart.Previous{Values: input.Values, State: input.ChartState, Helm: previous.Helm}, nil
+		return &chart.Previous{Values: input.Values, State: input.ChartState, Undone: previous.Undone, Helm: previous.Helm}, nil
 	}
 	if len(input.Objects) == 0 {
 		return nil, nil

@@ -94,6 +94,34 @@ func TestChartKeepsWhatItDrew(t *testing.T) {
 	}
 }
 
+func TestChartKeepsThePasswordOfAComponentThatWasRolledBack(t *testing.T) {
+	e := setup(t)
+	writeChart(e, "chart", `{{- $key := randAlphaNum 20 }}
+{apiVersion: v1, kind: Secret, metadata: {name: app}, stringData: {key: "{{ $key }}"}}
+{{- if .Values.db }}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: "{{ randAlphaNum 20 }}", a: "{{ $key }}", b: "{{ $key }}"}}
+{{- end }}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {color: {{ .Values.color | default "none" }}}}
+`)
+	e.Berth("apply", "shop", "chart").Exits(0)
+	key := e.Field("secret/app", ".data.key")
+	e.Berth("apply", "shop", "chart", "--set", "db=true", "--regenerate").Exits(0)
+	password := drawnPassword(t, e)
+
+	for _, between := range [][]string{{"diff", "--exit-code"}, {"apply", "--set", "color=red"}} {
+		e.Berth("rollback", "shop").Exits(0).Says(`pruned +Secret/login`)
+		e.Berth(append(between, "shop", "chart")...).Exits(0)
+		e.Berth("apply", "shop", "chart", "--set", "db=true").Exits(0)
+		if drawnPassword(t, e) != password {
+			t.Errorf("after a rollback and %v, the component has a new password", between)
+		}
+		// What the rollback restored stays in use.
+		wantChartField(t, e, "secret/app", ".data.key", key)
+	}
+}
+
 func TestChartKeepsThePasswordOfAKilledInstall(t *testing.T) {
 	e := setup(t)
 	writeChart(e, "chart", drawingTemplates)
@@ -181,6 +209,25 @@ func TestChartTakesOverItsRelease(t *testing.T) {
 	if drawnPassword(t, e) != password || !e.Exists(pod) {
 		t.Error("the password or the pod was replaced")
 	}
+}
+
+func TestChartHidesALookedUpSecretInWhatRanBeforeTheTakeover(t *testing.T) {
+	e := setup(t)
+	const token, settings = "a-token-from-outside", "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {copy: "
+	e.Apply("someone", "{apiVersion: v1, kind: Secret, metadata: {name: outside}, stringData: {token: "+token+"}}")
+	writeChart(e, "chart", settings+`{{ (lookup "v1" "Secret" .Release.Namespace "outside").data.token | b64dec }}}}`)
+	likeHelm(t, e, "shop", "deployed", settings+token+"}}")
+	e.Berth("apply", "shop", "chart", "--overwrite-ownership").Exits(0)
+	e.Berth("history", "shop").Exits(0).Says(`1 .*before the takeover`)
+	e.Berth("inspect", "manifests", "shop", "--revision", "1").Exits(0).Says(`copy: .\*\*\*`).NeverSays(token)
+}
+
+func TestChartBuildMasksAValueNamedLikeACredential(t *testing.T) {
+	e := setup(t)
+	writeChart(e, "chart", "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {copy: {{ .Values.apiToken }}}}")
+	e.Write("values.yaml", "apiToken: a-token-of-mine")
+	e.Berth("build", "shop", "chart", "-f", "values.yaml").Exits(0).Says("copy: a-token-of-mine")
+	e.Berth("build", "shop", "chart", "-f", "values.yaml", "--mask-secrets").Exits(0).Says(`copy: .\*\*\*`).NeverSays("a-token-of-mine")
 }
 
 func TestChartWithNoObjectsIsBuiltButNotApplied(t *testing.T) {

@@ -26,6 +26,9 @@ type Previous struct {
 	// Input is that of the latest revision which has stored one. Without any, it
 	// holds the source and values of Helm's release or timoni's instance, or nothing.
 	Input Instance
+	// Undone holds the [Instance.ChartState] of the revisions that were rolled back
+	// since the input last changed, newest first.
+	Undone [][]byte
 	// Helm is the release of that name, if a chart is to take it over.
 	Helm *HelmRelease
 }

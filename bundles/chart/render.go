@@ -111,6 +111,9 @@ func (r *renderer) follow(ctx context.Context, last state) (attempt, error) {
 			return attempt{execution: again, Result: result, repeated: true}, nil
 		}
 	}
+	if !r.request.Regenerate {
+		last.Memory = r.request.Previous.withUndone(last.Memory)
+	}
 	next, err := r.upgrade(ctx, last, nil)
 	if err != nil || len(last.Members) == 0 || len(last.Checksums()) == 0 {
 		return next, err

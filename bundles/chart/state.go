@@ -18,6 +18,8 @@ type Previous struct {
 	Values string
 	// State is the revision's [object.Instance.ChartState].
 	State []byte
+	// Undone holds the states of revisions that a rollback has undone, newest first.
+	Undone [][]byte
 	// Helm is the release to take over. It is ignored if there is a State.
 	Helm *HelmRelease
 }
@@ -64,6 +66,20 @@ func (p *Previous) state() (state, error) {
 		return state{}, errors.New("a newer berth rendered the last revision; upgrade berth")
 	}
 	return s, nil
+}
+
+// withUndone adds to memory what the undone revisions drew. A state that cannot be
+// read is left out, since a rollback is a way to get past one.
+func (p *Previous) withUndone(memory draw.Memory) draw.Memory {
+	if p == nil {
+		return memory
+	}
+	for _, text := range p.Undone {
+		if undone, err := (&Previous{State: text}).state(); err == nil {
+			memory = memory.WithUndone(undone.Memory)
+		}
+	}
+	return memory
 }
 
 func (p *Previous) values() (map[string]any, error) {

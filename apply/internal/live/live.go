@@ -113,7 +113,11 @@ func (c Cluster) Previous(ctx context.Context, namespace, name string, kind obje
 	if latest := record.Latest(); latest != nil {
 		previous.Revision = latest.Number
 	}
-	if previous.Input, err = c.Store.LastInput(ctx, record); err != nil || len(previous.Input.ChartState) > 0 {
+	if previous.Input, err = c.Store.LastInput(ctx, record); err != nil {
+		return previous, err
+	}
+	if len(previous.Input.ChartState) > 0 {
+		previous.Undone, err = c.undoneStates(ctx, record)
 		return previous, err
 	}
 	if kind == object.Chart {
@@ -124,6 +128,26 @@ func (c Cluster) Previous(ctx context.Context, namespace, name string, kind obje
 		previous.Input, err = c.timoniInput(ctx, namespace, name)
 	}
 	return previous, err
+}
+
+// undoneStates returns [object.Previous.Undone].
+func (c Cluster) undoneStates(ctx context.Context, record *inventory.Record) ([][]byte, error) {
+	var states [][]byte
+	for i := len(record.Revisions) - 1; i > 0; i-- {
+		revision, before := record.Revisions[i], record.Revisions[i-1]
+		if revision.Manifests.ID == before.Manifests.ID {
+			continue
+		}
+		if revision.RollbackTo == 0 {
+			break
+		}
+		undone, err := c.Store.Instance(ctx, record, before)
+		if err != nil && !apierrors.IsNotFound(err) {
+			return nil, err
+		}
+		states = append(states, undone.ChartState)
+	}
+	return states, nil
 }
 
 func (c Cluster) helmRelease(ctx context.Context, namespace, name string) (*object.HelmRelease, error) {

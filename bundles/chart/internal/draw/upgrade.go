@@ -32,6 +32,29 @@ func (c *Chart) Upgrade(memory Memory, at time.Time) (Result, error) {
 	return Result{Output: p.Output, Memory: next}, nil
 }
 
+// WithUndone adds, as retired, the draws of a revision that was rolled back: the
+// rollback switched its new components off, and left their PVCs. A draw that had
+// replaced one of m's is left out, so that the values in use stay.
+func (m Memory) WithUndone(undone Memory) Memory {
+	taken := indexPlaces(m.Draws)
+	draws := slices.Clone(m.Draws)
+	for _, d := range undone.Draws {
+		replaced := slices.ContainsFunc(d.Places, func(place string) bool {
+			return slices.ContainsFunc(taken[place], func(i int) bool { return !undone.holds(m.Draws[i]) })
+		})
+		d.Key, d.Places = "", slices.DeleteFunc(slices.Clone(d.Places), func(place string) bool { return len(taken[place]) > 0 })
+		if !replaced && !m.holds(d) && len(d.Places) > 0 {
+			draws = append(draws, d)
+		}
+	}
+	m.Draws = draws
+	return m
+}
+
+func (m Memory) holds(d Draw) bool {
+	return slices.ContainsFunc(m.Draws, func(other Draw) bool { return slices.Equal(other.Parts, d.Parts) })
+}
+
 // finish renders with the dealer's values in place of the survey's.
 func (c *Chart) finish(s *survey, d *dealer) (pass, error) {
 	p := s.pass
