@@ -82,6 +82,11 @@ func credentialsIn(line string) []string {
 	return found
 }
 
+// HoldsCredential reports whether a line has a URL with a password, or a setting such as --token=VALUE.
+func HoldsCredential(line string) bool {
+	return slices.ContainsFunc(credentialsIn(line), func(value string) bool { return value != "" })
+}
+
 func cutSetting(setting string) (name, value string, ok bool) {
 	at := strings.IndexAny(setting, ":=")
 	if at < 0 {

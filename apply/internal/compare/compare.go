@@ -16,6 +16,7 @@ import (
 
 	"berth.dev/berth/apply/internal/kinds"
 	"berth.dev/berth/internal/fieldset"
+	"berth.dev/berth/internal/redact"
 )
 
 // Difference is a field whose live value is not the file's.
@@ -23,7 +24,7 @@ type Difference struct {
 	// Field is for people, and Path has the keys and indexes that lead to it in the file.
 	Field string
 	Path  []string
-	// Detail completes a sentence that begins with the field. It quotes no value of a Secret.
+	// Detail completes a sentence that begins with the field. It quotes no value of a Secret, and none that looks like a credential.
 	Detail string
 }
 
@@ -89,6 +90,8 @@ func (f *File) With(live *unstructured.Unstructured) Outcome {
 type place struct {
 	field string
 	path  []string
+	// name is that of the nearest list item, such as an environment variable.
+	name string
 }
 
 func (p place) key(key string) place {
@@ -96,14 +99,22 @@ func (p place) key(key string) place {
 	if strings.ContainsAny(key, "./") {
 		field = p.field + "[" + strconv.Quote(key) + "]"
 	}
-	return place{field, append(slices.Clip(p.path), key)}
+	return place{field, append(slices.Clip(p.path), key), p.name}
 }
 
 func (p place) item(index int, name string) place {
-	return place{p.field + "[" + cmp.Or(name, strconv.Itoa(index)) + "]", append(slices.Clip(p.path), strconv.Itoa(index))}
+	return place{p.field + "[" + cmp.Or(name, strconv.Itoa(index)) + "]", append(slices.Clip(p.path), strconv.Itoa(index)), name}
 }
 
 func (p place) last() string { return p.path[len(p.path)-1] }
+
+// isCredential goes by names and by the form of the values, since the redactor knows only the values of Secrets.
+func (p place) isCredential(values ...string) bool {
+	if p.last() == "image" {
+		return false
+	}
+	return slices.ContainsFunc(p.path, redact.LooksSecret) || p.last() == "value" && redact.LooksSecret(p.name) || slices.ContainsFunc(values, redact.HoldsCredential)
+}
 
 func (p place) differs(format string, args ...any) Outcome {
 	return Outcome{Differences: []Difference{{Field: p.field, Path: p.path, Detail: fmt.Sprintf(format, args...)}}}
@@ -199,7 +210,7 @@ func (f *File) mismatch(at place, wanted, live any) Outcome {
 	switch {
 	case live == nil:
 		return at.differs("is missing")
-	case f.secret || max(len(is), len(should)) > longest || strings.Contains(is+should, "\n"):
+	case f.secret || at.isCredential(is, should) || max(len(is), len(should)) > longest || strings.Contains(is+should, "\n"):
 		return at.differs("is not as in the files")
 	}
 	return at.differs("is %s, and %s in the files", cmp.Or(is, "empty"), cmp.Or(should, "empty"))

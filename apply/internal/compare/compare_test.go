@@ -106,6 +106,36 @@ func TestVerdict(t *testing.T) {
 	}
 }
 
+func TestADifferenceQuotesNoCredential(t *testing.T) {
+	for _, text := range []string{
+		container("env: [{name: DB_PASSWORD, value: horse-N}]"),
+		container("env: [{name: URL, value: 'postgres://app:horse-N@db/shop'}]"),
+		container("args: [--token=horse-N]"),
+		core("ConfigMap", "data: {apiKey: horse-N}"),
+		custom("values: {credentials: {admin: horse-N}}"),
+	} {
+		file, live := parse(t, strings.ReplaceAll(text, "horse-N", "horse-2")), parse(t, strings.ReplaceAll(text, "horse-N", "horse-1"))
+		if v := compare.New(file).Verdict(live, autoscalers{}); v.State != health.Pending || strings.Contains(v.Message, "horse") {
+			t.Errorf("%s is %s: %s", text, v.State, v.Message)
+		}
+	}
+}
+
+func TestAScriptThatGainsAVariableDiffers(t *testing.T) {
+	for _, tt := range []struct {
+		file, live string
+		want       health.State
+	}{
+		{"echo ${A} ${B}", "echo ${A}", health.Pending},
+		{"echo $${A} ${B}", "echo ${A} b", health.Unverified},
+	} {
+		v := compare.New(parse(t, container("args: ['"+tt.file+"']"))).Verdict(parse(t, container("args: ['"+tt.live+"']")), autoscalers{})
+		if v.State != tt.want {
+			t.Errorf("%+v: got %s: %s", tt, v.State, v.Message)
+		}
+	}
+}
+
 func TestAnAutoscalersCountIsNoDifference(t *testing.T) {
 	for _, tt := range []struct {
 		scales, replicas string

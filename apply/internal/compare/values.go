@@ -58,8 +58,10 @@ func (f *File) compareVariable(at place, wanted string, live any) Outcome {
 	if text == wanted || text == strings.ReplaceAll(wanted, "$${", "${") {
 		return Outcome{}
 	}
-	// A shell script has variables too. If they are still there, nothing substitutes them.
-	if !slices.ContainsFunc(variablePattern.FindAllString(wanted, -1), func(variable string) bool { return !strings.Contains(text, variable) }) {
+	// A shell script has variables too. If one that is not escaped is still there, or all are, nothing substitutes them.
+	variables := variablePattern.FindAllString(wanted, -1)
+	left := lists.Filter(variables, func(variable string) bool { return strings.Contains(text, variable) })
+	if len(left) == len(variables) || slices.ContainsFunc(left, func(variable string) bool { return !strings.Contains(wanted, "$"+variable) }) {
 		return f.mismatch(at, wanted, live)
 	}
 	return Outcome{Variables: []string{at.field}}
