@@ -18,8 +18,8 @@ const reasonNotApplied = "RevisionNotApplied"
 
 // delivery is what an object that has a controller apply other objects says of that work.
 type delivery struct {
-	// origin is equal for two deliveries that get the same revisions.
-	origin string
+	// origins has an entry for each source, which is equal for two deliveries that get the same revisions from it.
+	origins []string
 	// sources fetch what is applied, and dependencies must be ready first.
 	sources, dependencies []object.Ref
 	// applied and attempted hold the names of the last revision that went through, and of the last that was tried.
@@ -46,7 +46,14 @@ func HasRevision(kind schema.GroupKind) bool { return deliveryReaders[kind] != n
 type deliveryWalk struct {
 	// visited ends cycles: the Kustomization that installs Flux lists itself.
 	visited map[object.Ref]bool
-	origin  string
+	// origins are those of the delivery that the descent began at, and unread the members at any depth that cannot be read.
+	origins []string
+	unread  []object.Ref
+}
+
+// getsRevisionOf reports whether a nested delivery has every source of the first. It may have more, such as a chart.
+func (d delivery) getsRevisionOf(w *deliveryWalk) bool {
+	return len(w.origins) > 0 && !slices.ContainsFunc(w.origins, func(origin string) bool { return !slices.Contains(d.origins, origin) })
 }
 
 // assessDelivery follows a Flux or Argo CD object to its sources and members.
@@ -58,8 +65,8 @@ func (j *Judge) assessDelivery(obj *unstructured.Unstructured, v Verdict, s Situ
 	}
 	d := read(obj, s)
 	if s.walk == nil {
-		s.walk = &deliveryWalk{visited: map[object.Ref]bool{ref: true}, origin: d.origin}
-	} else if d.origin != s.walk.origin {
+		s.walk = &deliveryWalk{visited: map[object.Ref]bool{ref: true}, origins: d.origins}
+	} else if !d.getsRevisionOf(s.walk) {
 		s.Revision = nil
 	}
 	tried, arrived := s.Revision.isAmong(d.attempted), s.Revision.isAmong(d.applied)
@@ -82,8 +89,10 @@ func (j *Judge) assessDelivery(obj *unstructured.Unstructured, v Verdict, s Situ
 	if !arrived {
 		found = append(found, d.delays...)
 	}
-	blocked, _ := j.memberFindings(d.dependencies, s)
-	members, unread := j.memberFindings(d.members, s)
+	blocked := j.memberFindings(d.dependencies, s)
+	unreadBefore := len(s.walk.unread)
+	members := j.memberFindings(d.members, s)
+	unread := s.walk.unread[unreadBefore:]
 	// What an earlier revision or spec broke may be mended by the one that is on its way.
 	if !tried || !d.written {
 		members = capSeverity(transient, members)
@@ -144,7 +153,7 @@ func conditionFinding(ref object.Ref, c kubeCondition) finding {
 }
 
 // memberFindings judges each member as the gate would, and returns those that do not pass, each followed by its causes.
-func (j *Judge) memberFindings(members []object.Ref, s Situation) (found []finding, unread []object.Ref) {
+func (j *Judge) memberFindings(members []object.Ref, s Situation) (found []finding) {
 	for _, ref := range members {
 		// The controller waits for these two kinds itself, and few users may read them.
 		if s.walk.visited[ref] || !j.NeedsStatus(ref.GroupKind()) || ref.Kind == "CustomResourceDefinition" || ref.Kind == "Namespace" {
@@ -154,14 +163,14 @@ func (j *Judge) memberFindings(members []object.Ref, s Situation) (found []findi
 		member, known := s.Cluster.Get(ref)
 		switch {
 		case !known:
-			unread = append(unread, ref)
+			s.walk.unread = append(s.walk.unread, ref)
 		case member != nil:
 			found = append(found, j.findingsOfMember(member, s)...)
 		case ref.Kind != "Job": // Its TTL may have removed it.
 			found = append(found, findingAt(ref, persistent, "NotFound", "it is not in the cluster"))
 		}
 	}
-	return found, unread
+	return found
 }
 
 func (j *Judge) findingsOfMember(member *unstructured.Unstructured, s Situation) []finding {

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -46,7 +47,8 @@ func readApplication(obj *unstructured.Unstructured, _ Situation) delivery {
 	d := delivery{attempted: decodeAt[argoRevisions](obj, "status", "sync").all()}
 	outdated := len(sources) > 0 && len(compared) > 0 && !slices.Equal(sources, compared)
 	for _, source := range sources {
-		d.origin += fmt.Sprintln(strings.TrimSuffix(source.RepoURL, ".git"), source.TargetRevision, source.Chart)
+		repository := strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(source.RepoURL), "/"), ".git")
+		d.origins = append(d.origins, fmt.Sprintln(repository, cmp.Or(source.TargetRevision, "HEAD"), source.Chart))
 	}
 	phase, lastSync := stringOf(obj, "status", "operationState", "phase"), decodeAt[argoRevisions](obj, "status", "operationState", "syncResult").all()
 	_, requested := valueAt[map[string]any](obj, "operation")

@@ -21,7 +21,7 @@ const fluxSourceGroup = "source.toolkit.fluxcd.io"
 func readKustomization(obj *unstructured.Unstructured, _ Situation) delivery {
 	d := readFlux(obj, "BuildFailed", "ReconciliationFailed", "PruneFailed")
 	d.sources = fluxSource(obj, "spec", "sourceRef")
-	d.origin = fmt.Sprint(d.sources)
+	d.origins = []string{fmt.Sprint(d.sources)}
 	d.applied = []string{stringOf(obj, "status", "lastAppliedRevision"), stringOf(obj, "status", "lastAppliedOriginRevision")}
 	d.attempted = []string{stringOf(obj, "status", "lastAttemptedRevision")}
 	if d.attempted[0] == d.applied[0] {
@@ -36,13 +36,13 @@ func readKustomization(obj *unstructured.Unstructured, _ Situation) delivery {
 }
 
 func readHelmRelease(obj *unstructured.Unstructured, s Situation) delivery {
-	failures := []string{"InstallFailed", "UpgradeFailed", "TestFailed", "RollbackSucceeded", "RollbackFailed", "UninstallSucceeded", "ValuesError"}
+	failures := []string{"InstallFailed", "UpgradeFailed", "TestFailed", "RollbackSucceeded", "RollbackFailed", "UninstallSucceeded", "UninstallFailed", "ValuesError"}
 	d := readFlux(obj, failures...)
 	d.sources = slices.Concat(fluxSource(obj, "spec", "chartRef"), fluxSource(obj, "spec", "chart", "spec", "sourceRef"))
 	if namespace, name, ok := strings.Cut(stringOf(obj, "status", "helmChart"), "/"); ok {
 		d.sources = append(d.sources, object.Ref{Group: fluxSourceGroup, Kind: "HelmChart", Namespace: namespace, Name: name})
 	}
-	d.origin = object.RefOf(obj).String()
+	d.origins = []string{object.RefOf(obj).String()}
 	d.attempted = []string{stringOf(obj, "status", "lastAttemptedRevision"), stringOf(obj, "status", "lastAttemptedRevisionDigest")}
 	// The history has the newest release first.
 	if history := objectsAt(obj, "status", "history"); len(history) > 0 && stringOf(history[0], "status") == "deployed" {
