@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -68,7 +69,12 @@ func New(obj *unstructured.Unstructured, ignored ...fieldset.Path) *File {
 func mergeStringData(secret map[string]any) {
 	data := map[string]any{}
 	encoded, _ := secret["data"].(map[string]any)
-	maps.Copy(data, encoded)
+	for key, value := range encoded {
+		// The files' stringData may have been encoded already, with its variables.
+		if data[key] = value; HasVariable(decodedText(value)) {
+			data[key] = decodedText(value)
+		}
+	}
 	plain, _ := secret["stringData"].(map[string]any)
 	for key, value := range plain {
 		if text, _ := value.(string); HasVariable(text) {
@@ -79,6 +85,15 @@ func mergeStringData(secret map[string]any) {
 	}
 	secret["data"] = data
 	delete(secret, "stringData")
+}
+
+// decodedText returns a value of a Secret's data, or nothing if it is not text.
+func decodedText(value any) string {
+	encoded, _ := value.(string)
+	if plain, err := base64.StdEncoding.DecodeString(encoded); err == nil && utf8.Valid(plain) {
+		return string(plain)
+	}
+	return ""
 }
 
 // With compares the file with a live object. What only the live object has is a default or an addition.

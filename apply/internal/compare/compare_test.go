@@ -1,6 +1,7 @@
 package compare_test
 
 import (
+	"encoding/base64"
 	"fmt"
 	"regexp"
 	"strings"
@@ -131,6 +132,25 @@ func TestAScriptThatGainsAVariableDiffers(t *testing.T) {
 	} {
 		v := compare.New(parse(t, container("args: ['"+tt.file+"']"))).Verdict(parse(t, container("args: ['"+tt.live+"']")), autoscalers{})
 		if v.State != tt.want {
+			t.Errorf("%+v: got %s: %s", tt, v.State, v.Message)
+		}
+	}
+}
+
+func TestAVariableInASecret(t *testing.T) {
+	secret := func(text string) *unstructured.Unstructured {
+		return parse(t, core("Secret", "data: {a: '"+base64.StdEncoding.EncodeToString([]byte(text))+"'}"))
+	}
+	for _, tt := range []struct {
+		file, live string
+		want       health.State
+	}{
+		{"${TOKEN}", "horse", health.Unverified},
+		{"horse ${HOME}", "horse ${HOME}", health.Ready},
+		{"horse ${HOME}", "pony ${HOME}", health.Pending},
+		{"\xff${A}", "horse", health.Pending},
+	} {
+		if v := compare.New(secret(tt.file)).Verdict(secret(tt.live), autoscalers{}); v.State != tt.want || strings.Contains(v.Message, "horse") {
 			t.Errorf("%+v: got %s: %s", tt, v.State, v.Message)
 		}
 	}

@@ -55,6 +55,9 @@ func withoutVariables(value any) any {
 
 func (f *File) compareVariable(at place, wanted string, live any) Outcome {
 	text, _ := live.(string)
+	if f.secret && at.path[0] == "data" {
+		text = decodedText(live)
+	}
 	if text == wanted || text == strings.ReplaceAll(wanted, "$${", "${") {
 		return Outcome{}
 	}
