@@ -150,6 +150,16 @@ func TestReviewedPlanSurvivesAChartsSecondRender(t *testing.T) {
 	e.Berth("bundle", "apply", "-f", "bundle.cue", "--expect-plan", planOf(e.Berth("bundle", "diff", "-f", "bundle.cue", "-o", "json"))).Exits(0)
 }
 
+func TestAnotherDeleteHookChangesTheReviewedPlan(t *testing.T) {
+	e := setup(t)
+	writeChart(e, "chart", chartAccount+chartHook("backup", "helm.sh/hook: pre-delete"))
+	plan := planOf(e.Berth("diff", "shop", "chart", "-o", "json"))
+	writeChart(e, "chart", chartAccount+chartHook("wipe", "helm.sh/hook: pre-delete"))
+	e.Berth("apply", "shop", "chart", "--expect-plan", plan).Exits(1).Says(planChanged, "delete hook Job/wipe")
+	writeChart(e, "chart", chartAccount+chartHook("backup", "helm.sh/hook: pre-delete"))
+	e.Berth("apply", "shop", "chart", "--expect-plan", plan).Exits(0)
+}
+
 func TestChartsRandomValuesKeepTheReviewedPlan(t *testing.T) {
 	e := setup(t)
 	writeChart(e, "chart", drawingTemplates+`---

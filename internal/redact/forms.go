@@ -2,6 +2,7 @@ package redact
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/url"
 	"slices"
 	"strconv"
@@ -17,6 +18,10 @@ func (x *index) addValue(value string) {
 		return
 	}
 	x.addQuoted(trimmed)
+	// Helm reads every number as a float, and a template prints a long one with an exponent.
+	if number, err := strconv.ParseUint(trimmed, 10, 64); err == nil {
+		x.addQuoted(fmt.Sprint(float64(number)))
+	}
 	if value != trimmed {
 		x.addQuoted(value)
 	}

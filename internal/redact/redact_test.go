@@ -147,3 +147,11 @@ func BenchmarkTenThousandSecrets(b *testing.B) {
 		}
 	})
 }
+
+func TestNumberIsHiddenInItsFloatForm(t *testing.T) {
+	r := redact.New()
+	r.Add("987654321")
+	if got := r.String("pin: 9.87654321e+08"); got != "pin: "+redact.Hidden {
+		t.Errorf("got %q", got)
+	}
+}

@@ -15,6 +15,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"berth.dev/berth/apply/internal/annotations"
 	"berth.dev/berth/apply/internal/desired"
 	"berth.dev/berth/apply/internal/ownership"
 	"berth.dev/berth/apply/internal/plan"
@@ -78,6 +79,12 @@ func Of(p *plan.Plan) Plan {
 		c := inputOf(o, result.Created, secrets)
 		c.untried = true
 		reviewed.changes = append(reviewed.changes, c)
+	}
+	for _, o := range p.Desired.Skipped {
+		// A later delete runs these from the revision that this run stores.
+		if o.Policy.Hook.Commands&(annotations.PreDelete|annotations.PostDelete) != 0 && p.Desired.Instance.Source.Kind == object.Chart {
+			reviewed.changes = append(reviewed.changes, inputOf(o, result.Skipped, secrets))
+		}
 	}
 	for _, d := range p.Removals.All {
 		if d.Verdict != prune.Delete {
@@ -167,7 +174,7 @@ func (p Plan) CheckAgain(again Plan) error {
 // refusal names a few of the changes, deletions first.
 func refusal(plans ...Plan) error {
 	const most = 8
-	verbs := map[result.Action]string{result.Created: "create", result.Configured: "configure", result.Recreated: "recreate", result.Adopted: "adopt", result.Pruned: "prune"}
+	verbs := map[result.Action]string{result.Created: "create", result.Configured: "configure", result.Recreated: "recreate", result.Adopted: "adopt", result.Pruned: "prune", result.Skipped: "store the delete hook"}
 	var deletions, others []string
 	for _, p := range plans {
 		for _, c := range p.changes {
