@@ -149,7 +149,7 @@ color: {{ .Values.color }} {{ dig "data" "version" "none" (lookup "v1" "ConfigMa
 	apply("red", "--verify", "cosign", "--cosign-key", "team.pub").Exits(1).Says("instance listed: .*no signatures to verify", "instance pulled: .*not verified")
 	apply("red").Exits(0)
 	wantChartField(t, e, "configmap/listed", ".data.version", "1.2.0")
-	wantChartField(t, e, "widget/mine", ".color", "red 2.0.0")
+	wantChartField(t, e, "widgets.$NS.example/mine", ".color", "red 2.0.0")
 	e.Requests()
 	apply("red").Exits(0)
 	if writes := e.Requests().Writes(); len(writes) > 0 {

@@ -25,7 +25,7 @@ role is enough.`,
   berth wait -f deploy/
 
   # Until Flux has applied this commit, and all that it deploys is ready
-  berth wait kustomization/apps -n flux-system --revision "$(git rev-parse HEAD)"`,
+  berth wait kustomization/apps -n flux-system --revision 4f2a9c1`,
 		PreRunE: func(cmd *cobra.Command, args []string) error {
 			if len(args)+len(files) == 0 && kustomization == "" && strings.TrimSpace(flags.set.Selector) == "" {
 				return usagef("nothing to wait for: name a target, as in deployment/web or namespace/prod, or pass -l, -f or -k")
