@@ -108,10 +108,14 @@ func (j *Judge) assessDelivery(obj *unstructured.Unstructured, v Verdict, s Situ
 }
 
 func withDeliveryFindings(v Verdict, found []finding, unread []object.Ref, s Situation) Verdict {
+	hidden := slices.IndexFunc(unread, func(ref object.Ref) bool { return HasRevision(ref.GroupKind()) })
 	switch {
 	case len(found) > 0 && v.State.Passes():
 		v.State, v.Reason = Pending, "MemberNotReady"
 		v.Message = "its controller reports no problem, but " + found[0].Kind + "/" + found[0].Name + " is not ready"
+	case hidden >= 0 && s.Revision != nil && v.State.Passes():
+		v.State, v.Reason = Pending, "MembersNotRead"
+		v.Message = fmt.Sprintf("%s cannot be read, so it may not have applied revision %s", unread[hidden], s.Revision.Wanted)
 	case len(unread) > 0 && v.State == Ready:
 		v.State, v.Reason = Unverified, "MembersNotRead"
 		v.Message = fmt.Sprintf("its controller reports it ready, but %d of its members cannot be read, such as %s", len(unread), unread[0])

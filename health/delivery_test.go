@@ -30,11 +30,15 @@ func TestNestedDeliveries(t *testing.T) {
 		"values that are applied": {[]string{root, application("child", chart+", "+repository, "1.2.3, "+wanted, "")}, "ready"},
 		"another spelling":        {[]string{root, application("child", "{repoURL: 'https://git.example.com/Shop/'}", previous, "")}, "pending RevisionNotApplied"},
 		"unread member":           {[]string{root, application("child", repository, wanted, web)}, "unverified MembersNotRead"},
+		"unread nested delivery":  {[]string{application("root", repository, wanted, "{group: kustomize.toolkit.fluxcd.io, kind: Kustomization, namespace: shop, name: apps}")}, "pending MembersNotRead"},
 		"failed uninstall": {[]string{`helm.toolkit.fluxcd.io/v2 HelmRelease db status: {observedGeneration: 1, lastAttemptedRevision: 1.2.3+` + wanted + `,
 			conditions: [{type: Ready, status: "False", reason: UninstallFailed, message: a hook failed}]}`}, "failed UninstallFailed"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cluster := &fixedCluster{forbidden: "Deployment"}
+			if name == "unread nested delivery" {
+				cluster.forbidden = "Kustomization"
+			}
 			for _, text := range tt.objects {
 				cluster.objects = append(cluster.objects, parseObject(t, text))
 			}

@@ -153,6 +153,9 @@ func (f *File) compare(at place, wanted, canonical, live any) Outcome {
 	}
 	switch wanted := wanted.(type) {
 	case map[string]any:
+		if len(wanted) == 0 && live == nil && emptySelects[at.last()] {
+			return at.differs("is missing")
+		}
 		var outcome Outcome
 		canonical, _ := canonical.(map[string]any)
 		live, _ := live.(map[string]any)

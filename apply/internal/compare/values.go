@@ -29,6 +29,8 @@ var (
 	// emptyMeansEmpty holds the fields that are dropped when empty and get no default, so a live value is an old one.
 	emptyMeansEmpty = setOf(`value args command rules subjects ingress egress subPath readOnly hostNetwork hostPID hostIPC paused
 		minReadySeconds initialDelaySeconds publishNotReadyAddresses`)
+	// emptySelects holds the fields that choose something by being there, even when empty.
+	emptySelects = setOf(`emptyDir downwardAPI namespaceSelector podSelector selfSigned automated`)
 
 	variablePattern = regexp.MustCompile(`\$\{[_a-zA-Z][^}]*\}`)
 )
@@ -67,7 +69,27 @@ func (f *File) compareVariable(at place, wanted string, live any) Outcome {
 	if len(left) == len(variables) || slices.ContainsFunc(left, func(variable string) bool { return !strings.Contains(wanted, "$"+variable) }) {
 		return f.mismatch(at, wanted, live)
 	}
+	if _, isText := live.(string); isText && !fitsAround(wanted, text, at.last() == "image") {
+		return f.mismatch(at, wanted, live)
+	}
 	return Outcome{Variables: []string{at.field}}
+}
+
+// fitsAround reports whether live ends in the text that follows the last variable, and begins with what precedes the first.
+// A mirror may change how an image begins, and a digest may be added at its end.
+func fitsAround(wanted, live string, isImage bool) bool {
+	parts := variablePattern.Split(wanted, -1)
+	start, end := strings.TrimSuffix(parts[0], "$"), parts[len(parts)-1]
+	if isImage {
+		tagged, _, _ := strings.Cut(live, "@")
+		end = end[strings.LastIndex(end, "/")+1:]
+		return strings.HasSuffix(live, end) || strings.HasSuffix(tagged, end)
+	}
+	// The server may respell a quantity, such as 1024Mi.
+	if _, err := resource.ParseQuantity(live); err == nil || strings.Contains(start+end, "$") || strings.Contains(end, "}") {
+		return true
+	}
+	return strings.HasPrefix(live, start) && strings.HasSuffix(live, end)
 }
 
 func isEmpty(value any) bool {

@@ -168,7 +168,8 @@ func isMissing(m *member) bool { return m.row.Verdict.Reason == gate.ReasonNotTh
 // checkRevision refuses a revision that nothing would be held to, since the gate would pass on any.
 func (q *inquiry) checkRevision() error {
 	for ref, m := range q.members {
-		if q.revision != nil && health.HasRevision(ref.GroupKind()) && m.row.Verdict.Reason == "Forbidden" {
+		unread := m.row.Verdict.Reason == "Forbidden" || m.target.Stream == nil && m.row.Verdict.State == health.Unverified
+		if q.revision != nil && health.HasRevision(ref.GroupKind()) && unread {
 			return fmt.Errorf("the revision of %s cannot be checked: %s", ref, m.row.Verdict.Message)
 		}
 	}
