@@ -22,6 +22,7 @@ var (
 	// A command starts a line, or follows a pipe or a bracket; its variables come with it.
 	berthCommand = regexp.MustCompile(`(?:^|[|(\[])\s*((?:[A-Z_]+=\S+ )*berth [^|#)\]]+)`)
 	statedExit   = regexp.MustCompile(`# exits (\d+)`)
+	planInJSON   = regexp.MustCompile(`"plan": ?"([^"]+)"`)
 	madeUpHost   = regexp.MustCompile(`registry\.example\.com`)
 )
 
@@ -146,7 +147,11 @@ func TestTheManualsCommandsSucceed(t *testing.T) {
 				t.Fatal("the page shows no command")
 			}
 			for _, command := range commands {
-				e.Shell(local(command.line)).Exits(command.exit)
+				shown := e.Shell(local(command.line)).Exits(command.exit)
+				// The manual takes $plan from a diff with jq, which the tests do without.
+				if digest := planInJSON.FindStringSubmatch(shown.Stdout); digest != nil {
+					e.Vars = append(e.Vars, "plan="+digest[1])
+				}
 			}
 		})
 	}

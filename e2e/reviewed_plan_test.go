@@ -155,7 +155,7 @@ func TestAnotherDeleteHookChangesTheReviewedPlan(t *testing.T) {
 	writeChart(e, "chart", chartAccount+chartHook("backup", "helm.sh/hook: pre-delete"))
 	plan := planOf(e.Berth("diff", "shop", "chart", "-o", "json"))
 	writeChart(e, "chart", chartAccount+chartHook("wipe", "helm.sh/hook: pre-delete"))
-	e.Berth("apply", "shop", "chart", "--expect-plan", plan).Exits(1).Says(planChanged, "delete hook Job/wipe")
+	e.Berth("apply", "shop", "chart", "--expect-plan", plan).Exits(1).Says(planChanged, "delete hook Pod/wipe")
 	writeChart(e, "chart", chartAccount+chartHook("backup", "helm.sh/hook: pre-delete"))
 	e.Berth("apply", "shop", "chart", "--expect-plan", plan).Exits(0)
 }
