@@ -15,7 +15,9 @@ func TestErrorAboveAStackTraceIsShownWhileBerthWaits(t *testing.T) {
 	}
 	// The grace period never ends, so there is no final report that could show the log.
 	run := e.Start("apply", "app", "-f", e.Write("app.yaml", crashing.yaml()), "--grace=1h")
-	run.AwaitOutput(`(?s)exited with code 1.*│ Exception in thread main: no schema at \*\*\*.*│ \[50 more\].*Frame.java:60`)
+	// The kubelet may report the failed probe, which also shows the log, before the exit.
+	run.AwaitOutput(`exited with code 1`)
+	run.AwaitOutput(`(?s)│ Exception in thread main: no schema at \*\*\*.*│ \[50 more\].*Frame.java:60`)
 	t.Log(run.Output())
 	run.Kill().NeverSays("correct-horse")
 }
