@@ -21,11 +21,11 @@ const (
 var largeRun atomic.Bool
 
 // tuneGC lets the heap grow by at least minHeapGrowth before each collection.
-// Past that it may double, as is Go's default, or in a large run grow by 40%.
+// Past that it may double, as is Go's default, or in a large run grow by 20%.
 func tuneGC() {
 	percent := 100
 	if largeRun.Load() {
-		percent = 40
+		percent = 20
 	}
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
