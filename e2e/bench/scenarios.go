@@ -108,8 +108,10 @@ func (m *solo) commands(ctx context.Context) {
 		m.run(ctx, "apply a -f plain.yaml", 0)
 		m.show(ctx, label, "apply a -k chart/templates", "apply a -f changed.yaml", "rollback a", "history a", "inspect resources a", "list -A")
 		m.run(ctx, "bundle apply -f bundle.cue --overwrite-ownership", 0)
-		m.show(ctx, label, "bundle apply -f bundle.cue", "bundle status b")
-		fmt.Printf("| %s`health -f plain.yaml` | %.3f s |\n", label, m.run(ctx, "health -f plain.yaml", exitPending).elapsed.Seconds())
+		m.show(ctx, label, "bundle apply -f bundle.cue", "bundle status -f bundle.cue")
+		if judged := m.run(ctx, "health -f plain.yaml", exitPending); m.err == nil {
+			fmt.Printf("| %s`health -f plain.yaml` | %.3f s |\n", label, judged.elapsed.Seconds())
+		}
 	}
 }
 
