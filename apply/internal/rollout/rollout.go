@@ -208,7 +208,8 @@ func (r *rollout) confirm(ctx context.Context, w writeResult) {
 		}
 		row.Written = time.Now()
 		r.enter(t)
-	case r.writing.Err() != nil && errors.Is(w.err, context.Cause(r.writing)):
+	case r.writing.Err() != nil && (errors.Is(w.err, context.Cause(r.writing)) || errors.Is(w.err, context.Canceled)):
+		// A library may report the halt without its cause, which must not pass for the user's interrupt.
 		if apierr.IsWebhookDown(w.err) || errors.As(w.err, new(*read.FinalizersError)) {
 			row.SetVerdict(health.Pending, "NotApplied", outcome.FirstLine(w.err))
 		}
