@@ -1,16 +1,11 @@
 package e2e
 
 import (
-	"crypto/tls"
-	"encoding/base64"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"testing"
 
 	admissionv1 "k8s.io/api/admission/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"berth.dev/berth/e2e/rig"
 )
@@ -20,45 +15,15 @@ const inQueue = "labels: {kueue.x-k8s.io/queue-name: batch}"
 // installJobQueue does what Kueue does to a Job that names a queue: a webhook suspends it as it is created.
 func installJobQueue(t *testing.T, e *rig.Env) {
 	t.Helper()
-	cert, err := e.Cluster.Certificate()
-	if err != nil {
-		t.Fatal(err)
-	}
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var review admissionv1.AdmissionReview
-		if err := json.NewDecoder(r.Body).Decode(&review); err != nil {
-			http.Error(w, err.Error(), http.StatusBadRequest)
-			return
+	const createdJobs = "{apiGroups: [batch], apiVersions: [v1], operations: [CREATE], resources: [jobs]}"
+	serveAdmission(t, e, "Mutating", createdJobs, func(request *admissionv1.AdmissionRequest, response *admissionv1.AdmissionResponse) {
+		var obj metav1.PartialObjectMetadata
+		if err := json.Unmarshal(request.Object.Raw, &obj); err != nil {
+			t.Error(err)
 		}
-		review.Response = &admissionv1.AdmissionResponse{
-			UID: review.Request.UID, Allowed: true,
-			PatchType: new(admissionv1.PatchTypeJSONPatch), Patch: []byte(`[{"op": "add", "path": "/spec/suspend", "value": true}]`),
+		if obj.Kind == "Job" && obj.Labels["kueue.x-k8s.io/queue-name"] == "batch" {
+			response.PatchType, response.Patch = new(admissionv1.PatchTypeJSONPatch), []byte(`[{"op": "add", "path": "/spec/suspend", "value": true}]`)
 		}
-		_ = json.NewEncoder(w).Encode(review)
-	}))
-	server.TLS = &tls.Config{Certificates: []tls.Certificate{cert}}
-	server.StartTLS()
-	t.Cleanup(server.Close)
-	e.Apply("admin", fmt.Sprintf(`
-apiVersion: admissionregistration.k8s.io/v1
-kind: MutatingWebhookConfiguration
-metadata: {name: $NS}
-webhooks:
-- name: queue.example.com
-  admissionReviewVersions: [v1]
-  sideEffects: None
-  clientConfig: {url: %q, caBundle: %s}
-  namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NS}}
-  objectSelector: {matchLabels: {kueue.x-k8s.io/queue-name: batch}}
-  rules: [{apiGroups: [batch], apiVersions: [v1], operations: [CREATE], resources: [jobs]}]
-`, server.URL, base64.StdEncoding.EncodeToString(e.User.CA)))
-	e.Eventually(func() error {
-		e.Apply("test", jobRunning("manual", "name: probe, "+inQueue, ""))
-		defer e.Delete("job/probe")
-		if e.Field("job/probe", ".spec.suspend") != "true" {
-			return errors.New("the server does not call the queue's webhook")
-		}
-		return nil
 	})
 }
 
