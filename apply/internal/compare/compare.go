@@ -148,12 +148,12 @@ func (f *File) compare(at place, wanted, canonical, live any) Outcome {
 		return f.compareVariable(at, text, live)
 	}
 	// The server drops a field that it does not know, and drops or defaults an empty one.
-	if dropped := f.canonical != nil && canonical == nil; dropped && (live == nil || isEmpty(wanted) && !emptyMeansEmpty[at.last()]) {
+	if dropped := f.canonical != nil && canonical == nil; dropped && (live == nil || isEmpty(wanted) && !emptyMeansEmpty.Has(at.last())) {
 		return Outcome{}
 	}
 	switch wanted := wanted.(type) {
 	case map[string]any:
-		if len(wanted) == 0 && live == nil && emptySelects[at.last()] {
+		if len(wanted) == 0 && live == nil && emptySelects.Has(at.last()) {
 			return at.differs("is missing")
 		}
 		var outcome Outcome
@@ -179,7 +179,7 @@ func (f *File) compare(at place, wanted, canonical, live any) Outcome {
 
 func (f *File) compareLists(at place, wanted, canonical, live []any) Outcome {
 	var outcome Outcome
-	extensible := extensibleLists[at.last()]
+	extensible := extensibleLists.Has(at.last())
 	if !extensible && len(wanted) != len(live) {
 		return at.differs("has %d items, and %d in the files", len(live), len(wanted))
 	}

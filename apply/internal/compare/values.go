@@ -10,27 +10,20 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/name"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"berth.dev/berth/internal/lists"
 )
 
-func setOf(words string) map[string]bool {
-	set := map[string]bool{}
-	for word := range strings.FieldsSeq(words) {
-		set[word] = true
-	}
-	return set
-}
-
 var (
 	// extensibleLists are those that admission webhooks and controllers add items to.
-	extensibleLists = setOf(`containers initContainers env envFrom volumes volumeMounts tolerations imagePullSecrets secrets finalizers
-		topologySpreadConstraints readinessGates schedulingGates hostAliases matchExpressions nodeSelectorTerms drop`)
+	extensibleLists = sets.New(strings.Fields(`containers initContainers env envFrom volumes volumeMounts tolerations imagePullSecrets secrets finalizers
+		topologySpreadConstraints readinessGates schedulingGates hostAliases matchExpressions nodeSelectorTerms drop`)...)
 	// emptyMeansEmpty holds the fields that are dropped when empty and get no default, so a live value is an old one.
-	emptyMeansEmpty = setOf(`value args command rules subjects ingress egress subPath readOnly hostNetwork hostPID hostIPC paused
-		minReadySeconds initialDelaySeconds publishNotReadyAddresses`)
+	emptyMeansEmpty = sets.New(strings.Fields(`value args command rules subjects ingress egress subPath readOnly hostNetwork hostPID hostIPC paused
+		minReadySeconds initialDelaySeconds publishNotReadyAddresses`)...)
 	// emptySelects holds the fields that choose something by being there, even when empty.
-	emptySelects = setOf(`emptyDir downwardAPI namespaceSelector podSelector selfSigned automated`)
+	emptySelects = sets.New(strings.Fields(`emptyDir downwardAPI namespaceSelector podSelector selfSigned automated`)...)
 
 	variablePattern = regexp.MustCompile(`\$\{[_a-zA-Z][^}]*\}`)
 )
